@@ -1,0 +1,86 @@
+"""What a policy is asked, and what it answers."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+from enum import IntEnum, StrEnum
+
+
+class Category(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DELETE = "delete"
+    COMMAND = "command"
+    COMMIT = "commit"
+    NETWORK = "network"
+    EXTERNAL = "external"
+
+
+class Verdict(IntEnum):
+    """Ordered by severity, so the strictest of several verdicts is their maximum."""
+
+    ALLOW = 0
+    ASK = 1
+    DENY = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    """One effect that a call would have."""
+
+    category: Category
+    tool: str
+    path: str | None = None
+    """Relative to the root, with links resolved. The root itself is `.`."""
+    alias: str | None = None
+    """The path as the caller wrote it, where that led through a link."""
+    argv: tuple[str, ...] = ()
+    cwd: str = "."
+    """Where a command runs, relative to the root."""
+    host: str | None = None
+    creates: bool = False
+    """Nothing is at `path` yet."""
+    surveys: bool = False
+    """Looks through the folder at `path`, leaving out whatever may not be read."""
+    caution: str | None = None
+    """A reason, known only to the tool, why a person has to agree."""
+    revision: str = ""
+    """A digest of an external tool's definition. Grants lapse when it changes."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every name under which this action reaches its file."""
+        return tuple(name for name in (self.path, self.alias) if name is not None)
+
+    def __str__(self) -> str:
+        return f"{self.category} {self.path or ' '.join(self.argv) or self.host or self.tool}"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    verdict: Verdict
+    source: str
+    """The rule with its file and line, the default, the guard or the grant that decided."""
+    reason: str | None = None
+    """What the model is told."""
+    once_only: bool = False
+    """An ask that no grant answers, because a guard or an upper layer raised it."""
+    network: bool = False
+    """The command gets the network inside the sandbox."""
+
+    @property
+    def severity(self) -> tuple[Verdict, bool]:
+        return self.verdict, self.once_only
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What a decision depends on besides the policy and the action."""
+
+    today: date
+    sandboxed: bool = False
+    checks: Collection[tuple[str, tuple[str, ...]]] = ()
+    """The folder and the argv of each check that was detected in the project."""

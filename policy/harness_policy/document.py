@@ -1,0 +1,184 @@
+"""The shape of one policy file. The JSON Schema for editors is generated from these models."""
+
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from harness_policy.actions import Category
+from harness_policy.patterns import CommandPattern, HostPattern, PathPatterns, split_command
+
+
+def _checked_by(parse: Any, **options: bool) -> AfterValidator:
+    def check(text: str) -> str:
+        parse(text, **options)
+        return text
+
+    return AfterValidator(check)
+
+
+def _path_pattern(text: str) -> PathPatterns:
+    return PathPatterns([text], anchored=True, generous=False)
+
+
+PathText = Annotated[str, _checked_by(_path_pattern)]
+CommandText = Annotated[str, _checked_by(CommandPattern, generous=False)]
+HostText = Annotated[str, _checked_by(HostPattern)]
+ArgvText = Annotated[str, _checked_by(split_command)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+VerdictName = Literal["allow", "ask", "deny"]
+Flag = Annotated[bool, Field(strict=True)]
+
+_PATH_CATEGORIES = {Category.READ, Category.WRITE, Category.DELETE, Category.COMMIT}
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
+    )
+
+
+class RuleTable(Table):
+    """All keys of a rule must match; any entry of a list may."""
+
+    category: Category | Annotated[list[Category], Field(min_length=1)] | None = None
+    paths: Annotated[list[PathText], Field(min_length=1)] | None = None
+    """Anchored at the root: `**/` for any depth, `dir/` for a folder, `!` to exclude."""
+    commands: Annotated[list[CommandText], Field(min_length=1)] | None = None
+    """Words; `*` globs within a word; a last `...` is any further arguments."""
+    hosts: Annotated[list[HostText], Field(min_length=1)] | None = None
+    tools: Annotated[list[str], Field(min_length=1)] | None = None
+    """Tool names, where `*` globs."""
+    network: Flag = False
+    """These commands get the network inside the sandbox."""
+    expires: Annotated[date, Field(strict=True)] | None = None
+    """The last day on which the rule holds."""
+    reason: str | None = None
+    """The model is told this."""
+    matches: list[str] = []
+    """Examples that the rule must match, checked when the file loads."""
+    not_matches: list[str] = []
+    """Examples that the rule must not match."""
+
+    @property
+    def categories(self) -> frozenset[Category]:
+        if self.category is not None:
+            return frozenset(self.category if isinstance(self.category, list) else [self.category])
+        if self.commands:
+            return frozenset([Category.COMMAND])
+        return frozenset([Category.NETWORK] if self.hosts else Category)
+
+    @model_validator(mode="after")
+    def _can_match(self) -> Self:
+        if sum(key is not None for key in (self.paths, self.commands, self.hosts)) > 1:
+            raise ValueError(
+                "no action has two of paths, commands and hosts; write a rule for each"
+            )
+        if self.paths and not (self.category and self.categories <= _PATH_CATEGORIES):
+            raise ValueError("paths needs a category among read, write, delete and commit")
+        if self.paths and self.paths[0].startswith("!"):
+            raise ValueError("'!' excludes from the patterns before it; put '**' first")
+        if self.commands and self.categories != {Category.COMMAND}:
+            raise ValueError("commands implies the category 'command'; remove category")
+        if self.hosts and self.categories != {Category.NETWORK}:
+            raise ValueError("hosts implies the category 'network'; remove category")
+        if self.network and not self.commands:
+            raise ValueError("network = true needs commands; for web access, write hosts")
+        if not (self.category or self.commands or self.hosts or self.tools):
+            raise ValueError("the rule names nothing; add category, commands, hosts or tools")
+        return self
+
+
+class Defaults(Table):
+    """The verdict when no rule matches. A category that is named nowhere is denied."""
+
+    read: VerdictName | None = None
+    write: VerdictName | None = None
+    delete: VerdictName | None = None
+    check: VerdictName | None = None
+    """The project's detected checks. Falls back to `command`."""
+    command: VerdictName | None = None
+    commit: VerdictName | None = None
+    network: VerdictName | None = None
+    external: VerdictName | None = None
+
+
+class CommandSettings(Table):
+    search_path: list[str] = [".venv/bin", "node_modules/.bin"]
+    """Folders, relative to the root or absolute, searched for a program before PATH."""
+    pass_env: list[VariableName] = []
+    """Variables of our own environment that commands receive."""
+    env: dict[VariableName, str] = {}
+    """Variables set for every command."""
+
+
+class SandboxSettings(Table):
+    mode: Literal["auto", "required", "off"] = "auto"
+    readable: list[str] = []
+    """Paths outside the root that commands may read although they are hidden by default."""
+    writable: list[str] = []
+    """Paths outside the root that commands may write."""
+    show_secrets: list[PathText] = []
+    """Secret files that commands may read, in gitignore syntax. File tools still may not."""
+
+
+class WriteSettings(Table):
+    refuse_credentials: Flag = False
+    """Refuse a write that adds what is almost certainly a key or a token."""
+
+
+class AfterEdit(Table):
+    """A command that passes the gate after each write to a matching path."""
+
+    paths: Annotated[list[PathText], Field(min_length=1)]
+    command: ArgvText
+    """The word `{paths}` stands for the matching files."""
+
+
+class Upstream(Table):
+    """An MCP server whose tools are offered as `<name>__<tool>`."""
+
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    """The argv of a stdio server."""
+    url: str | None = None
+    """The address of a streamable HTTP server: HTTPS, except on loopback."""
+    env_from: dict[VariableName, VariableName] = {}
+    """For a stdio server: each variable to set, and the name of the credential that fills it."""
+    token_from: VariableName | None = None
+    """For an HTTP server: the name of the credential that is sent as the bearer token."""
+    timeout_s: Annotated[float, Field(gt=0, strict=True)] = 30
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either command or url")
+        if (self.env_from and self.url) or (self.token_from and self.command):
+            raise ValueError("env_from goes with command, and token_from with url")
+        if self.url is not None:
+            url = urlsplit(self.url)
+            if "@" in url.netloc:
+                raise ValueError("the url holds credentials; name them in token_from")
+            local = url.scheme == "http" and url.hostname in ("127.0.0.1", "::1", "localhost")
+            if not (local or (url.scheme == "https" and url.hostname)):
+                raise ValueError("the url must begin with https://, except on loopback")
+        return self
+
+
+class Document(Table):
+    """A harness-bridge policy."""
+
+    version: Literal[1]
+    extends: str | None = None
+    """A preset (read-only, ask, coding), or a file relative to this one."""
+    secrets: list[PathText] = []
+    """Files in gitignore syntax, added to the built-in list."""
+    defaults: Defaults = Field(default_factory=Defaults)
+    allow: list[RuleTable] = []
+    ask: list[RuleTable] = []
+    deny: list[RuleTable] = []
+    commands: CommandSettings = Field(default_factory=CommandSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    writes: WriteSettings = Field(default_factory=WriteSettings)
+    after_edit: list[AfterEdit] = []
+    upstreams: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")], Upstream] = {}

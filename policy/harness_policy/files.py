@@ -1,0 +1,148 @@
+"""Reads one policy file, with all that it extends, into a layer."""
+
+import codecs
+import hashlib
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from harness_policy.actions import Decision, Verdict
+from harness_policy.document import Document
+from harness_policy.errors import PolicyError, describe, suggest
+from harness_policy.policy import Layer
+from harness_policy.presets import PRESETS, Default
+from harness_policy.rules import Rule
+
+_MAX_BYTES = 1 << 20
+_RULE_HEADER = re.compile(r"\s*\[\[\s*(allow|ask|deny)\s*\]\]")
+
+
+def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ()) -> Layer:
+    """Load a preset by its name, or a file by its path from `folder`."""
+    if isinstance(choice, str) and choice in PRESETS:
+        return Layer(f"preset {choice}", Document(version=1), PRESETS[choice])
+    path = Path(os.path.abspath(folder / os.path.expanduser(str(choice).replace("\\", "/"))))
+    where = f"{seen[-1]}: extends: " if seen else ""
+    if any(os.path.realpath(path) == os.path.realpath(other) for other in seen):
+        raise PolicyError(f"{where}{path} extends itself; remove one of the links in the circle")
+    if not os.path.isfile(path):
+        raise PolicyError(
+            f"{where}there is no policy file {path}; for a preset, {suggest(str(choice), PRESETS)}"
+        )
+    text = _read(path)
+    document, lines = _parse(text, path)
+    if document.extends is None:
+        parent = Layer("", Document(version=1), {})
+    else:
+        parent = load_layer(document.extends, path.parent, seen=(*seen, path))
+    defaults = {
+        key: Default(Decision(Verdict[name.upper()], f"defaults.{key} in {path}"))
+        for key, name in document.defaults.model_dump(exclude_none=True).items()
+    }
+    return Layer(
+        name=str(path),
+        settings=_join(parent.settings, document),
+        defaults={**parent.defaults, **defaults},
+        rules=[*parent.rules, *_rules(document, lines, path)],
+        files=[path, *parent.files],
+        digest=hashlib.sha256(f"{parent.digest}\n{text}".encode()).hexdigest(),
+    )
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise PolicyError(f"{path} cannot be read: {error.strerror}") from None
+    if len(data) > _MAX_BYTES:
+        raise PolicyError(f"{path} is larger than 1 MB; check that it is the right file")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise PolicyError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
+
+
+def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...], int]]:
+    """The document, and the line on which each rule begins."""
+    try:
+        raw = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        mend = "; write paths with /" if re.search("escape|hex", str(error)) else ""
+        raise PolicyError(f"{path}: not valid TOML: {error}{mend}") from None
+    lines = _rule_lines(text, raw)
+    try:
+        return Document.model_validate(raw), lines
+    except ValidationError as error:
+        raise PolicyError(
+            "\n".join(
+                f"{_place(path, lines.get(key[:2]))}: {_spell(key)}: {message}"
+                for key, message in describe(error).items()
+            )
+        ) from None
+
+
+def _rule_lines(text: str, raw: dict[str, Any]) -> dict[tuple[str | int, ...], int]:
+    headers: dict[str, list[int]] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := _RULE_HEADER.match(line):
+            headers.setdefault(header[1], []).append(number)
+    return {
+        (kind, index): number
+        for kind, numbers in headers.items()
+        # A header inside a multi-line string would shift every line after it.
+        if isinstance(raw.get(kind), list) and len(raw[kind]) == len(numbers)
+        for index, number in enumerate(numbers)
+    }
+
+
+def _rules(document: Document, lines: dict[tuple[str | int, ...], int], path: Path) -> list[Rule]:
+    rules = []
+    for verdict in Verdict:
+        for index, table in enumerate(getattr(document, str(verdict))):
+            place = _place(path, lines.get((str(verdict), index)))
+            rule = Rule(verdict, table, f"[[{verdict}]] at {place}")
+            try:
+                _check_examples(rule)
+            except ValueError as error:
+                raise PolicyError(f"{place}: {_spell((str(verdict), index))}: {error}") from None
+            rules.append(rule)
+    return rules
+
+
+def _check_examples(rule: Rule) -> None:
+    for example in rule.table.matches:
+        if not rule.matches_example(example):
+            raise ValueError(f"matches: the rule misses {example!r}; widen it or drop the example")
+    for example in rule.table.not_matches:
+        if rule.matches_example(example):
+            raise ValueError(f"not_matches: the rule matches {example!r}; narrow it")
+
+
+def _join(parent: Document, child: Document) -> Document:
+    """Lists are joined; tables are overridden key by key."""
+    joined: dict[str, Any] = {}
+    for key in child.model_fields_set:
+        old, new = getattr(parent, key), getattr(child, key)
+        if isinstance(new, BaseModel):
+            new = old.model_copy(update={name: getattr(new, name) for name in new.model_fields_set})
+        elif isinstance(new, list):
+            new = old + new
+        elif isinstance(new, dict):
+            new = old | new
+        joined[key] = new
+    return parent.model_copy(update=joined)
+
+
+def _place(path: Path, line: int | None) -> str:
+    return f"{path}:{line}" if line else str(path)
+
+
+def _spell(key: tuple[str | int, ...]) -> str:
+    return "".join(f"[{s + 1}]" if isinstance(s, int) else f".{s}" for s in key).removeprefix(".")

@@ -1,0 +1,29 @@
+"""A remembered approval. It answers an ask, and never changes a deny."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Self
+
+from harness_policy.actions import Action, Category
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    category: Category
+    subject: str
+    """An exact argv, a path, a folder (which ends in `/`), a host, or a tool."""
+    revision: str = ""
+
+    @classmethod
+    def narrowest(cls, action: Action) -> Self:
+        """The grant that covers this action and as little else as it can."""
+        subject = action.path or shlex.join(action.argv) or action.host or action.tool
+        return cls(action.category, subject, action.revision)
+
+    def covers(self, action: Action) -> bool:
+        if self.subject.endswith("/") and action.path and action.category is self.category:
+            return f"{action.path}/".startswith(self.subject)
+        return self == self.narrowest(action)
+
+    def __str__(self) -> str:
+        return f"{self.category} {self.subject}"

@@ -1,0 +1,122 @@
+"""A loaded policy, and the decision. Nothing here does I/O."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from harness_policy.actions import Action, Category, Decision, Facts, Verdict
+from harness_policy.document import Document
+from harness_policy.grants import Grant
+from harness_policy.guards import Guards
+from harness_policy.presets import Default
+from harness_policy.rules import Rule
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One preset or file, joined with all that it extends."""
+
+    name: str
+    settings: Document
+    defaults: Mapping[str, Default]
+    rules: Sequence[Rule] = ()
+    files: Sequence[Path] = ()
+    digest: str = ""
+    """Of the content of `files`. This is what `harness trust` pins."""
+
+    @cached_property
+    def rules_by_category(self) -> Mapping[Category, Sequence[Rule]]:
+        return {c: [rule for rule in self.rules if c in rule.categories] for c in Category}
+
+
+@dataclass(frozen=True)
+class Policy:
+    base: Layer
+    upper: Sequence[Layer]
+    """Layers of which only the deny rules, ask rules and added secrets count."""
+    guards: Guards
+    notices: Sequence[str] = ()
+    """What the user should hear at the start, such as that a project file is not trusted."""
+    is_fallback: bool = False
+    """Nobody chose the base: it is the built-in default."""
+
+    @property
+    def settings(self) -> Document:
+        return self.base.settings
+
+
+def decide(
+    policy: Policy, action: Action, facts: Facts, grants: Collection[Grant] = ()
+) -> Decision:
+    """Decide the base alone, let the upper layers and guards tighten that, then apply grants."""
+    base = _decide_base(policy.base, action, facts)
+    decision = strictest([base, *_tightening(policy, action, facts)])
+    if decision.verdict is Verdict.DENY:
+        return decision
+    if decision.verdict is Verdict.ASK and not decision.once_only:
+        for grant in grants:
+            if grant.covers(action):
+                return Decision(Verdict.ALLOW, f"grant: {grant}", network=base.network)
+    return decision if decision is base else replace(decision, network=base.network)
+
+
+def strictest(decisions: Iterable[Decision]) -> Decision:
+    return max(decisions, key=lambda decision: decision.severity)
+
+
+def can_allow(policy: Policy, category: Category, tool: str, facts: Facts) -> bool:
+    """Whether any action of this category by this tool could be allowed or approved."""
+
+    def in_force(layer: Layer) -> list[Rule]:
+        rules = layer.rules_by_category[category]
+        return [rule for rule in rules if rule.holds_for(tool, facts.today)]
+
+    for layer in (policy.base, *policy.upper):
+        if any(r.is_blanket and r.decision.verdict is Verdict.DENY for r in in_force(layer)):
+            return False
+    keys = [category.value, *(["check"] if category is Category.COMMAND and facts.checks else [])]
+    candidates = [rule.decision for rule in in_force(policy.base)]
+    candidates += [_default(policy.base, key, facts) for key in keys]
+    return any(decision.verdict is not Verdict.DENY for decision in candidates)
+
+
+def _decide_base(base: Layer, action: Action, facts: Facts) -> Decision:
+    if matched := list(_matching(base, action, facts)):
+        decision = strictest(matched)
+        if not decision.network and any(other.network for other in matched):
+            return replace(decision, network=True)
+        return decision
+    is_check = action.category is Category.COMMAND and (action.cwd, action.argv) in facts.checks
+    default = _default(base, "check" if is_check else action.category.value, facts)
+    if action.surveys and default.verdict is Verdict.DENY:
+        # With only `src/` readable, a search from the root still has something to find.
+        for rule in base.rules_by_category[action.category]:
+            if rule.decision.verdict is Verdict.ALLOW and rule.holds_for(action.tool, facts.today):
+                return rule.decision
+    return default
+
+
+def _default(base: Layer, key: str, facts: Facts) -> Decision:
+    default = base.defaults.get(key)
+    if default is None:
+        if key == "check":
+            return _default(base, "command", facts)
+        return Decision(Verdict.DENY, f"no rule or default for {key} in {base.name}")
+    if default.needs_sandbox and not facts.sandboxed:
+        return replace(default.decision, verdict=Verdict.ASK, reason="There is no sandbox.")
+    return default.decision
+
+
+def _tightening(policy: Policy, action: Action, facts: Facts) -> Iterator[Decision]:
+    yield from policy.guards.objections(action)
+    for layer in policy.upper:
+        for decision in _matching(layer, action, facts):
+            if decision.verdict is not Verdict.ALLOW:
+                yield replace(decision, once_only=decision.verdict is Verdict.ASK)
+
+
+def _matching(layer: Layer, action: Action, facts: Facts) -> Iterator[Decision]:
+    for rule in layer.rules_by_category[action.category]:
+        if rule.covers(action) and rule.holds_for(action.tool, facts.today):
+            yield rule.decision

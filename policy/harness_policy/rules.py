@@ -1,0 +1,59 @@
+"""A rule, compiled for matching."""
+
+from datetime import date
+from fnmatch import fnmatchcase
+
+from harness_policy.actions import Action, Decision, Verdict
+from harness_policy.document import RuleTable
+from harness_policy.patterns import CommandPattern, HostPattern, PathPatterns, split_command
+
+
+class Rule:
+    def __init__(self, verdict: Verdict, table: RuleTable, source: str) -> None:
+        self.table = table
+        self.categories = table.categories
+        self.decision = Decision(verdict, source, table.reason, network=table.network)
+        self._generous = generous = verdict is not Verdict.ALLOW
+        self._expires = table.expires
+        self._tools = table.tools
+        self._paths = table.paths and PathPatterns(table.paths, anchored=True, generous=generous)
+        self._commands = [CommandPattern(text, generous=generous) for text in table.commands or ()]
+        self._hosts = [HostPattern(text) for text in table.hosts or ()]
+
+    def holds_for(self, tool: str, today: date) -> bool:
+        """Whether the rule is in force for this tool, whatever the tool acts on."""
+        if self._expires and today > self._expires:
+            return False
+        return not self._tools or any(fnmatchcase(tool, name) for name in self._tools)
+
+    @property
+    def is_blanket(self) -> bool:
+        """Whether the rule covers every path, command and host."""
+        return not (self._paths or self._commands or self._hosts)
+
+    def covers(self, action: Action) -> bool:
+        if self._paths:
+            if action.path is None:
+                return False
+            return self._paths.match(action.path) or (
+                self._generous and action.alias is not None and self._paths.match(action.alias)
+            )
+        if self._commands:
+            return any(pattern.match(action.argv) for pattern in self._commands)
+        if self._hosts:
+            return action.host is not None and any(p.match(action.host) for p in self._hosts)
+        return True
+
+    def matches_example(self, example: str) -> bool:
+        """Read `example` as whatever this rule is about, and match it."""
+        if self.is_blanket:
+            return self.holds_for(example, date.min)
+        return self.covers(
+            Action(
+                min(self.categories),
+                tool="",
+                path=example.replace("\\", "/").removeprefix("./"),
+                argv=tuple(split_command(example)) if self._commands else (),
+                host=example,
+            )
+        )
