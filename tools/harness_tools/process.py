@@ -1,0 +1,124 @@
+"""The one way to start a program: no shell, no inherited input, and no survivors."""
+
+import os
+import signal
+import subprocess
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+
+_MAX_CAPTURE = 64 * 1024 * 1024
+_DRAIN_S = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+
+def folders_outside(root: Path, path_variable: str) -> list[str]:
+    """The folders of a PATH that the workspace cannot have filled."""
+    return [
+        folder
+        for folder in path_variable.split(os.pathsep)
+        if os.path.isabs(folder) and not _is_inside(root, folder)
+    ]
+
+
+def find_program(name: str, root: Path, folders: Iterable[str] | None = None) -> str | None:
+    """A program for us to start ourselves: from `folders` or PATH, never from the workspace."""
+    if folders is None:
+        folders = folders_outside(root, os.environ.get("PATH", os.defpath))
+    for folder in folders:
+        path = os.path.join(folder, name)
+        if is_executable(path) and not _is_inside(root, path):
+            return path
+    return None
+
+
+def is_executable(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def _is_inside(root: Path, path: str) -> bool:
+    return Path(path).is_relative_to(root) or Path(os.path.realpath(path)).is_relative_to(root)
+
+
+@asynccontextmanager
+async def spawn(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    pipe_stdin: bool = False,
+    merge_stderr: bool = False,
+) -> AsyncIterator[Process]:
+    """Start a program in a process group of its own, and end the group when the block ends."""
+    with anyio.CancelScope(shield=True):  # a process that has started must get its owner
+        process = await anyio.open_process(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE if pipe_stdin else subprocess.DEVNULL,
+            stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        end_group(process)
+        with anyio.CancelScope(shield=True):
+            await process.aclose()
+
+
+def end_group(process: Process, sent: signal.Signals = signal.SIGKILL) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, sent)
+
+
+async def feed(process: Process, data: bytes) -> None:
+    """Send `data`, then the end of input. A program that does not read it is no error."""
+    assert process.stdin is not None
+    with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, OSError):
+        await process.stdin.send(data)
+        await process.stdin.aclose()
+
+
+async def run_program(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: bytes | None = None,
+    max_bytes: int = _MAX_CAPTURE,
+) -> Completed:
+    """Run a program to its end, or until it has printed `max_bytes`. Callers set the deadline."""
+    stdout, stderr = bytearray(), bytearray()
+
+    async def capture(stream: ByteReceiveStream | None, into: bytearray) -> None:
+        assert stream is not None
+        async for chunk in stream:
+            into += chunk
+            if len(into) > max_bytes:
+                end_group(process)
+                return
+
+    async with (
+        spawn(argv, cwd=cwd, env=env, pipe_stdin=stdin is not None) as process,
+        anyio.create_task_group() as tasks,
+    ):
+        tasks.start_soon(capture, process.stdout, stdout)
+        tasks.start_soon(capture, process.stderr, stderr)
+        if stdin is not None:
+            tasks.start_soon(feed, process, stdin)
+        code = await process.wait()
+        end_group(process)
+        # A descendant that left the group may hold the pipes open for ever.
+        tasks.cancel_scope.deadline = anyio.current_time() + _DRAIN_S
+    return Completed(code, bytes(stdout), bytes(stderr))

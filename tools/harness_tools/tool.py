@@ -1,0 +1,111 @@
+"""The shape of a tool. A tool says what it would do, then does it; the gate decides between."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from harness_policy import Action, Category, Decision
+from harness_tools.changes import Journal
+from harness_tools.errors import ToolError
+from harness_tools.results import Result
+from harness_tools.schemas import plain_schema
+from harness_tools.stamps import Stamps
+from harness_tools.workspace import Location, Workspace
+
+
+class Arguments(BaseModel):
+    """The base of a tool's arguments. Attribute docstrings become their descriptions."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
+    )
+
+
+@dataclass(slots=True)
+class Context:
+    """What the gate hands to one call."""
+
+    tool: str
+    number: int
+    """Counts the calls of a run, from 1."""
+    workspace: Workspace
+    stamps: Stamps
+    journal: Journal
+    may_read: Callable[[str], bool]
+    """Whether a resolved path may appear in a result that holds many."""
+    deadline: float
+    """When the client stops waiting, on the clock of `anyio.current_time`."""
+    progress: Callable[[str], Awaitable[None]]
+
+    def action(self, category: Category, location: Location, **details: Any) -> Action:
+        return Action(category, self.tool, location.path, location.alias, **details)
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a person is shown before they approve."""
+
+    summary: str
+    detail: str = ""
+    format: Literal["diff", "text"] = "text"
+    binding: str = ""
+    """Whatever else an approval depends on, such as the hashes of the files to be changed."""
+
+
+class Call(ABC):
+    """One use of a tool. Constructing it names the actions and touches no file's content."""
+
+    actions: Sequence[Action]
+
+    async def prepare(self, decision: Decision) -> None:  # noqa: B027
+        """Work out the exact change, once the policy has not denied it. Change nothing."""
+
+    def preview(self) -> Preview:
+        """Show the prepared change. Only called when somebody has to be asked."""
+        return Preview(", ".join(map(str, self.actions)))
+
+    @abstractmethod
+    async def apply(self) -> Result: ...
+
+
+ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Tool(Generic[ArgumentsT]):
+    name: str
+    description: str
+    arguments: type[ArgumentsT]
+    begin: Callable[[ArgumentsT, Context], Call]
+    categories: Collection[Category]
+    """The tool is listed if the policy could allow any of these, or if there are none."""
+    input_schema: Mapping[str, Any] | None = None
+    """Stands in for the schema of `arguments`, where the schema came first."""
+
+    @property
+    def read_only(self) -> bool:
+        return set(self.categories) == {Category.READ}
+
+    def schema(self) -> Mapping[str, Any]:
+        return self.input_schema or plain_schema(self.arguments)
+
+    def validate(self, raw: Mapping[str, Any]) -> ArgumentsT:
+        try:
+            return self.arguments.model_validate(raw)
+        except ValidationError as error:
+            takes = ", ".join(self.schema().get("properties", ())) or "no arguments"
+            raise ToolError(
+                "invalid", f"{list_problems(error)}. {self.name} takes: {takes}."
+            ) from None
+
+
+def list_problems(error: ValidationError) -> str:
+    """The first few faults, without the faulty values: those may be whole files."""
+    return "; ".join(
+        f"{'.'.join(map(str, detail['loc'])) or 'value'}: "
+        + detail["msg"].removeprefix("Value error, ")
+        for detail in error.errors()[:5]
+    )
