@@ -1,0 +1,55 @@
+"""Reads Claude Code's stream-json output."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from harness_manifests.adapter import SERVER_NAME
+from harness_manifests.reports import Failed, Finished, Report, Said, Session, Used, api_failure
+
+
+class StreamParser:
+    def __init__(self) -> None:
+        self._signed_out = False
+
+    def feed(self, event: dict[str, Any]) -> Iterator[Report]:
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                yield Session(event["session_id"])
+                yield from _check_offer(event)
+            case {"type": "assistant", "error": str(error)}:
+                self._signed_out = error == "authentication_failed"
+            case {"type": "assistant", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    if block["type"] in ("text", "thinking") and block[block["type"]]:
+                        yield Said(block[block["type"]], thinking=block["type"] == "thinking")
+            case {"type": "result"}:
+                yield _usage(event)
+                yield self._outcome(event)
+
+    def _outcome(self, result: dict[str, Any]) -> Report:
+        text = result.get("result") or "; ".join(result.get("errors", ()))
+        # `subtype` says "success" even when the login failed.
+        if not result.get("is_error"):
+            return Finished(text)
+        return api_failure(text, 401 if self._signed_out else result.get("api_error_status"))
+
+
+def _check_offer(init: dict[str, Any]) -> Iterator[Failed]:
+    """Claude Code carries on, and exits 0, with no bridge or with more than the bridge."""
+    servers = {server["name"]: server["status"] for server in init["mcp_servers"]}
+    status = servers.pop(SERVER_NAME, "missing")
+    native = [tool for tool in init["tools"] if not tool.startswith(f"mcp__{SERVER_NAME}__")]
+    if native or servers:
+        yield Failed("breach", f"The model was also offered {', '.join([*native, *servers])}.")
+    elif status != "connected":
+        yield Failed("not_connected", f"The bridge's connection is reported as {status}.")
+
+
+def _usage(result: dict[str, Any]) -> Used:
+    usage = result.get("usage", {})
+    cached = usage.get("cache_read_input_tokens", 0)
+    fresh = usage.get("input_tokens", 0) + usage.get("cache_creation_input_tokens", 0)
+    # After a resume, `total_cost_usd` counts the earlier turns too.
+    models = result.get("model_usage_since_last_result")
+    cost = sum(model.get("costUSD", 0) for model in models.values()) if models else None
+    return Used(fresh + cached, cached, usage.get("output_tokens", 0), cost)

@@ -1,0 +1,50 @@
+"""The facts about a harness that are data."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Paths:
+    project_config: Sequence[str]
+    """Files in a project that this harness acts on by itself, in gitignore syntax."""
+    login: Sequence[str]
+    """Where its credentials are. These may begin with `~` or an environment variable."""
+    user_skills: Sequence[str]
+    """Globs for folders of skills. These may begin with `~` or an environment variable."""
+    project_skills: Sequence[str]
+    """Folders of skills, relative to the root."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    id: str
+    name: str
+    programs: Sequence[str]
+    """The names of its command, best first."""
+    version_pattern: str
+    """Finds the version in what `--version` prints."""
+    isolation: Literal["verifiable", "monitored"]
+    call_budget_s: float
+    """How long a call may take under our recipe, with a margin below the harness's own limit."""
+    inert_tools: Sequence[str]
+    """Native tools that cannot be removed and can reach nothing."""
+    rules_files: Sequence[str]
+    """The project's instructions for the model. The first that exists is used."""
+    actions: Mapping[str, str | Sequence[str]]
+    """How to install, sign in and update: a link or an argv, which we never run."""
+    paths: Paths
+
+
+@cache
+def manifests() -> Mapping[str, Manifest]:
+    found = {}
+    for path in sorted(Path(__file__).parent.glob("*/manifest.toml")):
+        table = tomllib.loads(path.read_text(encoding="utf-8"))
+        paths = Paths(**table.pop("paths"))
+        found[path.parent.name] = Manifest(id=path.parent.name, paths=paths, **table)
+    return found
