@@ -1,0 +1,50 @@
+"""One governed set of workspace tools for every coding harness.
+
+Only the names in `__all__`, here and in `harness_bridge.testing`, are public.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from harness_bridge.version import __version__
+
+if TYPE_CHECKING:
+    from harness_bridge import events
+    from harness_bridge.approvals.requests import Answer, Request
+    from harness_bridge.bridge import Bridge
+    from harness_bridge.discovery import discover
+    from harness_bridge.errors import BridgeError
+    from harness_bridge.runs.run import Run
+    from harness_bridge.scope import Scope
+
+__all__ = [
+    "Answer",
+    "Bridge",
+    "BridgeError",
+    "Request",
+    "Run",
+    "Scope",
+    "__version__",
+    "discover",
+    "events",
+]
+
+# Loaded on first use: the MCP SDK takes most of a second, which `harness --help` should not pay.
+_HOMES = {
+    "Answer": "approvals.requests",
+    "Bridge": "bridge",
+    "BridgeError": "errors",
+    "Request": "approvals.requests",
+    "Run": "runs.run",
+    "Scope": "scope",
+    "discover": "discovery",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "events":
+            return import_module(f"{__name__}.events")
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from harness_bridge.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Approvals: one mechanism, and several ways to answer."""

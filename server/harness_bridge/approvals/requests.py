@@ -1,0 +1,57 @@
+"""What a person is asked, and what they answer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal, Self
+
+Span = Literal["once", "run", "always"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """An approval or a question. All its text may come from the model: escape it for display."""
+
+    id: str
+    kind: Literal["approval", "question"]
+    run: str
+    call: int
+    tool: str
+    summary: str
+    """One line about the change, or the question."""
+    preview: str = ""
+    format: Literal["diff", "text"] = "text"
+    reasons: tuple[str, ...] = ()
+    """The rules that ask."""
+    remembers: tuple[str, ...] = ()
+    """What an approval for the run or for always would cover. Empty if it only counts once."""
+    choices: tuple[str, ...] = ()
+    """The answers that a question suggests."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    approved: bool
+    span: Span = "once"
+    text: str | None = None
+    """The reason for a denial, or the reply to a question. The model receives it."""
+    by: str = "host"
+    """Who answered, for the log."""
+
+    @classmethod
+    def allow(cls, span: Span = "once", *, by: str = "host") -> Self:
+        return cls(approved=True, span=span, by=by)
+
+    @classmethod
+    def deny(cls, reason: str | None = None, *, by: str = "host") -> Self:
+        return cls(approved=False, text=reason, by=by)
+
+    @classmethod
+    def reply(cls, text: str, *, by: str = "host") -> Self:
+        return cls(approved=True, text=text, by=by)
+
+
+Approver = Callable[[Request], Awaitable[Answer | None]]
+"""Answers a request, or returns None to leave it in the queue. It is cancelled if the answer
+comes from elsewhere or the call's time runs out."""
+
+Answering = Approver | Literal["queue", "deny"]

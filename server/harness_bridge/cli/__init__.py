@@ -1,0 +1,65 @@
+"""The `harness` command."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from harness_bridge.errors import BridgeError, RefusalError
+from harness_bridge.version import __version__
+
+# Each command is the attribute of its name in its module, imported only when it is used.
+_SECTIONS = {
+    "Work": {
+        "demo": ("demo", "See the whole story in a scratch repository"),
+        "run": ("run", "Give a harness a task, with only the bridge attached"),
+        "serve": ("serve", "Serve the workspace tools over MCP"),
+    },
+    "Harnesses": {
+        "discover": ("discover", "List the harnesses on this machine"),
+    },
+    "The record": {
+        "log": ("log", "Show each call of a run, and what decided it"),
+    },
+}
+_COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(n.ljust(width), text) for n, (_, text) in commands.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BridgeError as error:
+            from harness_bridge.cli.terminal import inert
+
+            click.echo(f"error: {inert(str(error))}", err=True)
+            ctx.exit(1 if isinstance(error, RefusalError) else 2)
+        except (KeyboardInterrupt, click.Abort):
+            ctx.exit(130)
+        except BrokenPipeError:
+            # The reader has seen enough. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="harness-bridge %(version)s")
+def main() -> None:
+    """One set of workspace tools for every coding harness, behind one policy."""

@@ -1,0 +1,80 @@
+"""Gathers the facts of a run, and puts its actions to the policy."""
+
+import logging
+import shlex
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from harness_policy import (
+    Action,
+    Category,
+    Decision,
+    Facts,
+    Grant,
+    Policy,
+    Verdict,
+    can_allow,
+    decide,
+)
+from harness_tools.tool import Tool
+
+logger = logging.getLogger(__name__)
+
+
+class Judge:
+    def __init__(
+        self, policy: Policy, facts: Facts, grants: Callable[[], Collection[Grant]]
+    ) -> None:
+        self.policy, self._facts, self._grants = policy, facts, grants
+
+    @property
+    def facts(self) -> Facts:
+        if self._facts.today != (today := date.today()):
+            self._facts = replace(self._facts, today=today)
+        return self._facts
+
+    def decide(self, actions: Collection[Action]) -> dict[Action, Decision]:
+        """An exception is a denial."""
+        facts = self.facts
+        try:
+            decisions = {action: decide(self.policy, action, facts) for action in actions}
+            # Grants are read afresh, so that a revocation holds at once, and only when they matter.
+            if asks := [a for a, d in decisions.items() if d.verdict is Verdict.ASK]:
+                grants = self._grants()
+                decisions |= {action: decide(self.policy, action, facts, grants) for action in asks}
+        except Exception:
+            logger.exception("The policy could not be evaluated")
+            return dict.fromkeys(actions, Decision(Verdict.DENY, "an error in the policy check"))
+        return decisions
+
+    def reader(self, tool: str, approved: Collection[str] = ()) -> Callable[[str], bool]:
+        """Tells which paths a tool may show, given the rules whose ask a person has answered."""
+        facts = self.facts
+
+        def may_read(path: str) -> bool:
+            decision = decide(self.policy, Action(Category.READ, tool, path), facts)
+            return decision.verdict is Verdict.ALLOW or (
+                decision.verdict is Verdict.ASK and decision.source in approved
+            )
+
+        return may_read
+
+    def could_allow(self, tool: Tool[Any]) -> bool:
+        return not tool.categories or any(
+            can_allow(self.policy, category, tool.name, self.facts) for category in tool.categories
+        )
+
+    def runnable_commands(self) -> list[str]:
+        """What to offer a model in place of a command that was denied."""
+        checks = [
+            Action(Category.COMMAND, "cmd_run", argv=argv, cwd=cwd)
+            for cwd, argv in self.facts.checks
+        ]
+        return [
+            pattern
+            for rule in self.policy.base.rules
+            if rule.decision.verdict is not Verdict.DENY
+            for pattern in rule.table.commands or ()
+        ] + [shlex.join(a.argv) for a, d in self.decide(checks).items() if d.verdict < Verdict.DENY]

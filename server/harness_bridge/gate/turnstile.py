@@ -1,0 +1,20 @@
+"""Makes calls that change the same file take turns, so that each is prepared on the last."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from weakref import WeakValueDictionary
+
+import anyio
+
+
+class Turnstile:
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+
+    @asynccontextmanager
+    async def hold(self, paths: Iterable[str]) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            for path in sorted(set(paths)):  # one order for everybody, hence no deadlock
+                lock = self._locks.setdefault(path, anyio.Lock(fast_acquire=True))
+                await held.enter_async_context(lock)
+            yield

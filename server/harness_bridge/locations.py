@@ -1,0 +1,41 @@
+"""Where things are: the root, the state folder and the policy files."""
+
+import os
+from pathlib import Path
+
+from platformdirs import site_config_path, user_config_path, user_state_path
+
+from harness_bridge.errors import BridgeError
+
+_APPLICATION = "harness-bridge"
+
+
+def workspace_root(given: str | os.PathLike[str]) -> Path:
+    root = Path(os.path.realpath(os.path.expanduser(given)))
+    if not root.is_dir():
+        raise BridgeError(
+            f"The root {root} is not a folder. Name the project's folder with --root."
+        )
+    if Path.home().resolve().is_relative_to(root):
+        raise BridgeError(
+            f"{root} is too wide to be a root. Name one project's folder with --root."
+        )
+    return root
+
+
+def state_folder() -> Path:
+    chosen = os.environ.get("HARNESS_BRIDGE_STATE_DIR")
+    return Path(chosen or user_state_path(_APPLICATION)).expanduser().resolve()
+
+
+def config_folder() -> Path:
+    chosen = os.environ.get("HARNESS_BRIDGE_CONFIG_DIR")
+    return Path(chosen or user_config_path(_APPLICATION)).expanduser().resolve()
+
+
+def user_policy_file() -> Path:
+    return config_folder() / "policy.toml"
+
+
+def system_policy_file() -> Path:
+    return site_config_path(_APPLICATION) / "policy.toml"

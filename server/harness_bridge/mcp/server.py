@@ -1,0 +1,86 @@
+"""Translates between MCP and the gate."""
+
+import base64
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from harness_bridge.gate import Caller, Gate
+from harness_bridge.version import __version__
+from harness_manifests import SERVER_NAME
+from harness_policy import Category
+from harness_tools.results import Result, valid_unicode
+from harness_tools.tool import Tool
+
+_DESTRUCTIVE = {Category.WRITE, Category.DELETE, Category.COMMAND, Category.EXTERNAL}
+_OPEN_WORLD = {Category.COMMAND, Category.NETWORK, Category.EXTERNAL}
+
+
+class BridgeServer(Server[Any]):
+    """Serves one client: read stamps and grants belong to the gate, not to a connection."""
+
+    def __init__(self, gate: Gate, *, ask_client: bool = False) -> None:
+        super().__init__(
+            SERVER_NAME,
+            version=__version__,
+            instructions=valid_unicode(
+                f"These tools work on the workspace at {gate.workspace.root}. Paths are relative "
+                "to it. A policy decides each call; an error says what to do next."
+            ),
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            get_tool_input_schema=self._input_schema,
+        )
+        self._gate, self._ask_client = gate, ask_client
+        self._listed = {tool.name: tool for tool in gate.listed_tools()}
+        self.was_listed = False
+        """Whether a client has connected and fetched the tools."""
+
+    def _input_schema(self, name: str) -> Mapping[str, Any] | None:
+        return self._listed[name].schema() if name in self._listed else None
+
+    async def _list_tools(
+        self, context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        self.was_listed = True
+        return types.ListToolsResult(tools=[_describe(tool) for tool in self._listed.values()])
+
+    async def _call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        ticks = count(1)
+
+        async def progress(message: str) -> None:
+            await context.session.report_progress(next(ticks), None, valid_unicode(message))
+
+        return _to_wire(
+            await self._gate.call(params.name, params.arguments or {}, Caller(progress))
+        )
+
+
+def _describe(tool: Tool[Any]) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=dict(tool.schema()),
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.read_only,
+            destructive_hint=not _DESTRUCTIVE.isdisjoint(tool.categories),
+            open_world_hint=not _OPEN_WORLD.isdisjoint(tool.categories),
+        ),
+    )
+
+
+def _to_wire(result: Result) -> types.CallToolResult:
+    # No structured content: given both, Claude Code and Codex drop the text.
+    images = [
+        types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.mime_type)
+        for image in result.images
+    ]
+    return types.CallToolResult(
+        content=[types.TextContent(text=result.text), *images], is_error=result.error is not None
+    )

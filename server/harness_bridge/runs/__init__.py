@@ -1,0 +1,1 @@
+"""Runs: their turns, the harness process of each, and the verdict."""

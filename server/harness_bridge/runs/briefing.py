@@ -1,0 +1,39 @@
+"""What a harness that starts in an empty folder has to be told."""
+
+from collections.abc import Sequence
+
+from harness_bridge.gate import Gate
+from harness_manifests import SERVER_NAME
+from harness_tools.errors import ToolError
+from harness_tools.results import valid_unicode
+
+_MAX_RULES_BYTES = 64 * 1024
+
+
+def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
+    sections = [
+        f"The workspace is {gate.workspace.root}. Your own working directory is an empty folder "
+        f"that has nothing to do with it. You reach the workspace only through the `{SERVER_NAME}` "
+        "tools, with paths relative to its root. Whatever you were told about a shell, a sandbox "
+        "or approvals does not apply to them: call the tool, and its policy decides or asks the "
+        "user. When a call fails, its error says what to do next."
+    ]
+    for name in rules_files:
+        if rules := _read(gate, name):
+            sections.append(f"The project's instructions, from {name}:\n\n{rules}")
+            break
+    return valid_unicode("\n\n".join(sections))
+
+
+def _read(gate: Gate, name: str) -> str | None:
+    """A rules file is the repository's, so it may be a link to a secret or out of the root."""
+    may_read = gate.judge.reader("fs_read")
+    try:
+        path = gate.workspace.resolve(name).path
+        if not (may_read(name) and may_read(path)):
+            return None
+        with gate.workspace.open(path) as file:
+            text = file.read(_MAX_RULES_BYTES).decode("utf-8-sig", "replace")
+            return text + ("\n[Cut here. Read the rest with fs_read.]" if file.read(1) else "")
+    except ToolError:
+        return None

@@ -1,0 +1,26 @@
+"""The turn under way: where its records go, and who hears its events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from harness_bridge.events import Event
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.runs import RunRecord
+
+EventT = TypeVar("EventT", bound=Event)
+
+
+@dataclass
+class Turn:
+    ledger: Ledger
+    record: RunRecord
+    listener: Callable[[Event], None] | None = None
+    _emitted: int = 0
+
+    def emit(self, event: EventT) -> EventT:
+        if self.listener:
+            self._emitted += 1
+            event = replace(event, run=self.record.id, turn=self.record.turn, seq=self._emitted)
+            self.listener(event)
+        return event

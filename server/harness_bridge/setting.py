@@ -1,0 +1,51 @@
+"""Everything that is fixed before a run starts: the workspace, its policy, and the ledger."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from harness_bridge import locations
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger import Ledger
+from harness_manifests import manifests
+from harness_policy import Policy, PolicyError, load_policy
+from harness_tools.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Setting:
+    workspace: Workspace
+    policy: Policy
+    ledger: Ledger
+
+
+@contextmanager
+def open_setting(
+    root: str | os.PathLike[str], policy: str | Path | None, state: Path | None = None
+) -> Iterator[Setting]:
+    workspace = Workspace(locations.workspace_root(root))
+    state = state or locations.state_folder()
+    if state.is_relative_to(workspace.root):
+        raise BridgeError(
+            f"The state folder {state} is inside the root, where tools could change it. "
+            "Set HARNESS_BRIDGE_STATE_DIR to a folder outside."
+        )
+    with closing(Ledger(state)) as ledger:
+        yield Setting(workspace, policy_for(workspace.root, policy, ledger), ledger)
+
+
+def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
+    try:
+        return load_policy(
+            root,
+            chosen,
+            user_file=locations.user_policy_file(),
+            system_file=locations.system_policy_file(),
+            is_trusted=partial(ledger.trust.holds, root),
+            harness_files=[name for m in manifests().values() for name in m.paths.project_config],
+        )
+    except PolicyError as error:
+        raise BridgeError(str(error)) from None
