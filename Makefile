@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	@$(BIN)/harness demo
+
+test: .venv/developing .harnesses/installed
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+lint: .venv/developing
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(PIP) install --constraint requirements-dev.txt --editable .
+	@touch $@
+
+# The wheels are kept so that the installation tests need no network.
+.venv/developing: .venv/installed
+	$(PIP) download --dest .venv/wheels --requirement requirements-dev.txt
+	$(PIP) install --no-index --find-links .venv/wheels --requirement requirements-dev.txt
+	@touch $@
+
+# No install script runs: the programs are in their platform packages.
+.harnesses/installed: tests/package.json
+	@if command -v npm >/dev/null; then \
+	  set -x; mkdir -p .harnesses && cp $< .harnesses/ && \
+	  npm install --prefix .harnesses --ignore-scripts --no-package-lock --no-audit --no-fund && \
+	  touch $@; \
+	else echo "npm is missing, so the tests that run real harnesses will be skipped."; fi

@@ -1,0 +1,57 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.isolation import enter_loopback_namespace, replace_environment
+from tests.support.project import Project
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+IN_CI = bool(os.environ.get("CI"))
+NETWORK = pytest.StashKey[str]()
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # workers inherit the namespace
+        isolated = enter_loopback_namespace()
+        config.stash[NETWORK] = "loopback only" if isolated else "shared (no namespace here)"
+
+
+def pytest_report_header(config):
+    return f"network: {config.stash.get(NETWORK, '')}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if IN_CI and report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test, and all that it starts, has a throw-away HOME and none of our environment."""
+    folder = tmp_path.resolve() / "home"
+    folder.mkdir()
+    replace_environment(monkeypatch, folder)
+    return folder
+
+
+@pytest.fixture
+def project(home):
+    return Project(home.parent / "project")

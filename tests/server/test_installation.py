@@ -1,0 +1,54 @@
+"""Installed away from the checkout, as users get it, the demo runs."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.project import CHECKOUT, Project
+
+WHEELS = CHECKOUT / ".venv" / "wheels"
+SOURCES = ["manifests", "policy", "server", "tools", "pyproject.toml", "README.md", ".gitignore"]
+
+
+def pip(*arguments):
+    offline = ["--no-index", "--find-links", WHEELS]
+    subprocess.run([sys.executable, "-m", "pip", "-q", *arguments, *offline], check=True)
+
+
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_the_demo_runs(form, tmp_path):
+    if not WHEELS.is_dir():
+        pytest.skip("the dependencies' wheels are missing; `make test` downloads them")
+    source = Project(tmp_path / "source")
+    for name in SOURCES:
+        copy = shutil.copytree if (CHECKOUT / name).is_dir() else shutil.copy
+        copy(CHECKOUT / name, source.root / name)
+    source.commit({})
+    if form == "wheel":
+        pip("wheel", "--no-deps", "--wheel-dir", tmp_path / "dist", source.root)
+        (target,) = (tmp_path / "dist").iterdir()
+    else:
+        target = f"git+{source.root.as_uri()}"
+    programs = tmp_path / "venv" / "bin"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", programs.parent], check=True)
+    pip("--python", programs / "python", "install", "--no-compile", target)
+    shutil.rmtree(source.root)
+
+    program = programs / ("harness" if form == "wheel" else "harness-bridge")
+    env = {"HOME": str(tmp_path / "home"), "PATH": "/usr/bin:/bin", "COLUMNS": "120"}
+    story = subprocess.run([program, "demo"], cwd="/", env=env, capture_output=True, text=True)
+    assert story.returncode == 0, story.stdout + story.stderr
+    rest = story.stdout
+    for moment in (
+        "scripted",
+        "error[not_read]",
+        "error[denied]",
+        "+    return sum(price * quantity",
+        "Ran 1 test",
+        "answered by the demo",
+    ):
+        assert moment in rest
+        rest = rest.partition(moment)[2]
+    assert "made-up-for-the-demo" not in story.stdout

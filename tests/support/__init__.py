@@ -1,0 +1,1 @@
+"""What the tests share: isolation, a project to work on, and clients for it."""
