@@ -60,6 +60,9 @@ class Call(ABC):
 
     actions: Sequence[Action]
 
+    async def name_actions(self) -> None:  # noqa: B027
+        """Set `actions` here instead, where naming them means waiting for a program."""
+
     async def prepare(self, decision: Decision) -> None:  # noqa: B027
         """Work out the exact change, once the policy has not denied it. Change nothing."""
 

@@ -113,6 +113,7 @@ class Gate:
             progress=caller.progress,
         )
         call = tool.begin(tool.validate(raw), context)
+        await call.name_actions()
         changing = [a.path for a in call.actions if a.path and a.category in _CHANGING]
         async with self._turnstile.hold(changing):
             decisions = self.judge.decide(call.actions)
