@@ -39,6 +39,8 @@ class Context:
     deadline: float
     """When the client stops waiting, on the clock of `anyio.current_time`."""
     progress: Callable[[str], Awaitable[None]]
+    allows: Callable[[Action], bool] = lambda action: False
+    """Whether a step that could not be foreseen, such as a redirect, needs nobody's approval."""
 
     def action(self, category: Category, location: Location, **details: Any) -> Action:
         return Action(category, self.tool, location.path, location.alias, **details)
