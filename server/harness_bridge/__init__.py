@@ -12,18 +12,27 @@ if TYPE_CHECKING:
     from harness_bridge import events
     from harness_bridge.approvals.requests import Answer, Request
     from harness_bridge.bridge import Bridge
-    from harness_bridge.discovery import discover
+    from harness_bridge.discovery import Harness, discover
     from harness_bridge.errors import BridgeError
+    from harness_bridge.extensions.host import HostTool
     from harness_bridge.runs.run import Run
+    from harness_bridge.runs.served import Endpoint
+    from harness_bridge.runs.verdict import Require
     from harness_bridge.scope import Scope
+    from harness_tools.errors import ToolError
 
 __all__ = [
     "Answer",
     "Bridge",
     "BridgeError",
+    "Endpoint",
+    "Harness",
+    "HostTool",
     "Request",
+    "Require",
     "Run",
     "Scope",
+    "ToolError",
     "__version__",
     "discover",
     "events",
@@ -31,13 +40,18 @@ __all__ = [
 
 # Loaded on first use: the MCP SDK takes most of a second, which `harness --help` should not pay.
 _HOMES = {
-    "Answer": "approvals.requests",
-    "Bridge": "bridge",
-    "BridgeError": "errors",
-    "Request": "approvals.requests",
-    "Run": "runs.run",
-    "Scope": "scope",
-    "discover": "discovery",
+    "Answer": ".approvals.requests",
+    "Bridge": ".bridge",
+    "BridgeError": ".errors",
+    "Endpoint": ".runs.served",
+    "Harness": ".discovery",
+    "HostTool": ".extensions.host",
+    "Request": ".approvals.requests",
+    "Require": ".runs.verdict",
+    "Run": ".runs.run",
+    "Scope": ".scope",
+    "ToolError": "harness_tools.errors",
+    "discover": ".discovery",
 }
 
 if not TYPE_CHECKING:
@@ -46,5 +60,5 @@ if not TYPE_CHECKING:
         if name == "events":
             return import_module(f"{__name__}.events")
         if name in _HOMES:
-            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+            return getattr(import_module(_HOMES[name], __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,56 +1,73 @@
 """A root, a policy and an approver, from which runs are started."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Literal, Self
 
-from harness_bridge.approvals.requests import Answering
+from harness_bridge.approvals.requests import Approver
 from harness_bridge.discovery.installed import manifest_of
 from harness_bridge.errors import BridgeError
-from harness_bridge.events import Event
+from harness_bridge.extensions.host import HostTool
 from harness_bridge.gate.gate import DEFAULT_BUDGET_S
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.feed import Feed
-from harness_bridge.runs.launch import Task
-from harness_bridge.runs.run import Run
-from harness_bridge.runs.served import served_run
+from harness_bridge.runs.hosting import Hosting
+from harness_bridge.runs.resuming import remember_policy, resumed
+from harness_bridge.runs.run import Run, Terms, check_prompt
+from harness_bridge.runs.served import BACKLOG, Endpoint, served_run
+from harness_bridge.runs.tools import Output
+from harness_bridge.runs.verdict import Require
 from harness_bridge.scope import Scope, scope_key
 from harness_bridge.setting import open_setting
 from harness_bridge.tasks import background_tasks
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    token: str = field(repr=False)
-    run: str
-    _feed: Feed = field(repr=False)
-
-    def events(self) -> AsyncIterator[Event]:
-        return self._feed.read()
-
-
 class Bridge:
+    """Use it as `async with Bridge(...) as bridge`. Leaving the block cancels what still runs.
+
+    Args:
+        root: The workspace.
+        policy: A preset's name or a policy file. By default the project's trusted file, else the
+            user's, else `ask`.
+        approver: Who answers when the policy asks: an async function, the queue (`harness
+            approve`), or nobody.
+        tools: The host's own tools.
+        scope: On whose behalf the runs work.
+        credentials: Gives the value of a credential that an upstream in the policy refers to.
+            By default these are environment variables.
+    """
+
     def __init__(
         self,
         root: str | os.PathLike[str] = ".",
         *,
         policy: str | Path | None = None,
-        approver: Answering = "deny",
+        approver: Approver | Literal["queue", "deny"] = "deny",
+        tools: Iterable[HostTool] = (),
         scope: Scope | None = None,
+        credentials: Callable[[str], str | None] | None = None,
     ) -> None:
-        self._root, self._policy, self._answering = root, policy, approver
-        self._scope = scope_key(scope or Scope())
+        if not (callable(approver) or approver in ("queue", "deny")):
+            raise BridgeError("The approver must be an async function, 'queue' or 'deny'.")
+        self._root, self._policy, self._approver = root, policy, approver
+        self._tools, self._scope = list(tools), scope or Scope()
+        self._credentials = credentials or os.environ.get
+        self._opened: Hosting | None = None
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            self._setting = stack.enter_context(open_setting(self._root, self._policy))
+            setting = stack.enter_context(open_setting(self._root, self._policy))
+            _check_tools(self._tools, setting.policy.settings.upstreams)
             self._tasks = await stack.enter_async_context(background_tasks())
+            tools = [tool._tool for tool in self._tools]
+            self._opened = Hosting(
+                setting, scope_key(self._scope), self._approver, tools, self._credentials
+            )
             self._stack = stack.pop_all()
         return self
 
@@ -58,33 +75,79 @@ class Bridge:
         self,
         kind: type[BaseException] | None,
         error: BaseException | None,
-        trace: TracebackType | None,
+        traceback: TracebackType | None,
     ) -> bool | None:
-        return await self._stack.__aexit__(kind, error, trace)
+        self._opened = None
+        return await self._stack.__aexit__(kind, error, traceback)
 
-    async def start(self, harness: str, prompt: str, *, model: str | None = None) -> Run:
-        setting, task = self._setting, Task(manifest_of(harness), prompt, model)
-        if not prompt.strip():
-            raise BridgeError("The prompt is empty. Say what the harness should do.")
-        if self._answering == "deny" and setting.policy.is_fallback:
+    @property
+    def _hosting(self) -> Hosting:
+        if self._opened is None:
+            raise BridgeError("The bridge is not open. Use it inside `async with Bridge(...)`.")
+        return self._opened
+
+    async def start(
+        self,
+        harness: str,
+        prompt: str,
+        *,
+        model: str | None = None,
+        timeout: float | None = None,
+        schema: Mapping[str, Any] | None = None,
+        require: Require | None = None,
+        resume: str | None = None,
+    ) -> Run:
+        """Launch a harness with the bridge as its only way to the workspace, and return at once.
+
+        Args:
+            harness: An id, as `discover` reports them.
+            model: By default the harness's own.
+            timeout: Seconds after which a turn fails.
+            schema: A JSON Schema that the result's `output` must match.
+            require: What else must hold for a turn to count as finished.
+            resume: The id of an earlier run, which gets another turn.
+        """
+        hosting, manifest, require = self._hosting, manifest_of(harness), require or Require()
+        check_prompt(prompt)
+        if schema is not None:
+            Output(schema)
+        remembered = {} if self._policy is None and resume else remember_policy(self._policy)
+        if resume:
+            record, setting = resumed(hosting, resume, harness, self._policy)
+            hosting, model = replace(hosting, setting=setting), model or record.memory.get("model")
+        if hosting.answering == "deny" and hosting.setting.policy.is_fallback:
             raise BridgeError(
                 "The default policy asks before each change, and nobody can be asked here. "
                 "Choose one with --policy (read-only, coding or a file), or use --approvals queue."
             )
-        root, policy = setting.workspace.root, setting.policy.base.name
-        record = setting.ledger.runs.create(root, self._scope, harness, policy)
-        run = Run(record.id, setting, self._answering, self._tasks)
-        run._begin(task)
-        return run
+        terms = Terms(manifest, model, timeout, schema, require, remembered | {"model": model})
+        return Run(resume or hosting.new_run(harness).id, hosting, terms, self._tasks, prompt)
 
     @asynccontextmanager
-    async def serve(self, *, call_budget: float = DEFAULT_BUDGET_S) -> AsyncIterator[Endpoint]:
-        feed = Feed()
+    async def serve(
+        self, *, call_budget: float = DEFAULT_BUDGET_S, ask_client: bool = False
+    ) -> AsyncIterator[Endpoint]:
+        """Serve the tools as one run, for a client that the host starts itself.
+
+        The policy then governs these tools only: a client with a shell of its own can go round it.
+
+        Args:
+            call_budget: Seconds after which a call answers, done or not.
+            ask_client: Put approvals to the MCP client, where it can show them.
+        """
+        feed = Feed(BACKLOG)
         async with (
-            served_run(self._setting, self._scope, self._answering, call_budget, feed.add) as (
-                run,
-                gate,
-            ),
-            serve_http(BridgeServer(gate)) as address,
+            served_run(self._hosting, call_budget, feed) as (turn, gate),
+            serve_http(BridgeServer(gate, ask_client=ask_client)) as address,
         ):
-            yield Endpoint(address.url, address.token, run, feed)
+            yield Endpoint(address.url, address.token, turn.record.id, feed)
+
+
+def _check_tools(tools: Iterable[HostTool], upstreams: Iterable[str]) -> None:
+    names = set()
+    for tool in tools:
+        if not isinstance(tool, HostTool):
+            raise BridgeError(f"{tool!r} is not a tool. Wrap it: HostTool(function).")
+        if tool.name in names or tool.name.partition("__")[0] in upstreams:
+            raise BridgeError(f"{tool.name} clashes with another tool or an upstream. Rename it.")
+        names.add(tool.name)

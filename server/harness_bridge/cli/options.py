@@ -2,6 +2,8 @@
 
 import click
 
+SECONDS = click.FloatRange(min=0, max=1e9, min_open=True)
+
 root_option = click.option(
     "--root",
     default=".",

@@ -1,21 +1,21 @@
 """harness serve"""
 
 import json
-from collections.abc import Callable
+from collections.abc import AsyncIterator
 
 import anyio
 import click
 
-from harness_bridge.approvals.requests import Answering
-from harness_bridge.cli.options import policy_option, root_option
+from harness_bridge.bridge import Bridge
+from harness_bridge.cli.options import SECONDS, policy_option, root_option
 from harness_bridge.cli.signals import on_interrupt
+from harness_bridge.cli.terminal import one_line
 from harness_bridge.events import Event, RunStarted
 from harness_bridge.gate.gate import DEFAULT_BUDGET_S
-from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.mcp.stdio import serve_stdio
+from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.served import served_run
-from harness_bridge.setting import open_setting
 
 
 @click.command()
@@ -30,7 +30,7 @@ from harness_bridge.setting import open_setting
 )
 @click.option(
     "--call-budget",
-    type=click.FloatRange(min=0, min_open=True),
+    type=SECONDS,
     default=DEFAULT_BUDGET_S,
     show_default=True,
     metavar="S",
@@ -43,31 +43,42 @@ def serve(root: str, policy: str | None, approvals: str, call_budget: float, htt
     The policy governs these tools only. A harness that keeps its own shell can go round it, and
     can even answer the queue. `harness run` leaves it no other way to the workspace.
     """
-    answering: Answering = "deny" if approvals == "deny" else "queue"
+    bridge = Bridge(root, policy=policy, approver="deny" if approvals == "deny" else "queue")
+    anyio.run(_over_http if http else _over_stdio, bridge, call_budget, approvals == "client")
 
-    async def work() -> None:
-        early: list[Event] = []
-        report: Callable[[Event], None] = early.append
-        with open_setting(root, policy) as setting, anyio.CancelScope() as serving:
-            async with (
-                on_interrupt(serving.cancel),
-                served_run(setting, "{}", answering, call_budget, lambda e: report(e)) as (
-                    run,
-                    gate,
-                ),
-            ):
-                for event in early:
-                    for notice in event.notices if isinstance(event, RunStarted) else ():
-                        click.echo(notice, err=True)
-                server = BridgeServer(gate, ask_client=approvals == "client")
-                if not http:
-                    report = lambda event: None  # noqa: E731
-                    await serve_stdio(server)
-                    return
-                async with serve_http(server) as address:
-                    click.echo(json.dumps({"url": address.url, "token": address.token, "run": run}))
-                    report = lambda event: click.echo(event.to_json())  # noqa: E731
-                    report(early[0])
-                    await anyio.sleep_forever()
 
-    anyio.run(work)
+async def _over_stdio(bridge: Bridge, budget_s: float, ask_client: bool) -> None:
+    feed = Feed()
+    with anyio.CancelScope() as serving:
+        async with (
+            on_interrupt(serving.cancel),
+            bridge,
+            served_run(bridge._hosting, budget_s, feed) as (turn, gate),
+        ):
+            _warn(await anext(feed.read()))
+            turn.listener = None  # stdout is the protocol's, so no event needs to be made
+            await serve_stdio(BridgeServer(gate, ask_client=ask_client))
+
+
+async def _over_http(bridge: Bridge, budget_s: float, ask_client: bool) -> None:
+    async def report(events: AsyncIterator[Event]) -> None:
+        async for event in events:
+            _warn(event)
+            click.echo(event.to_json())
+
+    stopped = anyio.Event()
+    async with (
+        on_interrupt(stopped.set),
+        bridge,
+        anyio.create_task_group() as reporting,  # outlasts the server, for `run.finished`
+        bridge.serve(call_budget=budget_s, ask_client=ask_client) as endpoint,
+    ):
+        click.echo(json.dumps({"url": endpoint.url, "token": endpoint.token, "run": endpoint.run}))
+        reporting.start_soon(report, endpoint.events())
+        await stopped.wait()
+
+
+def _warn(event: Event) -> None:
+    if isinstance(event, RunStarted):
+        for notice in event.notices:
+            click.echo(one_line(notice), err=True)

@@ -1,6 +1,7 @@
 """The way of a call: validate, name the actions, decide, prepare, approve, apply, record."""
 
 import logging
+import shlex
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -14,7 +15,10 @@ from harness_bridge import events
 from harness_bridge.approvals.desk import Desk
 from harness_bridge.approvals.requests import Approver
 from harness_bridge.errors import BridgeError
+from harness_bridge.gate.after_edit import AfterEdit
+from harness_bridge.gate.failures import as_result
 from harness_bridge.gate.judge import Judge
+from harness_bridge.gate.prerequisites import Prerequisites
 from harness_bridge.gate.redaction import redact, redact_text
 from harness_bridge.gate.turnstile import Turnstile
 from harness_bridge.ledger.calls import CallRecord
@@ -32,6 +36,8 @@ from harness_tools.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 DEFAULT_BUDGET_S = 45.0
+MAX_REQUEST_BYTES = 32 * 1024 * 1024
+_CHECK_TAIL = 4_000
 # Tools answer by the deadline on their own. This is how long the gate waits for one that does not.
 _GRACE_S = 3.0
 _NOTHING_TO_DECIDE = Decision(Verdict.ALLOW, "no effect outside this run")
@@ -49,6 +55,10 @@ class Caller:
     progress: Callable[[str], Awaitable[None]] = _no_progress
     approver: Approver | None = None
     """Asked in place of the run's own approver."""
+    consent: str | None = None
+    """Who has agreed to this call beforehand. Like a grant, it answers only an ordinary ask."""
+    budget_s: float | None = None
+    """In place of the run's own."""
 
 
 class Gate:
@@ -70,48 +80,106 @@ class Gate:
         self._last_number = turn.ledger.calls.last_number(turn.record.id)
         self._turnstile = Turnstile()
         self._news: deque[tuple[int, Sequence[Change]]] = deque()
+        self._after_edit = AfterEdit(judge.policy)
+        self._prerequisites = Prerequisites(turn.record.memory.get("calls_before_write", []))
 
     def listed_tools(self) -> list[Tool[Any]]:
         return [tool for tool in self._tools.values() if self.judge.could_allow(tool)]
+
+    def require_first(self, tools: Sequence[str]) -> None:
+        """Hold back every change until these tools have been called. A run does that only once."""
+        if tools and "calls_before_write" not in self._turn.record.memory:
+            if missing := set(tools) - {tool.name for tool in self.listed_tools()}:
+                raise BridgeError(
+                    f"{min(missing)} is to be called first, but is not offered. Check its name."
+                )
+            self._prerequisites = Prerequisites(list(tools))
+            self._turn.record.memory["calls_before_write"] = self._prerequisites.remaining
 
     async def call(
         self, name: str, arguments: Mapping[str, Any], caller: Caller | None = None
     ) -> Result:
         """Never raises: whatever goes wrong is a result that the model can read."""
+        caller = caller or Caller()
+        context = self._context(name, caller)
+        written: list[str] = []
+        result = await self._record(context, arguments, caller, written)
+        if result.error is None:
+            for argv in self._after_edit.commands(written):
+                # The edit is done and must not be repeated, so its client is not asked again.
+                left = Caller(
+                    caller.progress, budget_s=max(context.deadline - anyio.current_time(), 1)
+                )
+                check = await self.check(argv, ".", left)
+                outcome = f"did not pass:\n{_tail(check.text)}" if check.error else "passed."
+                text = f"{result.text}\n\nAfter the edit, `{shlex.join(argv)}` {outcome}"
+                result = replace(result, text=bounded(text))
+        return result
+
+    async def check(self, argv: Sequence[str], cwd: str, caller: Caller) -> Result:
+        """Run a command to its end, as a call of its own, and report whether it passed."""
+        context = self._context("cmd_run", caller)
+        # Out of time is a failure here, where an ordinary call would go on in the background.
+        timeout_s = 0.9 * (context.deadline - anyio.current_time())
+        arguments = {"argv": list(argv), "cwd": cwd, "timeout_s": round(timeout_s, 1)}
+        result = await self._record(context, arguments, caller, [])
+        self._turn.emit(
+            events.CheckFinished(
+                call=context.number,
+                argv=tuple(argv),
+                passed=result.error is None,
+                output=result.text,
+            )
+        )
+        return result
+
+    def _context(self, name: str, caller: Caller) -> Context:
         self._last_number += 1
+        return Context(
+            tool=name,
+            number=self._last_number,
+            workspace=self.workspace,
+            stamps=self._stamps,
+            journal=CallJournal(
+                self._turn.ledger.changes, self._turn.record, self._last_number, self._hear
+            ),
+            may_read=self.judge.reader(name),
+            deadline=anyio.current_time() + (caller.budget_s or self._budget_s),
+            progress=caller.progress,
+            allows=self.judge.allows,
+        )
+
+    async def _record(
+        self, context: Context, raw: Mapping[str, Any], caller: Caller, written: list[str]
+    ) -> Result:
         run, began = self._turn.record, anyio.current_time()
         record = CallRecord(
-            run.id, run.turn, self._last_number, time.time(), redact_text(name), redact(arguments)
+            run.id, run.turn, context.number, time.time(), redact_text(context.tool), redact(raw)
         )
         self._turn.emit(
             events.ToolStarted(call=record.number, tool=record.tool, arguments=record.arguments)
         )
         try:
-            with anyio.fail_at(began + self._budget_s + _GRACE_S):
-                result = await self._pass(record, name, arguments, caller or Caller(), began)
+            with anyio.fail_at(context.deadline + _GRACE_S):
+                result = await self._pass(record, context, raw, caller, written)
         except anyio.get_cancelled_exc_class():
             self._finish(record, None, began)
             raise
         except Exception as error:
-            result = _as_result(error)
+            result = as_result(error)
         return self._finish(record, replace(result, text=bounded(result.text)), began)
 
     async def _pass(
-        self, record: CallRecord, name: str, raw: Mapping[str, Any], caller: Caller, began: float
+        self,
+        record: CallRecord,
+        context: Context,
+        raw: Mapping[str, Any],
+        caller: Caller,
+        written: list[str],
     ) -> Result:
-        tool = self._tools.get(name) or self._refuse_unknown(name)
-        context = Context(
-            tool=name,
-            number=record.number,
-            workspace=self.workspace,
-            stamps=self._stamps,
-            journal=CallJournal(
-                self._turn.ledger.changes, self._turn.record, record.number, self._hear
-            ),
-            may_read=self.judge.reader(name),
-            deadline=began + self._budget_s,
-            progress=caller.progress,
-        )
+        tool = self._tools.get(context.tool) or self._refuse_unknown(context.tool)
+        if _size(raw) > MAX_REQUEST_BYTES:
+            raise ToolError("too_large", "A request holds at most 32 MB. Send less at once.")
         call = tool.begin(tool.validate(raw), context)
         await call.name_actions()
         changing = [a.path for a in call.actions if a.path and a.category in _CHANGING]
@@ -121,12 +189,18 @@ class Gate:
             record.decision, record.rule = str(decision.verdict), valid_unicode(decision.source)
             if decision.verdict is Verdict.DENY:
                 raise self._denial(decisions, decision)
+            self._prerequisites.enforce(tool.name, call.actions)
             await call.prepare(decision)
             if decision.verdict is Verdict.ASK:
                 await self._approve(record, call, context, decisions, caller)
             if not tool.read_only:
                 self._turn.ledger.calls.save(record)  # no effect without a record of it
-            return await call.apply()
+            result = await call.apply()
+        self._prerequisites.note_success(tool.name)
+        written += dict.fromkeys(
+            a.path for a in call.actions if a.path and a.category is Category.WRITE
+        )
+        return result
 
     def _refuse_unknown(self, name: str) -> Tool[Any]:
         known = [tool.name for tool in self.listed_tools()]
@@ -149,13 +223,16 @@ class Gate:
         decisions: Mapping[Action, Decision],
         caller: Caller,
     ) -> None:
+        asks = {a: d for a, d in decisions.items() if d.verdict is Verdict.ASK}
+        if caller.consent and not any(decision.once_only for decision in asks.values()):
+            record.approver = caller.consent
+            return
         if not self._desk.is_staffed:
             raise ToolError(
                 "denied",
                 f"This needs approval, by {record.rule}, and nobody can be asked in this run. "
                 "Do what you can without it, and tell the user.",
             )
-        asks = {a: d for a, d in decisions.items() if d.verdict is Verdict.ASK}
         answer = await self._desk.approval(context, call.preview(), asks, caller.approver)
         record.approver = redact_text(answer.by)
         if not answer.approved:
@@ -192,7 +269,7 @@ class Gate:
             logger.error("Call %d was not recorded. %s", record.number, error)
             # An effect has happened and has its first record, so the model must hear of it.
             if result.error is None and self._tools[record.tool].read_only:
-                result = _as_result(error)
+                result = as_result(error)
         if self._turn.listener:
             self.report_changes()
             self._turn.emit(
@@ -209,18 +286,15 @@ class Gate:
         return result
 
 
-def _as_result(error: Exception) -> Result:
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
-    match error:
-        case ToolError():
-            failure = error
-        case TimeoutError():
-            failure = ToolError("timeout", "The call ran out of time. Ask for less at once.")
-        case BridgeError():
-            failure = ToolError("failed", f"{error} Nothing was done. Tell the user.")
-        case _:
-            logger.error("A tool failed unexpectedly", exc_info=error)
-            name = type(error).__name__
-            failure = ToolError("failed", f"The tool failed unexpectedly ({name}). Tell the user.")
-    return Result(str(failure), error=failure.code)
+def _size(value: Any) -> int:
+    if isinstance(value, str):
+        return len(value) if value.isascii() else len(value.encode(errors="surrogatepass"))
+    if isinstance(value, dict):
+        value = list(value.values())
+    return sum(map(_size, value)) if isinstance(value, list) else 1
+
+
+def _tail(text: str) -> str:
+    """The first line, which holds the exit code, and the end, which holds the reason."""
+    first, _, rest = text.partition("\n")
+    return text if len(rest) <= _CHECK_TAIL else f"{first}\n[...]\n{rest[-_CHECK_TAIL:]}"

@@ -49,6 +49,9 @@ class Judge:
             return dict.fromkeys(actions, Decision(Verdict.DENY, "an error in the policy check"))
         return decisions
 
+    def allows(self, action: Action) -> bool:
+        return self.decide([action])[action].verdict is Verdict.ALLOW
+
     def reader(self, tool: str, approved: Collection[str] = ()) -> Callable[[str], bool]:
         """Tells which paths a tool may show, given the rules whose ask a person has answered."""
         facts = self.facts
@@ -66,15 +69,15 @@ class Judge:
             can_allow(self.policy, category, tool.name, self.facts) for category in tool.categories
         )
 
+    def runnable_checks(self) -> list[Action]:
+        """The detected checks that the policy does not deny."""
+        checks = [
+            Action(Category.COMMAND, "cmd_run", argv=a, cwd=cwd) for cwd, a in self.facts.checks
+        ]
+        return [action for action, its in self.decide(checks).items() if its.verdict < Verdict.DENY]
+
     def runnable_commands(self) -> list[str]:
         """What to offer a model in place of a command that was denied."""
-        checks = [
-            Action(Category.COMMAND, "cmd_run", argv=argv, cwd=cwd)
-            for cwd, argv in self.facts.checks
-        ]
-        return [
-            pattern
-            for rule in self.policy.base.rules
-            if rule.decision.verdict is not Verdict.DENY
-            for pattern in rule.table.commands or ()
-        ] + [shlex.join(a.argv) for a, d in self.decide(checks).items() if d.verdict < Verdict.DENY]
+        rules = [rule for rule in self.policy.base.rules if rule.decision.verdict < Verdict.DENY]
+        named = [pattern for rule in rules for pattern in rule.table.commands or ()]
+        return named + [shlex.join(check.argv) for check in self.runnable_checks()]

@@ -16,9 +16,9 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
+from harness_bridge.mcp import MAX_MESSAGE_BYTES
 from harness_bridge.tasks import background_tasks
 
-MAX_REQUEST_BYTES = 32 * 1024 * 1024
 _PATH = "/mcp"
 
 
@@ -37,7 +37,7 @@ async def serve_http(server: Server[Any]) -> AsyncIterator[Address]:
             server,
             # With no origins listed, any request from a web page is refused.
             security_settings=TransportSecuritySettings(allowed_hosts=[host]),
-            max_request_body_size=MAX_REQUEST_BYTES,
+            max_request_body_size=MAX_MESSAGE_BYTES,
             session_idle_timeout=None,
         )
 

@@ -1,37 +1,50 @@
-"""The events of a turn, for any number of readers who may come late."""
+"""The events of a turn, for any number of readers, who may come late or read slowly."""
 
+from collections import deque
 from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
 
 import anyio
 
 from harness_bridge.events import Event, RunFinished
 
 
+@dataclass(slots=True)
+class _Link:
+    filled: anyio.Event = field(default_factory=anyio.Event)
+    content: "tuple[Event, _Link] | None" = None
+
+
 class Feed:
-    def __init__(self) -> None:
-        self._events: list[Event] = []
-        self._grown = anyio.Event()
+    """A chain, so that an event lives as long as `backlog` or some reader needs it."""
+
+    def __init__(self, backlog: int | None = None) -> None:
+        self._links = deque([_Link()], backlog)
+        self._finished = anyio.Event()
+        self._result: RunFinished | None = None
 
     def add(self, event: Event) -> None:
-        self._events.append(event)
-        self._grown.set()
-        self._grown = anyio.Event()
+        last, following = self._links[-1], _Link()
+        last.content = event, following
+        self._links.append(following)
+        last.filled.set()
+        if isinstance(event, RunFinished):
+            self._result = event
+            self._finished.set()
 
-    @property
-    def result(self) -> RunFinished | None:
-        last = self._events[-1] if self._events else None
-        return last if isinstance(last, RunFinished) else None
+    async def result(self) -> RunFinished:
+        await self._finished.wait()
+        assert self._result is not None
+        return self._result
 
-    async def wait(self) -> RunFinished:
-        while (result := self.result) is None:
-            await self._grown.wait()
-        return result
+    def read(self) -> AsyncIterator[Event]:
+        return _follow(self._links[0])
 
-    async def read(self) -> AsyncIterator[Event]:
-        position = 0
-        while position < len(self._events) or self.result is None:
-            if position == len(self._events):
-                await self._grown.wait()
-            else:
-                yield self._events[position]
-                position += 1
+
+async def _follow(link: _Link) -> AsyncIterator[Event]:
+    event = None
+    while not isinstance(event, RunFinished):
+        while link.content is None:
+            await link.filled.wait()
+        event, link = link.content
+        yield event

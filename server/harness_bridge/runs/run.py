@@ -1,65 +1,141 @@
 """A conversation with one harness, as a host holds it."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
-from harness_bridge.approvals.desk import Desk
-from harness_bridge.approvals.requests import Answering
-from harness_bridge.assembly import open_gate
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, Failure, RunFinished
+from harness_bridge.gate import Gate
+from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.feed import Feed
+from harness_bridge.runs.hosting import Hosting
 from harness_bridge.runs.launch import Task, TurnError, run_harness
+from harness_bridge.runs.tools import Output
 from harness_bridge.runs.turn import Turn
-from harness_bridge.setting import Setting
+from harness_bridge.runs.verdict import Require, check_completion, run_checks
+from harness_bridge.tasks import sole_error
+from harness_manifests import Manifest
 
 logger = logging.getLogger(__name__)
 
 
-class Run:
-    """Made by `Bridge.start`. The methods speak of its latest turn."""
+@dataclass(frozen=True)
+class Terms:
+    """What every turn of a run is held to."""
 
-    def __init__(self, run: str, setting: Setting, answering: Answering, tasks: TaskGroup) -> None:
+    manifest: Manifest
+    model: str | None
+    timeout: float | None
+    schema: Mapping[str, Any] | None
+    require: Require
+    remembered: Mapping[str, Any]
+    """JSON for the run's memory, from which another process resumes it on the same terms."""
+
+
+def check_prompt(prompt: str) -> None:
+    if not prompt.strip():
+        raise BridgeError("The prompt is empty. Say what the harness should do.")
+
+
+class Run:
+    """Made by `Bridge.start`. `events`, `result` and `cancel` speak of its latest turn."""
+
+    def __init__(
+        self, run: str, hosting: Hosting, terms: Terms, tasks: TaskGroup, prompt: str
+    ) -> None:
         self.id = run
-        self._setting, self._answering, self._tasks = setting, answering, tasks
-        self._feed = Feed()
-        self._scope = anyio.CancelScope()
+        self.root: Path = hosting.setting.workspace.root
+        """Where the run works: the bridge's root, or the run's own worktree."""
+        self._hosting, self._terms, self._tasks = hosting, terms, tasks
+        self._begin(prompt)
 
     def events(self) -> AsyncIterator[Event]:
         """Every event from the start of the turn, as it happens. The last is `RunFinished`."""
         return self._feed.read()
 
     async def result(self) -> RunFinished:
-        return await self._feed.wait()
+        """Wait for the turn to end. A turn that failed is a result, not an exception."""
+        return await self._feed.result()
 
     def cancel(self) -> None:
         """End the harness and all that it started. The turn finishes as cancelled."""
         self._scope.cancel()
 
-    def _begin(self, task: Task) -> None:
-        held, ledger = ExitStack(), self._setting.ledger
-        record = held.enter_context(ledger.runs.next_turn(self.id))
-        self._feed, self._scope = Feed(), anyio.CancelScope()
-        self._tasks.start_soon(self._take_turn, task, Turn(ledger, record, self._feed.add), held)
+    async def follow_up(self, prompt: str) -> None:
+        """Wait for this turn to end, then start the next one on the same terms."""
+        check_prompt(prompt)
+        await self.result()
+        self._begin(prompt)
 
-    async def _take_turn(self, task: Task, turn: Turn, held: ExitStack) -> None:
-        end, gate = RunFinished(status="cancelled"), None
+    def _begin(self, prompt: str) -> None:
+        ledger = self._hosting.setting.ledger
+        with ExitStack() as stack:
+            record = stack.enter_context(ledger.runs.next_turn(self.id))
+            record.memory.update(self._terms.remembered)
+            feed, scope = Feed(), anyio.CancelScope()
+            held = stack.pop_all()
+        self._feed, self._scope = feed, scope
+        self._tasks.start_soon(self._take_turn, prompt, Turn(ledger, record, feed.add), scope, held)
+
+    async def _take_turn(
+        self, prompt: str, turn: Turn, scope: anyio.CancelScope, held: ExitStack
+    ) -> None:
+        attempt = _Attempt(self._hosting, self._terms, turn)
         try:
-            with self._scope:
-                desk, budget_s = Desk(turn, self._answering), task.manifest.call_budget_s
-                async with open_gate(self._setting, turn, desk, budget_s=budget_s) as gate:
-                    end = RunFinished(status="finished", text=await run_harness(task, gate, turn))
-        except TurnError as error:
-            end = RunFinished(status="failed", error=error.failure)
-        except BridgeError as error:
-            end = RunFinished(status="failed", error=Failure("internal", str(error)))
+            with scope, anyio.move_on_after(self._terms.timeout) as limit:
+                await attempt.make(prompt)
+            if limit.cancelled_caught and not scope.cancel_called:
+                attempt.fail("timeout", f"The turn was stopped after {self._terms.timeout:g} s.")
+        except Exception as failure:
+            # One run's fault must not take the bridge's other runs with it.
+            match error := sole_error(failure):
+                case TurnError():
+                    attempt.fail(error.failure.code, error.failure.message)
+                case BridgeError():
+                    attempt.fail("launch_failed", str(error))
+                case _:
+                    logger.exception("Run %s failed unexpectedly", self.id)
+                    attempt.fail("internal", f"{type(error).__name__}: {error}")
         finally:
             with held:
-                turn.ledger.runs.finish_turn(turn.record, end.status)
-            changed = turn.ledger.changes.changed_files(self.id, turn.record.turn)
-            turn.emit(replace(end, changed_files=tuple(changed), denied=gate.denied if gate else 0))
+                end_turn(turn, attempt.gate, attempt.end)
+
+
+class _Attempt:
+    """One turn. Whatever interrupts it, `end` says how far it got."""
+
+    def __init__(self, hosting: Hosting, terms: Terms, turn: Turn) -> None:
+        self._hosting, self._terms, self._turn = hosting, terms, turn
+        self.gate: Gate | None = None
+        self.end = RunFinished(status="cancelled")
+
+    def fail(self, code: str, message: str) -> None:
+        self.end = replace(self.end, status="failed", error=Failure(code, message))
+
+    async def make(self, prompt: str) -> None:
+        terms, turn = self._terms, self._turn
+        output = None if terms.schema is None else Output(terms.schema)
+        task = Task(
+            terms.manifest, f"{prompt}\n\n{output.INSTRUCTION}" if output else prompt, terms.model
+        )
+        tools = [output.tool] if output else []
+        async with self._hosting.gate(turn, terms.manifest.call_budget_s, tools) as self.gate:
+            self.gate.require_first(terms.require.calls_before_write)
+            text = await run_harness(task, self.gate, turn)
+            self.end = replace(self.end, text=text, output=output.value if output else None)
+            if output and not output.given:
+                raise TurnError(
+                    "no_output", "The model ended without a result that fits the schema."
+                )
+            changed = turn.ledger.changes.changed_files(turn.record.id, turn.record.turn)
+            check_completion(terms.require, self.gate.workspace, changed)
+            if terms.require.checks:
+                await run_checks(self.gate)
+        self.end = replace(self.end, status="finished")

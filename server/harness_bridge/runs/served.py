@@ -1,37 +1,43 @@
 """A run whose client somebody else starts."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from harness_bridge.approvals.desk import Desk
-from harness_bridge.approvals.requests import Answering
-from harness_bridge.assembly import open_gate
 from harness_bridge.events import Event, RunFinished
 from harness_bridge.gate import Gate
+from harness_bridge.runs.ending import end_turn
+from harness_bridge.runs.feed import Feed
+from harness_bridge.runs.hosting import Hosting
 from harness_bridge.runs.turn import Turn
-from harness_bridge.setting import Setting
+
+BACKLOG = 256
+"""A served run may last for weeks, so a reader who comes late gets only so many past events."""
+
+
+class Endpoint:
+    """Where a served bridge listens: streamable HTTP on loopback."""
+
+    def __init__(self, url: str, token: str, run: str, feed: Feed) -> None:
+        self.url = url
+        self.token = token
+        """To be sent as `Authorization: Bearer <token>`. It ends with the run."""
+        self.run = run
+        self._feed = feed
+
+    def events(self) -> AsyncIterator[Event]:
+        """The latest events, then each new one. `RunFinished` comes when serving ends."""
+        return self._feed.read()
 
 
 @asynccontextmanager
 async def served_run(
-    setting: Setting,
-    scope: str,
-    answering: Answering,
-    budget_s: float,
-    listener: Callable[[Event], None] | None,
-) -> AsyncIterator[tuple[str, Gate]]:
-    ledger = setting.ledger
-    run = ledger.runs.create(setting.workspace.root, scope, None, setting.policy.base.name).id
-    with ledger.runs.next_turn(run) as record:
-        turn, gate = Turn(ledger, record, listener), None
+    hosting: Hosting, budget_s: float, feed: Feed
+) -> AsyncIterator[tuple[Turn, Gate]]:
+    ledger = hosting.setting.ledger
+    with ledger.runs.next_turn(hosting.new_run(None).id) as record:
+        turn, gate = Turn(ledger, record, feed.add), None
         try:
-            async with open_gate(setting, turn, Desk(turn, answering), budget_s=budget_s) as gate:
-                yield run, gate
+            async with hosting.gate(turn, budget_s) as gate:
+                yield turn, gate
         finally:
-            ledger.runs.finish_turn(record, "finished")
-            changed = tuple(ledger.changes.changed_files(run, record.turn))
-            turn.emit(
-                RunFinished(
-                    status="finished", changed_files=changed, denied=gate.denied if gate else 0
-                )
-            )
+            end_turn(turn, gate, RunFinished(status="finished"))

@@ -1,0 +1,1 @@
+"""Tools from elsewhere, a host's functions and upstream MCP servers, behind the same gate."""

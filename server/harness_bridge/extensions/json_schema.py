@@ -1,0 +1,45 @@
+"""Validation against a JSON Schema that somebody else wrote."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from harness_tools.errors import ToolError
+from harness_tools.results import clip
+
+
+class JsonSchema:
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        """Raises `ValueError` if the schema itself is faulty."""
+        # Imported here because most runs have no foreign schema, and start-up time counts.
+        from jsonschema import Draft202012Validator, SchemaError, validators
+        from referencing import Registry
+
+        if not isinstance(schema, Mapping):
+            raise ValueError("it must be a JSON object")
+        dialect = validators.validator_for(schema, Draft202012Validator)
+        try:
+            dialect.check_schema(dict(schema))
+        except SchemaError as error:
+            raise ValueError(f"{error.json_path}: {error.message}") from None
+        if outside := next((ref for ref in _references(schema) if not ref.startswith("#")), None):
+            raise ValueError(f"it refers to {outside}, which is not fetched; put that in $defs")
+        self._validator = dialect(schema, registry=Registry())
+
+    def require(self, value: Any, name: str) -> None:
+        problems = [
+            f"{name}{error.json_path[1:]}: {clip(error.message, 300)}"
+            for error in islice(self._validator.iter_errors(value), 10)
+        ]
+        if problems:
+            raise ToolError("invalid", f"{'; '.join(problems)}. Mend that, and call again.")
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, Mapping):
+        if isinstance(reference := node.get("$ref"), str):
+            yield reference
+        node = list(node.values())
+    if isinstance(node, list):
+        for child in node:
+            yield from _references(child)

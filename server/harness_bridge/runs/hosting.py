@@ -1,0 +1,55 @@
+"""What a bridge brings to each of its runs, and the gate that a turn gets from it."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from harness_bridge.approvals.desk import Desk
+from harness_bridge.approvals.requests import Answering
+from harness_bridge.assembly import open_gate
+from harness_bridge.extensions.connection import Credentials
+from harness_bridge.extensions.upstreams import open_upstreams
+from harness_bridge.gate import Gate
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.runs.tools import user_ask
+from harness_bridge.runs.turn import Turn
+from harness_bridge.setting import Setting
+from harness_tools.tool import Tool
+from harness_tools.web.fetch import web_fetch
+
+
+@dataclass(frozen=True)
+class Hosting:
+    setting: Setting
+    scope: str
+    answering: Answering
+    tools: Sequence[Tool[Any]]
+    credentials: Credentials
+    notices: Sequence[str] = ()
+
+    def new_run(self, harness: str | None) -> RunRecord:
+        root, policy = self.setting.workspace.root, self.setting.policy.base.name
+        return self.setting.ledger.runs.create(root, self.scope, harness, policy)
+
+    @asynccontextmanager
+    async def gate(
+        self, turn: Turn, budget_s: float, more_tools: Sequence[Tool[Any]] = ()
+    ) -> AsyncIterator[Gate]:
+        desk = Desk(turn, self.answering)
+        tools = [web_fetch(), *self.tools, *more_tools]
+        notices = list(self.notices)
+        if desk.is_staffed:
+            tools.append(user_ask(desk))
+        async with AsyncExitStack() as stack:
+            if self.setting.policy.settings.upstreams:
+                cwd = turn.ledger.runs.private_folder(turn.record.id) / "upstreams"
+                upstreams = open_upstreams(self.setting, self.credentials, cwd)
+                proxied, left_out = await stack.enter_async_context(upstreams)
+                tools += proxied
+                notices += left_out
+            yield await stack.enter_async_context(
+                open_gate(
+                    self.setting, turn, desk, budget_s=budget_s, extra_tools=tools, notices=notices
+                )
+            )

@@ -1,0 +1,48 @@
+"""Takes up an earlier run where it worked, and under the policy that it had."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.runs.hosting import Hosting
+from harness_bridge.setting import Setting, policy_for
+from harness_policy import PRESETS
+from harness_tools.workspace import Workspace
+
+
+def remember_policy(chosen: str | Path | None) -> dict[str, Any]:
+    if chosen is None or chosen in PRESETS:
+        return {"policy": chosen}
+    return {"policy": os.path.abspath(os.path.expanduser(chosen))}
+
+
+def checkout_of(record: RunRecord) -> Path:
+    """The root from which a run was started. It differs from the run's own for a worktree."""
+    return Path(record.memory.get("checkout", record.root))
+
+
+def resumed(
+    hosting: Hosting, run: str, harness: str, chosen: str | Path | None
+) -> tuple[RunRecord, Setting]:
+    ledger, policy, root = (
+        hosting.setting.ledger,
+        hosting.setting.policy,
+        hosting.setting.workspace.root,
+    )
+    record = ledger.runs.get(run)
+    if record.scope != hosting.scope:
+        raise BridgeError(f"Run {run} belongs to another scope. Start a new run.")
+    if root not in (record.root, checkout_of(record)):
+        raise BridgeError(f"Run {run} belongs to {checkout_of(record)}. Name that with --root.")
+    if record.harness != harness:
+        its = record.harness or "`harness serve`"
+        raise BridgeError(f"Run {run} was made with {its}, so {harness} cannot resume it.")
+    if "session" not in record.memory:
+        raise BridgeError(f"Run {run} has no finished turn to go on from. Start a new run.")
+    if not record.root.is_dir():
+        raise BridgeError(f"{record.root}, where run {run} worked, is gone. Start a new run.")
+    if chosen is None:
+        policy = policy_for(checkout_of(record), record.memory["policy"], ledger)
+    return record, Setting(Workspace(record.root), policy, ledger)
