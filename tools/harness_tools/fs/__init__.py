@@ -5,10 +5,10 @@ from typing import Any
 from harness_policy import Policy
 from harness_tools.fs.edit import FS_EDIT
 from harness_tools.fs.read import FS_READ
-from harness_tools.fs.search import FS_SEARCH
 from harness_tools.fs.write import FS_WRITE
+from harness_tools.search import search_tools
 from harness_tools.tool import Tool
 
 
 def file_tools(policy: Policy) -> list[Tool[Any]]:
-    return [FS_READ, FS_SEARCH, FS_WRITE, FS_EDIT]
+    return [FS_READ, *search_tools(), FS_WRITE, FS_EDIT]

@@ -1,15 +1,14 @@
 """fs_search: lines that match a pattern, by ripgrep."""
 
 import os
-import sysconfig
-from pathlib import Path
 
 from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.process import find_program, is_executable, run_program
+from harness_tools.process import run_program
 from harness_tools.results import Result, page, withheld
+from harness_tools.search.ripgrep import find_ripgrep
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 
@@ -22,14 +21,6 @@ class SearchArguments(Arguments):
     ignore_case: bool = False
     limit: int = Field(200, ge=1)
     offset: int = Field(0, ge=0)
-
-
-def find_ripgrep(root: Path) -> str:
-    # The copy beside our own interpreter is as trustworthy as our own code.
-    bundled = os.path.join(sysconfig.get_path("scripts"), "rg")
-    if program := (bundled if is_executable(bundled) else find_program("rg", root)):
-        return program
-    raise ToolError("failed", "ripgrep is not installed. Ask the user to install it.")
 
 
 class Search(Call):
