@@ -53,7 +53,9 @@ class Action:
     @property
     def names(self) -> tuple[str, ...]:
         """Every name under which this action reaches its file."""
-        return tuple(name for name in (self.path, self.alias) if name is not None)
+        if self.path is None:
+            return ()
+        return (self.path,) if self.alias is None else (self.path, self.alias)
 
     def __str__(self) -> str:
         return f"{self.category} {self.path or ' '.join(self.argv) or self.host or self.tool}"

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from harness_policy.actions import Category
-from harness_policy.patterns import CommandPattern, HostPattern, PathPatterns, split_command
+from harness_policy.patterns import CommandPattern, HostPattern, check_path_pattern, split_command
 
 
 def _checked_by(parse: Any, **options: bool) -> AfterValidator:
@@ -18,11 +18,7 @@ def _checked_by(parse: Any, **options: bool) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _path_pattern(text: str) -> PathPatterns:
-    return PathPatterns([text], anchored=True, generous=False)
-
-
-PathText = Annotated[str, _checked_by(_path_pattern)]
+PathText = Annotated[str, _checked_by(check_path_pattern)]
 CommandText = Annotated[str, _checked_by(CommandPattern, generous=False)]
 HostText = Annotated[str, _checked_by(HostPattern)]
 ArgvText = Annotated[str, _checked_by(split_command)]

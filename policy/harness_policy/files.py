@@ -18,6 +18,7 @@ from harness_policy.presets import PRESETS, Default
 from harness_policy.rules import Rule
 
 _MAX_BYTES = 1 << 20
+_MAX_CHAIN = 16
 _RULE_HEADER = re.compile(r"\s*\[\[\s*(allow|ask|deny)\s*\]\]")
 
 
@@ -25,10 +26,14 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
     """Load a preset by its name, or a file by its path from `folder`."""
     if isinstance(choice, str) and choice in PRESETS:
         return Layer(f"preset {choice}", Document(version=1), PRESETS[choice])
-    path = Path(os.path.abspath(folder / os.path.expanduser(str(choice).replace("\\", "/"))))
     where = f"{seen[-1]}: extends: " if seen else ""
+    if "\0" in str(choice):
+        raise PolicyError(f"{where}{choice!r} cannot be a file's name")
+    path = Path(os.path.abspath(folder / os.path.expanduser(str(choice).replace("\\", "/"))))
     if any(os.path.realpath(path) == os.path.realpath(other) for other in seen):
         raise PolicyError(f"{where}{path} extends itself; remove one of the links in the circle")
+    if len(seen) >= _MAX_CHAIN:
+        raise PolicyError(f"{where}the chain is over {_MAX_CHAIN} files long; join some of them")
     if not os.path.isfile(path):
         raise PolicyError(
             f"{where}there is no policy file {path}; for a preset, {suggest(str(choice), PRESETS)}"
@@ -76,6 +81,10 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
     except tomllib.TOMLDecodeError as error:
         mend = "; write paths with /" if re.search("escape|hex", str(error)) else ""
         raise PolicyError(f"{path}: not valid TOML: {error}{mend}") from None
+    except RecursionError:
+        raise PolicyError(f"{path}: lists or tables are nested too deeply") from None
+    if not isinstance(raw.get("version"), int) or raw["version"] is True:
+        raw["version"] = None  # true and 1.0 equal 1
     lines = _rule_lines(text, raw)
     try:
         return Document.model_validate(raw), lines
@@ -109,6 +118,8 @@ def _rules(document: Document, lines: dict[tuple[str | int, ...], int], path: Pa
             place = _place(path, lines.get((str(verdict), index)))
             rule = Rule(verdict, table, f"[[{verdict}]] at {place}")
             try:
+                if table.network and verdict is Verdict.DENY:
+                    raise ValueError("network = true grants the network; remove it from this rule")
                 _check_examples(rule)
             except ValueError as error:
                 raise PolicyError(f"{place}: {_spell((str(verdict), index))}: {error}") from None

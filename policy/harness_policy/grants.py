@@ -1,6 +1,8 @@
 """A remembered approval. It answers an ask, and never changes a deny."""
 
+import posixpath
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +22,17 @@ class Grant:
         subject = action.path or shlex.join(action.argv) or action.host or action.tool
         return cls(action.category, subject, action.revision)
 
+    @classmethod
+    def for_folder(cls, actions: Collection[Action]) -> list[Self]:
+        """Grants for the one folder that holds all these paths, unless that is the root."""
+        if not actions or not all(action.path for action in actions):
+            return []
+        folder = posixpath.commonpath([posixpath.dirname(a.path or "") for a in actions])
+        return list(dict.fromkeys(cls(a.category, f"{folder}/") for a in actions if folder))
+
     def covers(self, action: Action) -> bool:
+        if action.surveys:
+            return False  # what it would find is other paths, which the grant does not name
         if self.subject.endswith("/") and action.path and action.category is self.category:
             return f"{action.path}/".startswith(self.subject)
         return self == self.narrowest(action)

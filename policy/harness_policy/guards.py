@@ -8,17 +8,18 @@ from harness_policy.patterns import PathPatterns
 
 PROJECT_FILE = ".harness-bridge.toml"
 
+# Each `!` follows only what it excepts from, so that `.ssh/example.env` stays a secret.
 SECRETS = (
-    *(".env", ".env.*", "*.env", ".envrc", ".dev.vars"),
-    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk"),
+    *(".env", ".env.*", "*.env"),
+    *("!.env*.example", "!.env*.sample", "!.env*.template", "!.env*.dist"),
+    *("!example.env", "!sample.env"),
+    # Without its public certificate bundle, no HTTPS client in a virtual environment works.
+    *("*.pem", "!cacert.pem"),
+    *(".envrc", ".dev.vars", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk"),
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
     *("credentials.json", ".credentials.json", "*.tfstate", "*.tfstate.backup"),
     *(".ssh/", ".gnupg/", "**/.aws/credentials", "**/.kube/config", "**/.docker/config.json"),
-    *("!.env*.example", "!.env*.sample", "!.env*.template", "!.env*.dist"),
-    *("!example.env", "!sample.env"),
-    # Public certificate bundles, without which no HTTPS client in a virtual environment works.
-    "!cacert.pem",
 )
 
 SELF_RUNNING = (
@@ -59,7 +60,10 @@ class Guards:
         self._self_running = _anywhere([*SELF_RUNNING, *harness_files])
 
     def is_secret(self, path: str) -> bool:
-        return any(patterns.match(path) for patterns in self._secrets)
+        for patterns in self._secrets:  # noqa: SIM110 (a search asks about every file)
+            if patterns.match(path):
+                return True
+        return False
 
     def runs_by_itself(self, path: str) -> bool:
         """Whether an editor, a hook, CI or a harness acts on this file without being asked."""
@@ -69,7 +73,7 @@ class Guards:
         if action.caution:
             yield _ask("caution", action.caution)
         for name in action.names:
-            if name.startswith("/") or ".." in name.split("/"):
+            if name[:1] == "/" or "/../" in f"/{name}/":
                 yield _deny("root", "It is outside the workspace.")
             if self.is_secret(name):
                 if action.category is Category.WRITE and action.creates:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from harness_policy.errors import PolicyError
 from harness_policy.files import load_layer
 from harness_policy.guards import PROJECT_FILE, Guards
 from harness_policy.policy import Layer, Policy
@@ -40,6 +41,8 @@ def load_policy(
     base = base or load_layer("ask", root)
     upper = [layer for layer in (system, user, project) if layer and layer.digest != base.digest]
     layers = [layer for layer in (base, system, user, project) if layer]
+    for layer in layers:
+        _refuse_absolute_patterns(layer, root)
     guards = Guards(
         secrets=base.settings.secrets,
         upper_secrets=[layer.settings.secrets for layer in upper if layer.settings.secrets],
@@ -48,6 +51,18 @@ def load_policy(
         harness_files=harness_files,
     )
     return Policy(base, upper, guards, notices, is_fallback)
+
+
+def _refuse_absolute_patterns(layer: Layer, root: Path) -> None:
+    """A leading `/` means the root, so a deny rule with a full path would match nothing."""
+    in_rules = (pattern for rule in layer.rules for pattern in rule.table.paths or ())
+    # Under a root as short as /app, `/app/x` may well mean the folder `app` in it.
+    for pattern in (*in_rules, *layer.settings.secrets) if len(root.parts) > 2 else ():
+        if (path := pattern.removeprefix("!")).startswith(f"{root}/"):
+            mended = path.removeprefix(f"{root}/") or "**"
+            raise PolicyError(
+                f"{layer.name}: paths start at the root; for {path!r} write {mended!r}"
+            )
 
 
 def _inside(root: Path, paths: Iterable[Path]) -> Iterator[str]:

@@ -7,48 +7,103 @@ asks about, so that another spelling of the same thing does not slip past.
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import groupby, takewhile
+from typing import NamedTuple
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+_EVERYTHING = "."
+_WILDCARD = re.compile(r"\[.*\]|[*?\[]")
 
 
 class PathPatterns:
     """A list in gitignore syntax. What covers a folder covers all in it; `!` excludes."""
 
     def __init__(self, patterns: Iterable[str], *, anchored: bool, generous: bool) -> None:
-        flags = re.DOTALL | (re.IGNORECASE if generous else 0)
-        translated = [_translate(pattern, anchored) for pattern in patterns]
-        # The last pattern to match wins, so neighbours of one sign can share an expression.
-        self._runs: list[tuple[re.Pattern[str], bool]] = [
-            (re.compile("|".join(f"(?:{source})" for source, _ in run), flags), includes)
-            for includes, run in groupby(reversed(translated), key=lambda pair: pair[1])
-        ]
+        globs = [_Glob.parse(pattern, anchored) for pattern in patterns]
+        self._flags = re.DOTALL | (re.IGNORECASE if generous else 0)
+        self._globs = globs
+        self.stems = {glob.stem for glob in globs if glob.includes}
+        """In lower case, the folders outside which no ASCII path matches. "" is the root."""
+        self._clues = tuple({glob.clue for glob in globs if glob.includes})
 
     def match(self, path: str) -> bool:
+        if path == ".":  # the root is no dot file
+            return next((g.includes for g in self._globs[::-1] if g.source == _EVERYTHING), False)
         if not path.isascii():
             path = unicodedata.normalize("NFC", path)
+        elif not self._has_clue(path.lower()):
+            return False
         for expression, includes in self._runs:
             if expression.match(path):
                 return includes
         return False
 
+    @cached_property
+    def _has_clue(self) -> Callable[[str], object]:
+        """A search asks about every file, and plain text rules out nearly all of them cheaply."""
+        return re.compile("|".join(map(re.escape, self._clues))).search
 
-def _translate(pattern: str, anchored: bool) -> tuple[str, bool]:
-    includes = not pattern.startswith("!")
-    body = unicodedata.normalize("NFC", pattern.removeprefix("!")).replace("\\", "/")
-    parts = [part for part in body.split("/") if part not in ("", ".")]
+    @cached_property
+    def _runs(self) -> list[tuple[re.Pattern[str], bool]]:
+        """The last pattern to match wins, so neighbours of one sign can share an expression."""
+        return [
+            (re.compile("|".join(f"(?:{glob.source})" for glob in run), self._flags), includes)
+            for includes, run in groupby(reversed(self._globs), key=lambda glob: glob.includes)
+        ]
+
+
+class _Glob(NamedTuple):
+    source: str
+    """A regular expression."""
+    includes: bool
+    stem: str = ""
+    clue: str = ""
+    """Text, in lower case, that every matching ASCII path holds."""
+
+    @classmethod
+    def parse(cls, pattern: str, anchored: bool) -> "_Glob":
+        includes = not pattern.startswith("!")
+        body = unicodedata.normalize("NFC", pattern.removeprefix("!")).replace("\\", "/")
+        parts = [part for part in body.rstrip().split("/") if part not in ("", ".")]
+        if not parts:
+            return cls(_EVERYTHING, includes)
+        if not (anchored or body.startswith(("/", "./")) or len(parts) > 1):
+            parts.insert(0, "**")
+        glob = "/".join(parts).rstrip()
+        source, _ = GitIgnoreBasicPattern.pattern_to_regex(f"/{glob}")
+        if not isinstance(source, str):
+            raise ValueError(f"{pattern!r} matches nothing; write a path like 'src/' or '**/*.md'")
+        source = re.sub(r"(?:\(\?:/\|\$\)|/\?\$)$", r"(?:/|\\Z)", source)
+        source = re.sub(r"(?<!\\)\[\[", r"[\\[", source)  # Python warns of a bare [ in a set
+        if source == "/":  # meant for a search, where all the others are anchored
+            source = ".*/"
+        if not glob.isascii():
+            return cls(source, includes)
+        stem = takewhile(lambda part: not _WILDCARD.search(part), glob.lower().split("/"))
+        clue = max((text.strip("/") for text in _WILDCARD.split(glob.lower())), key=len)
+        return cls(source, includes, "/".join(stem), clue)
+
+
+def check_path_pattern(pattern: str) -> None:
+    """Refuse what a person would expect to match something, and never could."""
+    body = pattern.removeprefix("!").replace("\\", "/")
     if not body.strip():
         raise ValueError("a path pattern is empty; write '**' for every path")
-    if ".." in parts or re.match(r"~/|[A-Za-z]:/", body):
+    if re.search(r"[\x00-\x1f]", body):
+        raise ValueError(f"{pattern!r} holds a control character; write paths with /")
+    if ".." in body.split("/") or re.match(r"~/|[A-Za-z]:/", body):
         raise ValueError(f"{pattern!r} leaves the root; write paths relative to it, like 'src/'")
-    if not parts:
-        return ".", includes
-    prefix = "/" if anchored or body.startswith(("/", "./")) or len(parts) > 1 else "/**/"
-    source, _ = GitIgnoreBasicPattern.pattern_to_regex(prefix + "/".join(parts))
-    if not isinstance(source, str):
-        raise ValueError(f"{pattern!r} matches nothing; write a path like 'src/' or '**/*.md'")
-    return re.sub(r"(?:\(\?:/\|\$\)|/\?\$)$", r"(?:/|\\Z)", source), includes
+    if re.search(r"\{[^{}]*,[^{}]*\}", body):
+        raise ValueError(f"{pattern!r}: braces do not expand; write one pattern for each choice")
+    source = _Glob.parse(pattern, anchored=True).source
+    try:
+        if "[" in body:
+            re.compile(source)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} has a {error.msg}; write [[] for a plain [") from None
 
 
 class CommandPattern:
@@ -62,11 +117,10 @@ class CommandPattern:
         if not words or "..." in words:
             raise ValueError(f"{text!r}: '...' may only come last, after a program name")
         self._generous = generous
-        if generous:
-            words[0] = _program_name(words[0])
-        self._words = [
-            re.compile(".*".join(map(re.escape, word.split("*"))), re.DOTALL) for word in words
-        ]
+        name = program_name(words[0])
+        self.stem = "" if "*" in words[0] else name
+        """The only program that can match, or "" if there are several."""
+        self._words = [_word(word) for word in [name if generous else words[0], *words[1:]]]
 
     def match(self, argv: Sequence[str]) -> bool:
         if not argv:
@@ -74,29 +128,39 @@ class CommandPattern:
         if self._generous:
             program, *wanted = self._words
             remaining = iter(argv[1:])
-            return bool(program.fullmatch(_program_name(argv[0]))) and all(
-                any(map(word.fullmatch, remaining)) for word in wanted
+            return bool(program(program_name(argv[0]))) and all(
+                any(map(word, remaining)) for word in wanted
             )
         extra = len(argv) - len(self._words)
         return (extra == 0 or (extra > 0 and self._open_ended)) and all(
-            word.fullmatch(argument) for word, argument in zip(self._words, argv, strict=False)
+            word(argument) for word, argument in zip(self._words, argv, strict=False)
         )
+
+
+def _word(pattern: str) -> Callable[[str], object]:
+    if "*" not in pattern and "\\" not in pattern:
+        return pattern.__eq__
+    # Whoever writes a backslash may mean a Windows path.
+    pieces = (re.escape(piece).replace(r"\\", r"[\\/]") for piece in pattern.split("*"))
+    return re.compile(".*".join(pieces), re.DOTALL).fullmatch
 
 
 def split_command(text: str) -> list[str]:
     """The words of a command in a policy file: quoted like a shell's, never run by one."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     try:
-        words = shlex.split(text)
+        words = list(lexer)
     except ValueError:
         raise ValueError(f"{text!r} has an unclosed quote") from None
     if not words:
         raise ValueError("a command is empty; write one like 'pytest -q'")
     if operator := next((word for word in words if word in ("|", "||", "&&")), None):
         raise ValueError(f"{text!r} holds {operator!r}, but no shell runs; list each command alone")
-    return words
+    return [words[0].replace("\\", "/"), *words[1:]]
 
 
-def _program_name(word: str) -> str:
+def program_name(word: str) -> str:
     return word.rpartition("/")[2].casefold()
 
 

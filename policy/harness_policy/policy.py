@@ -1,6 +1,6 @@
 """A loaded policy, and the decision. Nothing here does I/O."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +10,7 @@ from harness_policy.document import Document
 from harness_policy.grants import Grant
 from harness_policy.guards import Guards
 from harness_policy.presets import Default
-from harness_policy.rules import Rule
+from harness_policy.rules import Rule, RuleIndex
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Layer:
     """Of the content of `files`. This is what `harness trust` pins."""
 
     @cached_property
-    def rules_by_category(self) -> Mapping[Category, Sequence[Rule]]:
-        return {c: [rule for rule in self.rules if c in rule.categories] for c in Category}
+    def index(self) -> Mapping[Category, RuleIndex]:
+        return {c: RuleIndex([r for r in self.rules if c in r.categories]) for c in Category}
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ def decide(
 ) -> Decision:
     """Decide the base alone, let the upper layers and guards tighten that, then apply grants."""
     base = _decide_base(policy.base, action, facts)
-    decision = strictest([base, *_tightening(policy, action, facts)])
+    tightening = _tightening(policy, action, facts)
+    decision = strictest([base, *tightening]) if tightening else base
     if decision.verdict is Verdict.DENY:
         return decision
     if decision.verdict is Verdict.ASK and not decision.once_only:
@@ -69,7 +70,7 @@ def can_allow(policy: Policy, category: Category, tool: str, facts: Facts) -> bo
     """Whether any action of this category by this tool could be allowed or approved."""
 
     def in_force(layer: Layer) -> list[Rule]:
-        rules = layer.rules_by_category[category]
+        rules = layer.index[category].rules
         return [rule for rule in rules if rule.holds_for(tool, facts.today)]
 
     for layer in (policy.base, *policy.upper):
@@ -82,16 +83,16 @@ def can_allow(policy: Policy, category: Category, tool: str, facts: Facts) -> bo
 
 
 def _decide_base(base: Layer, action: Action, facts: Facts) -> Decision:
-    if matched := list(_matching(base, action, facts)):
+    if matched := _matching(base, action, facts):
         decision = strictest(matched)
         if not decision.network and any(other.network for other in matched):
             return replace(decision, network=True)
         return decision
     is_check = action.category is Category.COMMAND and (action.cwd, action.argv) in facts.checks
-    default = _default(base, "check" if is_check else action.category.value, facts)
+    default = _default(base, "check" if is_check else action.category, facts)
     if action.surveys and default.verdict is Verdict.DENY:
         # With only `src/` readable, a search from the root still has something to find.
-        for rule in base.rules_by_category[action.category]:
+        for rule in base.index[action.category].rules:
             if rule.decision.verdict is Verdict.ALLOW and rule.holds_for(action.tool, facts.today):
                 return rule.decision
     return default
@@ -108,15 +109,21 @@ def _default(base: Layer, key: str, facts: Facts) -> Decision:
     return default.decision
 
 
-def _tightening(policy: Policy, action: Action, facts: Facts) -> Iterator[Decision]:
-    yield from policy.guards.objections(action)
+def _tightening(policy: Policy, action: Action, facts: Facts) -> list[Decision]:
+    found = list(policy.guards.objections(action))
     for layer in policy.upper:
         for decision in _matching(layer, action, facts):
             if decision.verdict is not Verdict.ALLOW:
-                yield replace(decision, once_only=decision.verdict is Verdict.ASK)
+                found.append(replace(decision, once_only=decision.verdict is Verdict.ASK))
+    return found
 
 
-def _matching(layer: Layer, action: Action, facts: Facts) -> Iterator[Decision]:
-    for rule in layer.rules_by_category[action.category]:
-        if rule.covers(action) and rule.holds_for(action.tool, facts.today):
-            yield rule.decision
+def _matching(layer: Layer, action: Action, facts: Facts) -> list[Decision]:
+    index = layer.index[action.category]
+    if not index.rules:
+        return []
+    return [
+        rule.decision
+        for rule in index.candidates(action)
+        if rule.covers(action) and rule.holds_for(action.tool, facts.today)
+    ]

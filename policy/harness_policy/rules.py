@@ -1,11 +1,21 @@
-"""A rule, compiled for matching."""
+"""Rules, compiled for matching."""
 
+from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatchcase
+from itertools import accumulate
 
 from harness_policy.actions import Action, Decision, Verdict
 from harness_policy.document import RuleTable
-from harness_policy.patterns import CommandPattern, HostPattern, PathPatterns, split_command
+from harness_policy.patterns import (
+    CommandPattern,
+    HostPattern,
+    PathPatterns,
+    program_name,
+    split_command,
+)
+
+_WORTH_INDEXING = 8
 
 
 class Rule:
@@ -30,6 +40,13 @@ class Rule:
     def is_blanket(self) -> bool:
         """Whether the rule covers every path, command and host."""
         return not (self._paths or self._commands or self._hosts)
+
+    @property
+    def stems(self) -> set[str]:
+        """The folders or programs outside which the rule matches nothing. "" stands for all."""
+        if self._paths:
+            return self._paths.stems
+        return {pattern.stem for pattern in self._commands} or {""}
 
     def covers(self, action: Action) -> bool:
         if self._paths:
@@ -57,3 +74,24 @@ class Rule:
                 host=example,
             )
         )
+
+
+class RuleIndex:
+    """Finds the few rules that could match an action, however many there are."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
+        self._by_stem: dict[str, list[int]] = {}
+        for position, rule in enumerate(rules):
+            for stem in rule.stems:
+                self._by_stem.setdefault(stem, []).append(position)
+
+    def candidates(self, action: Action) -> Sequence[Rule]:
+        """In the order of the file."""
+        if len(self.rules) < _WORTH_INDEXING or not all(map(str.isascii, action.names)):
+            return self.rules
+        stems = ["", *map(program_name, action.argv[:1])]
+        for name in action.names:
+            stems += accumulate(name.lower().split("/"), "{}/{}".format)
+        positions = {position for stem in stems for position in self._by_stem.get(stem, ())}
+        return [self.rules[position] for position in sorted(positions)]
