@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from harness_tools.search.content import FS_SEARCH
+from harness_tools.search.content import fs_search
+from harness_tools.search.find import FS_FIND
+from harness_tools.search.listing import FS_LIST
 from harness_tools.search.ripgrep import find_ripgrep
 from harness_tools.tool import Tool
 
@@ -10,4 +12,4 @@ __all__ = ["find_ripgrep", "search_tools"]
 
 
 def search_tools() -> list[Tool[Any]]:
-    return [FS_SEARCH]
+    return [FS_LIST, FS_FIND, fs_search()]

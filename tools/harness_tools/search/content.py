@@ -1,59 +1,104 @@
-"""fs_search: lines that match a pattern, by ripgrep."""
+"""fs_search: lines that match a pattern."""
 
-import os
+from functools import partial
+from typing import Literal
 
 from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.process import run_program
-from harness_tools.results import Result, page, withheld
-from harness_tools.search.ripgrep import find_ripgrep
+from harness_tools.paging import Page
+from harness_tools.quoting import quoted
+from harness_tools.results import PAGE_LINES, Result, valid_unicode, withheld
+from harness_tools.search.census import Census
+from harness_tools.search.excerpts import Excerpts
+from harness_tools.search.globs import Glob
+from harness_tools.search.walk import Hit, Walk, in_time
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 
 class SearchArguments(Arguments):
-    pattern: str
-    """A regular expression, unless `literal` is set."""
+    pattern: str = Field(max_length=10_000)
+    """A ripgrep regular expression, unless literal is set."""
     path: str = "."
-    glob: str | None = None
+    glob: str | None = Field(None, max_length=1_000)
     literal: bool = False
     ignore_case: bool = False
+    mode: Literal["lines", "paths", "count"] = "lines"
+    context: int = Field(0, ge=0, le=50)
     limit: int = Field(200, ge=1)
     offset: int = Field(0, ge=0)
 
 
 class Search(Call):
-    def __init__(self, arguments: SearchArguments, context: Context) -> None:
-        self._arguments, self._context = arguments, context
-        self._start = context.workspace.resolve(arguments.path)
-        self.actions = [context.action(Category.READ, self._start, surveys=True)]
+    def __init__(self, census: Census, arguments: SearchArguments, context: Context) -> None:
+        self._census, self._arguments, self._context = census, arguments, context
+        self._walk = Walk(context, arguments.path)
+        self.actions = [self._walk.action]
+        self._page = Page(arguments.offset, arguments.limit)
 
     async def apply(self) -> Result:
-        arguments, root = self._arguments, self._context.workspace.root
-        argv = [find_ripgrep(root), "--no-config", "--hidden", "--no-require-git", "-0nH"]
-        argv += ["--fixed-strings"] * arguments.literal + ["--ignore-case"] * arguments.ignore_case
-        argv += [f"--glob={arguments.glob}"] if arguments.glob else []
-        argv += ["--glob=!.git", f"--regexp={arguments.pattern}", "--", f"./{self._start.path}"]
-        done = await run_program(argv, cwd=root, env={})
-        if done.code > 1 and not done.stdout:
-            raise ToolError("invalid", done.stderr.decode(errors="replace"))
-        shown, hidden = [], set()
-        for record in done.stdout.split(b"\n")[:-1]:
-            name, _, line = record.partition(b"\0")
-            path = os.path.normpath(os.fsdecode(name))
-            if self._context.may_read(path):
-                shown.append(f"{path}:{line.decode(errors='replace')}")
+        walk, notes = self._walk, ""
+        walk.check_start()
+        glob = walk.glob(self._arguments.glob)
+        with in_time(self._context):
+            if self._arguments.mode == "lines":
+                await self._list_lines(glob)
             else:
-                hidden.add(path)
-        found = page(shown, arguments.offset, arguments.limit) or "No matches."
-        return Result(found + withheld(len(hidden)))
+                await self._list_files(glob)
+            if not self._page.is_full:
+                notes = walk.caveat
+                notes = withheld(await self._census.hidden(self._context, walk, glob)) + notes
+        return Result(self._page.text(if_empty="No matches.") + notes)
+
+    @property
+    def _matching(self) -> list[str]:
+        arguments = self._arguments
+        if "\0" in arguments.pattern or valid_unicode(arguments.pattern) != arguments.pattern:
+            raise ToolError("invalid", "The pattern holds NUL or broken Unicode. Take that out.")
+        options = ["--crlf", f"--regexp={arguments.pattern}"]
+        options += ["--fixed-strings"] * arguments.literal
+        return options + ["--ignore-case"] * arguments.ignore_case
+
+    async def _list_files(self, glob: Glob | None) -> None:
+        counts = self._arguments.mode == "count"
+
+        def take(hit: Hit) -> bool:
+            path, matches = hit
+            line = f"{quoted(path)}:{matches}" if counts else quoted(path)
+            return not self._context.may_read(path) or self._page.add(line)
+
+        asked = "--count" if counts else "--files-with-matches"
+        await self._walk.in_order([*self._matching, asked], glob, take)
+
+    async def _list_lines(self, glob: Glob | None) -> None:
+        """Counts first, so that lines are fetched only from the readable files of this page."""
+        offset, seen = self._arguments.offset, 0
+        end = offset + min(self._arguments.limit, PAGE_LINES)
+        paths: list[str] = []
+
+        def take(hit: Hit) -> bool:
+            nonlocal seen
+            path, matches = hit
+            if self._context.may_read(path):
+                seen += matches
+                if seen <= offset:
+                    self._page.skip(matches)
+                else:
+                    paths.append(path)
+            return seen <= end
+
+        await self._walk.in_order([*self._matching, "--count"], glob, take)
+        excerpts = Excerpts(self._page, self._arguments.context)
+        await excerpts.read(self._context.workspace, self._matching, paths)
 
 
-FS_SEARCH = Tool(
-    "fs_search",
-    "Search the content of files that git does not ignore. Returns path:line:text.",
-    SearchArguments,
-    Search,
-    [Category.READ],
-)
+def fs_search() -> Tool[SearchArguments]:
+    return Tool(
+        "fs_search",
+        "Search the text of files that git does not ignore. Returns path:line:text, "
+        "200 results unless limit is set. glob is as in fs_find.",
+        SearchArguments,
+        partial(Search, Census()),
+        [Category.READ],
+    )

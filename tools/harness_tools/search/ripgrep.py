@@ -1,11 +1,19 @@
-"""Finding the ripgrep program."""
+"""Finds and runs the ripgrep program."""
 
 import os
 import sysconfig
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from harness_tools.errors import ToolError
 from harness_tools.process import find_program, is_executable
+from harness_tools.streaming import Output, stream_program
+
+# Errors about single files stay quiet: they could name a hidden file, or quote one.
+_ALWAYS = ("--no-config", "--no-messages", "--null", "--with-filename")
+# Where git keeps the user's own list of ignored files.
+_INHERITED = ("HOME", "XDG_CONFIG_HOME")
 
 
 def find_ripgrep(root: Path) -> str:
@@ -14,3 +22,28 @@ def find_ripgrep(root: Path) -> str:
     if program := (bundled if is_executable(bundled) else find_program("rg", root)):
         return program
     raise ToolError("failed", "ripgrep is not installed. Ask the user to install it.")
+
+
+@asynccontextmanager
+async def ripgrep(
+    root: Path, options: Sequence[str], paths: Sequence[str]
+) -> AsyncIterator[Output]:
+    """Every name in the output begins with `./` and ends with NUL."""
+    argv = [find_ripgrep(root), *_ALWAYS, *options, "--"]
+    argv += ["./" if path == "." else f"./{path}" for path in paths]
+    env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    async with stream_program(argv, cwd=root, env=env) as output:
+        yield output
+    if output.code == 2 and output.errors:
+        raise _refusal(output.errors.decode(errors="replace").removeprefix("rg: "))
+    if output.code not in (None, 0, 1, 2):
+        raise ToolError("failed", "ripgrep died, so the search is incomplete. Try it again.")
+
+
+def _refusal(said: str) -> ToolError:
+    if '"\\n" is not allowed' in said or '"\\r" is not allowed' in said:
+        return ToolError("invalid", "A pattern matches within one line. Search for one of them.")
+    cause = said.partition("\n\n")[0].strip()  # what follows advises options that we do not offer
+    return ToolError(
+        "invalid", f"{cause}\nMend the pattern, or set literal=true to search for plain text."
+    )

@@ -1,0 +1,42 @@
+"""Counts the files that a search leaves out.
+
+Counting the hidden files that match would let a model spell out a secret, guess by guess. So the
+count comes from a walk that knows nothing of the pattern.
+"""
+
+import anyio
+
+from harness_tools.search.globs import Glob
+from harness_tools.search.walk import Hit, Walk
+from harness_tools.tool import Context
+
+# In a large tree that walk costs more than the search, so its result serves for a while.
+_LARGE_TREE = 1_000
+_KEPT_S = 300
+
+
+class Census:
+    def __init__(self) -> None:
+        self._recent: dict[str, tuple[float, list[str]]] = {}
+
+    async def hidden(self, context: Context, walk: Walk, glob: Glob | None) -> int:
+        now = anyio.current_time()
+        self._recent = {start: kept for start, kept in self._recent.items() if kept[0] > now}
+        _, paths = self._recent.get(walk.start) or (now, await self._take(context, walk))
+        return sum(glob is None or glob.matches(path) for path in paths)
+
+    async def _take(self, context: Context, walk: Walk) -> list[str]:
+        hidden: list[str] = []
+        files = 0
+
+        def note(hit: Hit) -> bool:
+            nonlocal files
+            files += 1
+            if not context.may_read(hit[0]):
+                hidden.append(hit[0])
+            return True
+
+        await walk.in_any_order(["--files"], None, note)
+        if files > _LARGE_TREE:
+            self._recent[walk.start] = anyio.current_time() + _KEPT_S, hidden
+        return hidden

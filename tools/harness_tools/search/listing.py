@@ -1,0 +1,122 @@
+"""fs_list: what a folder holds."""
+
+import os
+import stat
+from collections.abc import Iterator
+
+import anyio
+from pydantic import Field
+
+from harness_policy import Category
+from harness_tools.errors import ToolError
+from harness_tools.paging import Page
+from harness_tools.quoting import quoted
+from harness_tools.results import Result, count, withheld
+from harness_tools.search.walk import Hit, Walk, in_time
+from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.workspace import file_error
+
+
+class ListArguments(Arguments):
+    path: str = "."
+    depth: int = Field(1, ge=1, le=20)
+    offset: int = Field(0, ge=0)
+
+
+class List(Call):
+    def __init__(self, arguments: ListArguments, context: Context) -> None:
+        self._arguments, self._context = arguments, context
+        self._walk = Walk(context, arguments.path)
+        self.actions = [self._walk.action]
+        self._page = Page(arguments.offset)
+        self._hidden = 0
+        self._unignored: set[str] = set()
+        """The folders that hold, at any depth, a file that git does not ignore."""
+
+    async def apply(self) -> Result:
+        walk, depth = self._walk, self._arguments.depth
+        walk.check_start()
+        if not walk.is_folder:
+            raise ToolError("invalid", f"{walk.start} is a file. Read it with fs_read.")
+        with in_time(self._context):
+            if depth > 1:
+                await walk.in_any_order(["--files"], None, self._note_folders)
+            try:
+                lines = self._lines(walk.start, depth)
+                await anyio.to_thread.run_sync(all, map(self._page.add, lines))
+            except OSError as error:
+                raise file_error(walk.start, error) from None
+        notes = "" if self._page.is_full else withheld(self._hidden)
+        return Result(self._page.text(if_empty="Nothing to list.") + notes)
+
+    def _note_folders(self, hit: Hit) -> bool:
+        folder = hit[0]
+        while (folder := folder.rpartition("/")[0]) and folder not in self._unignored:
+            self._unignored.add(folder)
+        return True
+
+    def _lines(self, folder: str, depth: int) -> Iterator[str]:
+        may_read = self._context.may_read
+        for path, status in self._entries(folder):
+            if not stat.S_ISDIR(status.st_mode):
+                if may_read(path) and (line := self._describe(path, status)):
+                    yield line
+                else:
+                    self._hidden += 1
+            # A policy may allow `src/lib/` and say nothing of `src`, which leads there.
+            elif not may_read(path) and not any(map(may_read, self._files_below(path))):
+                self._hidden += 1
+            elif depth == 1:
+                yield quoted(f"{path}/")
+            elif path not in self._unignored and any(self._files_below(path)):
+                yield f"{quoted(f'{path}/')} (ignored)"
+            else:
+                yield quoted(f"{path}/")
+                try:
+                    yield from self._lines(path, depth - 1)
+                except OSError as error:
+                    yield f"[{quoted(path)} could not be opened: {error.strerror}.]"
+
+    def _describe(self, path: str, status: os.stat_result) -> str | None:
+        """None for a link to something hidden."""
+        if stat.S_ISREG(status.st_mode):
+            return f"{quoted(path)} ({count(status.st_size, 'byte')})"
+        if not stat.S_ISLNK(status.st_mode):
+            return f"{quoted(path)} (a FIFO, socket or device)"
+        try:
+            target = self._context.workspace.resolve(path).path
+        except ToolError:
+            return f"{quoted(path)} -> (outside the workspace)"
+        return f"{quoted(path)} -> {quoted(target)}" if self._context.may_read(target) else None
+
+    def _files_below(self, folder: str) -> Iterator[str]:
+        pending = [folder]
+        while pending:
+            try:
+                for path, status in self._entries(pending.pop()):
+                    if stat.S_ISDIR(status.st_mode):
+                        pending.append(path)
+                    elif stat.S_ISREG(status.st_mode):
+                        yield path
+            except OSError:
+                continue
+
+    def _entries(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
+        anyio.from_thread.check_cancelled()
+        prefix = "" if folder == "." else f"{folder}/"
+        with self._context.workspace.parent(f"{prefix}.") as (descriptor, _):
+            for name in sorted(set(os.listdir(descriptor)) - {".git"}, key=os.fsencode):
+                try:
+                    status = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                yield prefix + name, status
+
+
+FS_LIST = Tool(
+    "fs_list",
+    "List a folder, one level deep unless depth is set. Ignored folders are not entered.",
+    ListArguments,
+    List,
+    [Category.READ],
+)
