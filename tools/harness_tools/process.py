@@ -3,6 +3,8 @@
 import os
 import signal
 import subprocess
+import sys
+import threading
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -12,7 +14,8 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 _MAX_CAPTURE = 64 * 1024 * 1024
-_DRAIN_S = 0.5
+DRAIN_S = 0.5
+"""How long to read on after a program's end. A descendant may hold its pipes open for ever."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,61 @@ def _is_inside(root: Path, path: str) -> bool:
     return Path(path).is_relative_to(root) or Path(os.path.realpath(path)).is_relative_to(root)
 
 
+class _Watchman:
+    """One shell for all our programs, which kills their groups when its input ends, that is,
+    when this process does. Each line that it reads is the whole list, so a start costs a write."""
+
+    _SCRIPT = "cd /; while read -r line; do groups=$line; done; kill -s KILL -- $groups"
+
+    def __init__(self) -> None:
+        self._groups: set[int] = set()
+        self._pipe: int | None = None
+        self._lock = threading.Lock()
+
+    def watch(self, group: int) -> None:
+        with self._lock:
+            self._groups.add(group)
+            self._tell()
+
+    def forget(self, group: int) -> None:
+        with self._lock:
+            self._groups.discard(group)
+            self._tell()
+
+    def _tell(self) -> None:
+        line = f"{' '.join(f'-{group}' for group in self._groups)}\n".encode()
+        if self._pipe is not None:
+            try:
+                os.write(self._pipe, line)
+                return
+            except BrokenPipeError:  # somebody killed it
+                os.close(self._pipe)
+        reading, self._pipe = os.pipe()
+        os.write(self._pipe, line)
+        streams = [(os.POSIX_SPAWN_OPEN, n, os.devnull, os.O_WRONLY, 0) for n in (1, 2)]
+        try:
+            os.posix_spawn(
+                "/bin/sh",
+                ["sh", "-c", self._SCRIPT],
+                {},
+                file_actions=[(os.POSIX_SPAWN_DUP2, reading, 0), *streams],
+                setpgroup=0,  # whatever kills our group must spare it
+            )
+        finally:
+            os.close(reading)
+
+
+_WATCHMAN = _Watchman()
+
+
+def with_keeper(argv: Sequence[str]) -> list[str]:
+    """An argv to `spawn` whose end also ends the descendants that have left its process group.
+
+    This costs an interpreter's start. A program in a process namespace does not need it.
+    """
+    return [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), *argv]
+
+
 @asynccontextmanager
 async def spawn(
     argv: Sequence[str],
@@ -59,7 +117,7 @@ async def spawn(
     pipe_stdin: bool = False,
     merge_stderr: bool = False,
 ) -> AsyncIterator[Process]:
-    """Start a program in a process group of its own, and end the group when the block ends."""
+    """Start a program in a process group of its own, which ends with the block or our death."""
     with anyio.CancelScope(shield=True):  # a process that has started must get its owner
         process = await anyio.open_process(
             argv,
@@ -70,9 +128,11 @@ async def spawn(
             start_new_session=True,
         )
     try:
+        _WATCHMAN.watch(process.pid)
         yield process
     finally:
         end_group(process)
+        _WATCHMAN.forget(process.pid)
         with anyio.CancelScope(shield=True):
             await process.aclose()
 
@@ -119,6 +179,5 @@ async def run_program(
             tasks.start_soon(feed, process, stdin)
         code = await process.wait()
         end_group(process)
-        # A descendant that left the group may hold the pipes open for ever.
-        tasks.cancel_scope.deadline = anyio.current_time() + _DRAIN_S
+        tasks.cancel_scope.deadline = anyio.current_time() + DRAIN_S
     return Completed(code, bytes(stdout), bytes(stderr))

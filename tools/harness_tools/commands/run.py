@@ -8,10 +8,10 @@ import anyio
 from pydantic import Field
 
 from harness_policy import Action, Category, Decision, Policy
-from harness_tools.commands.sandbox import Sandbox
 from harness_tools.errors import ToolError
-from harness_tools.process import folders_outside, is_executable, run_program
+from harness_tools.process import folders_outside, is_executable
 from harness_tools.results import PAGE_BYTES, Result
+from harness_tools.sandbox import Sandbox
 from harness_tools.tool import Arguments, Call, Context, Preview, Tool
 
 _INHERITED = ("HOME", "LANG", "LC_ALL", "TZ", "USER")
@@ -30,8 +30,9 @@ class Run(Call):
     ) -> None:
         self._settings, self._sandbox = policy.settings.commands, sandbox
         self._arguments, self._context = arguments, context
-        self._folder = context.workspace.root / context.workspace.resolve(arguments.cwd).path
-        self.actions = [Action(Category.COMMAND, context.tool, argv=tuple(arguments.argv))]
+        cwd = context.workspace.resolve(arguments.cwd).path
+        self._folder = context.workspace.root / cwd
+        self.actions = [Action(Category.COMMAND, context.tool, argv=tuple(arguments.argv), cwd=cwd)]
 
     async def prepare(self, decision: Decision) -> None:
         root, (name, *rest) = self._context.workspace.root, self._arguments.argv
@@ -52,7 +53,7 @@ class Run(Call):
 
     async def apply(self) -> Result:
         with anyio.move_on_after(self._arguments.timeout_s):
-            done = await run_program(self._argv, cwd=self._folder, env=self._env)
+            done = await self._sandbox.run(self._argv, cwd=self._folder, env=self._env)
             output = (done.stdout + done.stderr)[-PAGE_BYTES:].decode(errors="replace")
             if done.code != 0:
                 raise ToolError("failed", f"Exit code {done.code}.\n{output}")

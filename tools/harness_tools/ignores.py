@@ -1,0 +1,45 @@
+"""What a tree's .gitignore files say, whether or not the tree is a repository."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+_MAX_BYTES = 1024 * 1024
+
+
+class Ignores:
+    """Each .gitignore is read once, when it is first needed."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._rules: dict[str, GitIgnoreSpec | None] = {}
+        self._answers: dict[str, bool] = {"": False}
+
+    def match(self, path: str) -> bool:
+        """Whether a path is ignored, by itself or with a folder above. A folder ends in `/`."""
+        if path not in self._answers:
+            folder = _folder_of(path)
+            self._answers[path] = self.match(folder) or self._nearest_rule(folder, path)
+        return self._answers[path]
+
+    def _nearest_rule(self, folder: str, path: str) -> bool:
+        if folder not in self._rules:
+            self._rules[folder] = _read(f"{self._root}/{folder}.gitignore")
+        rules = self._rules[folder]
+        if rules and (ignored := rules.check_file(path[len(folder) :]).include) is not None:
+            return ignored
+        return bool(folder) and self._nearest_rule(_folder_of(folder), path)
+
+
+def _folder_of(path: str) -> str:
+    return path[: path.rfind("/", 0, -1) + 1]
+
+
+def _read(path: str) -> GitIgnoreSpec | None:
+    with suppress(OSError, ValueError):
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with open(os.open(path, flags), "rb") as file:
+            return GitIgnoreSpec.from_lines(os.fsdecode(file.read(_MAX_BYTES) or b"").splitlines())
+    return None

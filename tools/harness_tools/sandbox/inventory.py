@@ -1,0 +1,124 @@
+"""The names in the workspace and their marks, kept current at one `stat` for each folder."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from harness_tools.sandbox.marks import Mark, Marker
+
+# Large, and not the user's own work. They go by name, because a marker file could be planted.
+UNENTERED = frozenset(
+    {".git", "node_modules", ".venv", "site-packages", "__pycache__", ".tox", ".nox", ".mypy_cache"}
+)
+# A folder that changed this recently may change again without getting another time.
+_SETTLING_NS = 2_000_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """One folder. A link counts as a file."""
+
+    files: Mapping[str, Mark]
+    folders: Mapping[str, Mark]
+    links: Mapping[str, str]
+    marked: Mapping[str, Mark] = field(compare=False)
+    """The files and folders that have a mark."""
+    readable: bool = True
+
+
+_UNREADABLE = Listing({}, {}, {}, {}, readable=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """The workspace at one moment."""
+
+    listings: Mapping[str, Listing]
+    """By the folder's path with its closing slash, outer ones first. The root's is empty."""
+
+    def kind(self, path: str) -> str | None:
+        folder, slash, name = path.rpartition("/")
+        listing = self.listings.get(folder + slash)
+        if listing is None:
+            return None
+        return "file" if name in listing.files else "folder" if name in listing.folders else None
+
+    def files(self, folder: str) -> Iterator[str]:
+        return (folder + name for name in self.listings[folder].files)
+
+    @cached_property
+    def guarded(self) -> Mapping[str, str | None]:
+        """The outermost guarded paths, each with its target if it is a link."""
+        found: dict[str, str | None] = {}
+        for folder, listing in self.listings.items():
+            for name, mark in listing.marked.items():
+                if Mark.GUARDED in mark and not any(folder.startswith(f"{p}/") for p in found):
+                    found[folder + name] = listing.links.get(name)
+        return found
+
+
+class Inventory:
+    def __init__(self, root: Path, marker: Marker) -> None:
+        self._prefix, self._marker = f"{root}/", marker
+        self._tree = Tree({})
+        self._stamps: dict[str, int | None] = {"": None}
+        self._lock = threading.Lock()
+
+    def look(self) -> Tree:
+        """The tree as it is now: the same object as last time, if no name has changed. Blocks."""
+        with self._lock:
+            stale = {f for f, stamp in self._stamps.items() if self._stamp(f) != (stamp or -1)}
+            if stale:
+                self._update(stale)
+            return self._tree
+
+    def _update(self, stale: set[str]) -> None:
+        known, settled = self._tree.listings, time.time_ns() - _SETTLING_NS
+        listings: dict[str, Listing] = {}
+        stamps: dict[str, int | None] = {}
+        changed, pending = False, [""]
+        while pending:
+            folder = pending.pop()
+            listing = known.get(folder)
+            if listing is None or folder in stale:
+                stamp = self._stamp(folder)
+                stamps[folder] = stamp if stamp < settled else None
+                earlier, listing = listing, self._list(folder, listing or _UNREADABLE)
+                changed = changed or listing != earlier
+            else:
+                stamps[folder] = self._stamps[folder]
+            listings[folder] = listing
+            pending += [f"{folder}{name}/" for name in listing.folders if name not in UNENTERED]
+        self._stamps = stamps
+        if changed:
+            self._tree = Tree(listings)
+
+    def _stamp(self, folder: str) -> int:
+        """The time of the last change, which unlike the modification time cannot be set."""
+        try:
+            return os.stat(self._prefix + folder).st_ctime_ns
+        except OSError:
+            return 0
+
+    def _list(self, folder: str, earlier: Listing) -> Listing:
+        files: dict[str, Mark] = {}
+        folders: dict[str, Mark] = {}
+        links: dict[str, str] = {}
+        try:
+            with os.scandir(f"{self._prefix}{folder}.") as entries:
+                for entry in entries:
+                    name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
+                    mark = (earlier.folders if is_folder else earlier.files).get(name)
+                    if mark is None:
+                        mark = self._marker.mark(folder + name, is_folder=is_folder)
+                    (folders if is_folder else files)[name] = mark
+                    if entry.is_symlink():
+                        links[name] = os.readlink(entry.path)
+        except OSError:
+            return _UNREADABLE
+        marked = {name: mark for name, mark in (files | folders).items() if mark is not Mark.NONE}
+        return Listing(files, folders, links, marked)

@@ -1,0 +1,90 @@
+"""What the policy means for a command, path by path."""
+
+import re
+from datetime import date
+from enum import Flag, auto
+from pathlib import Path
+
+from harness_policy import Action, Category, Facts, Policy, Verdict, can_allow, decide
+from harness_policy.patterns import PathPatterns
+from harness_tools.ignores import Ignores
+
+TOOL = "cmd_run"
+"""The tool in whose name a command reads and writes."""
+
+_BUILD_OUTPUT = re.compile(
+    r"(?:^|/)(?:build|dist|out|target|coverage|htmlcov|node_modules|\.?venv|__pycache__"
+    r"|\.(?:\w*_)?cache|\.(?:tox|nox|next|nuxt|turbo|gradle|hypothesis|coverage|eslintcache)"
+    r"|coverage\.xml|[^/]*\.(?:egg-info|tsbuildinfo))(?:/|$)"
+)
+
+
+class Mark(Flag):
+    NONE = 0
+    HIDDEN = auto()
+    READ_ONLY = auto()
+    GUARDED = auto()
+    """Something runs it by itself. It is read-only, and a command may not create it."""
+    BUILD = auto()
+    """Ignored build output, which stays writable although the policy denies writing it."""
+
+
+class Marker:
+    def __init__(self, root: Path, policy: Policy) -> None:
+        self._policy, self._facts = policy, Facts(date.today())
+        self._ignores = Ignores(root)
+        self._shown = PathPatterns(
+            policy.settings.sandbox.show_secrets, anchored=False, generous=False
+        )
+        layers = (policy.base, *policy.upper)
+        self._policy_files = {
+            path.resolve().relative_to(root).as_posix()
+            for layer in layers
+            for path in layer.files
+            if path.resolve().is_relative_to(root)
+        }
+        rules = [r for layer in layers for r in layer.rules if r.decision.verdict is Verdict.DENY]
+        self._deny_rules = {rule.decision.source for rule in rules}
+        self.writes_allowed = can_allow(policy, Category.WRITE, TOOL, self._facts)
+        # Most policies deny no path beyond the guards, and need no decision for each file.
+        self._restricted = {
+            category
+            for category in (Category.READ, Category.WRITE)
+            if any(category in rule.categories for rule in rules)
+            or category.value not in policy.base.defaults
+            or policy.base.defaults[category.value].decision.verdict is Verdict.DENY
+        }
+        if not self.writes_allowed:
+            self._restricted.discard(Category.WRITE)
+
+    def mark(self, path: str, *, is_folder: bool) -> Mark:
+        guards, mark = self._policy.guards, Mark.NONE
+        is_git = path.rpartition("/")[2].casefold() == ".git"
+        if is_git or path in self._policy_files or guards.runs_by_itself(path):
+            mark = Mark.GUARDED
+        if guards.is_secret(path):
+            return mark | (Mark.READ_ONLY if self._shown.match(path) else Mark.HIDDEN)
+        if not self._restricted:
+            return mark
+        spelled = f"{path}/" if is_folder else path
+        if (source := self._denial(Category.READ, path)) and (
+            source in self._deny_rules or not self._is_known_output(spelled)
+        ):
+            return mark | Mark.HIDDEN
+        if not mark and (source := self._denial(Category.WRITE, path)):
+            # A rule that names an ignored folder may be there to protect it. A default is not.
+            folder = spelled[: spelled.rfind("/") + 1]
+            is_build = self._is_known_output(spelled) or (
+                source not in self._deny_rules and self._ignores.match(folder)
+            )
+            return Mark.BUILD if is_build else Mark.READ_ONLY
+        return mark
+
+    def _is_known_output(self, path: str) -> bool:
+        return bool(_BUILD_OUTPUT.search(path)) and self._ignores.match(path)
+
+    def _denial(self, category: Category, path: str) -> str | None:
+        if category not in self._restricted:
+            return None
+        decision = decide(self._policy, Action(category, TOOL, path), self._facts)
+        return decision.source if decision.verdict is Verdict.DENY else None

@@ -1,0 +1,80 @@
+"""Finds this system's way to confine a program, and proves that it works here."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import anyio
+
+from harness_tools.process import find_program, run_program, with_keeper
+from harness_tools.sandbox.bubblewrap import Bubblewrap
+from harness_tools.sandbox.seatbelt import Seatbelt
+from harness_tools.sandbox.view import Access, View
+
+Mechanism = Bubblewrap | Seatbelt
+
+_SELF_TEST_S = 10
+# Only shell built-ins, so that the test starts no further program.
+_SELF_TEST = 'read -r seen < hidden/file; true > written; echo "ran $seen"'
+
+_proven: set[Mechanism] = set()
+
+
+async def find_mechanism(root: Path) -> Mechanism | str:
+    """A mechanism that has passed its self-test, or the reason why there is none."""
+    mechanism: Mechanism
+    if sys.platform == "darwin":
+        mechanism = Seatbelt()
+    elif program := find_program("bwrap", root):
+        mechanism = Bubblewrap(program)
+    else:
+        return "bubblewrap is not installed"
+    fault = await _self_test(mechanism)
+    if fault and isinstance(mechanism, Bubblewrap) and "userns" in fault:
+        mechanism = Bubblewrap(mechanism.program, forbids_nesting=False)
+        fault = await _self_test(mechanism)
+    return f"{mechanism.name} failed its self-test ({fault})" if fault else mechanism
+
+
+def hide_folders(
+    mechanism: Mechanism | str,
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    hidden: Iterable[Path],
+    kept: Iterable[Path] = (),
+) -> list[str]:
+    """An argv to `spawn` that sees nothing of the `hidden` folders but the `kept` paths in them.
+
+    Where `find_mechanism` gave a reason, nothing is hidden. Either way no descendant survives.
+    """
+    if isinstance(mechanism, str):
+        return with_keeper(argv)
+    places = {path.resolve(): Access.HIDDEN for path in hidden if path.exists()}
+    places |= {path.resolve(): Access.WRITABLE for path in kept if path.exists()}
+    return mechanism.wrap(argv, View(places, confined=False, network=True), cwd, None)
+
+
+async def _self_test(mechanism: Mechanism) -> str | None:
+    """What is wrong, if a program does not run, reads what is hidden or writes what is not its."""
+    if mechanism in _proven:
+        return None
+    try:
+        with tempfile.TemporaryDirectory() as name, anyio.fail_after(_SELF_TEST_S):
+            folder = Path(name).resolve()
+            (folder / "hidden").mkdir()
+            (folder / "hidden/file").write_text("and read\n")
+            view = View({folder / "hidden": Access.HIDDEN})
+            argv = mechanism.wrap(["/bin/sh", "-c", _SELF_TEST], view, folder, None)
+            done = await run_program(argv, cwd=folder, env={})
+            wrote = os.path.exists(folder / "written")
+    except OSError as error:
+        return error.strerror or "it did not finish"
+    if not done.stdout.startswith(b"ran"):
+        return done.stderr.decode(errors="replace").strip()[:300] or f"exit code {done.code}"
+    if wrote or done.stdout != b"ran \n":
+        return "it did not confine the test program"
+    _proven.add(mechanism)
+    return None

@@ -1,0 +1,125 @@
+"""What a command sees outside the root: the disk read-only, without credentials and sockets."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from harness_tools.sandbox.view import Access
+
+_SCRATCH = ("/tmp", "/var/tmp", "$TMPDIR")
+# A read-only mount does not stop connect(), so the folders that hold sockets are covered.
+_SOCKETS = (
+    *("/run", "/var/run", "$XDG_RUNTIME_DIR", "$SSH_AUTH_SOCK", "/nix/var/nix/daemon-socket"),
+    *("/var/snap/lxd", "/var/lib/lxd", "/var/lib/incus", "/mnt/wsl", "/mnt/wslg"),
+    *("~/.docker", "~/.colima", "~/.lima", "~/.orbstack", "~/.rd", "~/.1password"),
+    "~/.local/share/containers",
+)
+_CREDENTIALS = (
+    *("~/.ssh", "~/.gnupg", "$GNUPGHOME", "~/.password-store", "~/.pki", "~/.vault-token"),
+    *("~/.aws", "~/.azure", "~/.kube", "$KUBECONFIG", "~/.oci", "~/.terraform.d"),
+    *("~/.netrc", "~/.git-credentials", "~/.pgpass", "~/.my.cnf", "~/.env"),
+    *("~/.npmrc", "~/.yarnrc.yml", "~/.pypirc", "~/.gem/credentials"),
+    *("~/.m2/settings.xml", "~/.gradle/gradle.properties", "~/.cache/huggingface/token"),
+    *("~/.cargo/credentials", "~/.cargo/credentials.toml", "$CARGO_HOME/credentials.toml"),
+    *("~/.bash_history", "~/.zsh_history", "~/.local/share/keyrings", "~/.mozilla"),
+    *("~/Library/Keychains", "~/Library/Cookies", "~/Library/Application Support/Firefox"),
+    "~/Library/Application Support/Google/Chrome",
+    *(
+        f"{folder}/{name}"
+        for folder in ("~/.config", "$XDG_CONFIG_HOME")
+        for name in (
+            *("gcloud", "gh", "glab-cli", "hub", "git/credentials", "github-copilot", "op"),
+            *("rclone", "sops", "pypoetry/auth.toml", "google-chrome", "chromium"),
+        )
+    ),
+)
+# These lead into covered folders on some systems.
+_NEEDED = ("/etc/resolv.conf", "/run/current-system/sw", "/run/opengl-driver")
+
+
+def expand(pattern: str) -> str | None:
+    """A path that may begin with `~` or a variable. None if that is not set."""
+    first, slash, rest = pattern.partition("/")
+    if first.startswith("$"):
+        value = os.environ.get(first[1:].strip("{}"))
+        return f"{value}{slash}{rest}" if value else None
+    return os.path.expanduser(pattern)
+
+
+def existing(patterns: Iterable[str], base: Path) -> list[Path]:
+    """The real paths of those patterns at which something is."""
+    paths = (os.path.join(base, path) for path in map(expand, patterns) if path)
+    return [Path(os.path.realpath(path)) for path in paths if os.path.exists(path)]
+
+
+def granted(patterns: Iterable[str], root: Path) -> list[Path]:
+    """Like `existing`, without links in the root: a command could have pointed those anywhere."""
+    paths = (Path(os.path.normpath(root / path)) for path in map(expand, patterns) if path)
+    return existing(
+        [str(p) for p in paths if not p.is_relative_to(root) or os.path.realpath(p) == str(p)], root
+    )
+
+
+def outside_places(
+    root: Path,
+    private: Iterable[str],
+    programs: Iterable[str],
+    is_secret: Callable[[str], bool],
+) -> dict[Path, Access]:
+    """`private` is hidden too. `programs` are files and folders that have to stay usable."""
+    places = dict.fromkeys(existing(_SCRATCH, root), Access.SCRATCH)
+    places |= dict.fromkeys(existing(_SOCKETS, root), Access.HIDDEN)
+    shown = existing(["~", *_NEEDED], root)
+    if top := next((f for f in (root, *root.parents) if os.path.exists(f / ".git")), None):
+        shown.append(top)
+        if shared := _shared_git_folder(top):
+            shown.append(shared)
+            # The main checkout of a linked worktree holds the secrets that were not copied.
+            if shared.name == ".git" and shared.parent != Path.home():
+                places[shared.parent] = Access.HIDDEN
+        places |= dict.fromkeys(_secrets_above(root, top, is_secret), Access.HIDDEN)
+    hidden = existing([*_CREDENTIALS, *private], root)
+    for program in programs:
+        for folder in _installations(program, root):
+            if not any(map(folder.is_relative_to, (root, *hidden))):
+                shown.append(folder)
+    places = dict.fromkeys(shown, Access.READ_ONLY) | places
+    places |= dict.fromkeys(hidden, Access.HIDDEN)
+    return {path: access for path, access in places.items() if path != Path("/")}
+
+
+def _shared_git_folder(top: Path) -> Path | None:
+    """Where the repository is, if `.git` is the file that a worktree or a submodule has."""
+    with suppress(OSError, ValueError):
+        if (top / ".git").is_file():
+            own = top / (top / ".git").read_text().removeprefix("gitdir:").strip()
+            common = own / "commondir"
+            shared = (own / common.read_text().strip() if common.is_file() else own).resolve()
+            if (shared / "HEAD").is_file() and (shared / "objects").is_dir():
+                return shared
+    return None
+
+
+def _secrets_above(root: Path, top: Path, is_secret: Callable[[str], bool]) -> Iterator[Path]:
+    for folder in root.parents:
+        if folder.is_relative_to(top):
+            with suppress(OSError):
+                yield from existing([f"./{n}" for n in os.listdir(folder) if is_secret(n)], folder)
+
+
+def _installations(program: str, root: Path) -> Iterator[Path]:
+    """The folders that a program, or a folder of programs, needs, along its chain of links."""
+    # A command can point a link in the root at any folder, so that has to look like a toolchain.
+    planted = program.startswith(f"{root}/")
+    while os.path.exists(program):  # false for a loop of links
+        is_folder = os.path.isdir(program)
+        folder = Path(os.path.realpath(program if is_folder else os.path.dirname(program)))
+        has_prefix = folder.name == ".bin" or (
+            folder.name == "bin" and os.path.isdir(folder.parent / "lib")
+        )
+        if has_prefix or not planted:
+            yield folder.parent if has_prefix else folder
+        if is_folder or not os.path.islink(program):
+            return
+        program = os.path.join(folder, os.readlink(program))

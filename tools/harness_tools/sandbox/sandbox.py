@@ -1,0 +1,163 @@
+"""One workspace's sandbox: its policy, turned into what each command may see and change."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import anyio
+
+from harness_policy import Policy
+from harness_tools.process import Completed, run_program, with_keeper
+from harness_tools.sandbox.bubblewrap import Bubblewrap
+from harness_tools.sandbox.environment import command_environment, private_folders
+from harness_tools.sandbox.inside import inside_places
+from harness_tools.sandbox.inventory import Inventory, Tree
+from harness_tools.sandbox.marks import Marker
+from harness_tools.sandbox.mechanism import Mechanism, find_mechanism
+from harness_tools.sandbox.outside import existing, granted, outside_places
+from harness_tools.sandbox.view import Access, View
+
+
+class SandboxError(Exception):
+    """The policy requires a sandbox, and there is none."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What to hand to `spawn`."""
+
+    argv: Sequence[str]
+    env: Mapping[str, str]
+
+
+class Sandbox:
+    """Without a mechanism it confines nothing, and still leaves no descendant behind."""
+
+    def __init__(
+        self,
+        root: Path,
+        policy: Policy,
+        mechanism: Mechanism | str,
+        state: Path,
+        private: Sequence[str],
+    ) -> None:
+        self._root, self._policy, self._mechanism = root, policy, mechanism
+        self._state, self._private = state, private
+        self._inside: tuple[Tree, Mapping[Path, Access]] | None = None
+
+    @property
+    def active(self) -> bool:
+        return not isinstance(self._mechanism, str)
+
+    @property
+    def description(self) -> str:
+        if isinstance(self._mechanism, str):
+            return f"no sandbox ({self._mechanism}): a command can do whatever you can"
+        return f"a {self._mechanism.name} sandbox"
+
+    @cached_property
+    def marker(self) -> Marker:
+        return Marker(self._root, self._policy)
+
+    @cached_property
+    def _inventory(self) -> Inventory:
+        return Inventory(self._root, self.marker)
+
+    async def look(self) -> Tree:
+        """The names in the workspace, as they are now."""
+        return await anyio.to_thread.run_sync(self._inventory.look, abandon_on_cancel=True)
+
+    def environment(self) -> dict[str, str]:
+        """The scrubbed environment of a command, with the policy's search path in PATH."""
+        return command_environment(self._root, self._policy.settings.commands)
+
+    async def confine(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        writable: Iterable[Path] = (),
+        network: bool = False,
+        tree: Tree | None = None,
+    ) -> Invocation:
+        """`env` is laid over `environment()`. `tree` saves a second look just after one."""
+        env = self.environment() | dict(env or {})
+        if isinstance(self._mechanism, str):
+            return Invocation(with_keeper(argv), env)
+        cache, blank = self._own_files()
+        places = self._places(tree or await self.look(), [argv[0], *env["PATH"].split(os.pathsep)])
+        places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}
+        # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
+        temporary = Path("/tmp") if isinstance(self._mechanism, Bubblewrap) else cache / "tmp"
+        env |= private_folders(cache, temporary) | self._policy.settings.commands.env
+        view = View(places, network=network)
+        return Invocation(self._mechanism.wrap(argv, view, cwd, blank), env)
+
+    async def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        writable: Iterable[Path] = (),
+        network: bool = False,
+        stdin: bytes | None = None,
+    ) -> Completed:
+        """`run_program`, confined."""
+        confined = await self.confine(argv, cwd=cwd, env=env, writable=writable, network=network)
+        return await run_program(confined.argv, cwd=cwd, env=confined.env, stdin=stdin)
+
+    def _own_files(self) -> tuple[Path, Path]:
+        """This root's cache, and the empty file that stands in for hidden ones."""
+        folder = self._state / "sandbox"
+        cache = folder / hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]
+        for path in (folder, cache, cache / "tmp"):
+            if not os.path.lexists(path):
+                path.mkdir(mode=0o700, exist_ok=True)
+        if not (folder / "blank").exists():
+            (folder / "blank").touch(0o600)
+        return cache, folder / "blank"
+
+    def _places(self, tree: Tree, programs: Iterable[str]) -> dict[Path, Access]:
+        root, policy = self._root, self._policy
+        if self._inside is None or self._inside[0] is not tree:
+            self._inside = tree, inside_places(root, tree, writable=self.marker.writes_allowed)
+        private = [str(self._state), *self._private]
+        places = outside_places(root, private, programs, policy.guards.is_secret)
+        places |= self._inside[1]
+        # We run our own interpreter and ripgrep outside the sandbox.
+        if (ours := Path(sys.prefix).resolve()).is_relative_to(root) and ours != root:
+            places.setdefault(ours, Access.READ_ONLY)
+        for path in granted(policy.settings.sandbox.readable, root):
+            if not path.is_relative_to(root):
+                places[path] = Access.READ_ONLY
+        for path in granted(policy.settings.sandbox.writable, root):
+            if not path.is_relative_to(root) or places.get(path) is not Access.HIDDEN:
+                places[path] = Access.WRITABLE
+        # No setting opens what decides and records: a command could approve its own calls.
+        places[self._state] = Access.HIDDEN
+        for layer in (policy.base, *policy.upper):
+            for path in existing(map(str, layer.files), root):
+                around = (places[place] for place in (path, *path.parents) if place in places)
+                if next(around, None) is Access.WRITABLE:
+                    places[path] = Access.READ_ONLY
+        return places
+
+
+async def open_sandbox(
+    root: Path, policy: Policy, state: Path, private: Sequence[str] = ()
+) -> Sandbox:
+    """`private` names more paths to hide, which may begin with `~` or a variable."""
+    mode = policy.settings.sandbox.mode
+    mechanism = 'sandbox.mode is "off"' if mode == "off" else await find_mechanism(root)
+    if mode == "required" and isinstance(mechanism, str):
+        raise SandboxError(
+            f"The policy requires a sandbox, but {mechanism}. On Linux, install bubblewrap and "
+            'allow user namespaces. To go on without one, set sandbox.mode = "auto".'
+        )
+    return Sandbox(root, policy, mechanism, state.resolve(), private)

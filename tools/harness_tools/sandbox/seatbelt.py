@@ -1,0 +1,82 @@
+"""A view as a Seatbelt profile. Untested: the profile has unit tests, but has not run on macOS."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness_tools.process import with_keeper
+from harness_tools.sandbox.view import Access, View
+
+# Enough to look up users, log and read preferences. The keychain, the pasteboard, Apple events
+# and the services that open applications are left out: each acts outside the sandbox.
+_SERVICES = (
+    "com.apple.system.opendirectoryd.libinfo",
+    "com.apple.system.opendirectoryd.membership",
+    "com.apple.system.notification_center",
+    "com.apple.system.logger",
+    "com.apple.logd",
+    "com.apple.bsd.dirhelper",
+    "com.apple.cfprefsd.agent",
+    "com.apple.cfprefsd.daemon",
+    "com.apple.FSEvents",
+)
+_NETWORK_SERVICES = (
+    "com.apple.SystemConfiguration.DNSConfiguration",
+    "com.apple.SystemConfiguration.configd",
+    "com.apple.networkd",
+    "com.apple.ocspd",
+    "com.apple.trustd.agent",
+)
+
+_CONFINED = """\
+(deny default)
+(allow process-exec process-fork sysctl-read ipc-posix-sem ipc-posix-shm pseudo-tty)
+(allow signal process-info* (target same-sandbox))
+(allow file-read*)
+(allow file-write-data file-ioctl (regex #"^/dev/(null|zero|ptmx|dtracehelper|fd/[0-9]+)$"))
+(allow file-write-data file-ioctl
+  (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))"""
+_NETWORK = """\
+(allow system-socket)
+(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))"""
+
+
+@dataclass(frozen=True)
+class Seatbelt:
+    program: str = "/usr/bin/sandbox-exec"
+    name = "Seatbelt"
+
+    def wrap(self, argv: Sequence[str], view: View, cwd: Path, blank: Path | None) -> list[str]:
+        return with_keeper([self.program, "-p", profile(view), "--", *argv])
+
+
+def profile(view: View) -> str:
+    """The last rule that matches wins, as the last mount does under bubblewrap."""
+    rules = ["(version 1)", _CONFINED if view.confined else "(allow default)"]
+    if view.confined:
+        services = _SERVICES + _NETWORK_SERVICES * view.network
+        names = " ".join(f"(global-name {_quoted(name)})" for name in services)
+        rules += [f"(allow mach-lookup {names})", *[_NETWORK] * view.network]
+    for path, access in view.layers():
+        rules += _rules_for(path, access)
+    return "\n".join(rules)
+
+
+def _rules_for(path: Path, access: Access) -> Iterator[str]:
+    below = f"(subpath {_quoted(str(path))})"
+    # A rule for one operation outranks a rule for its family, whatever their order. So every
+    # layer names the same operations. Metadata stays readable: resolving a path needs it.
+    reading, writing = "file-read-data file-read-xattr", "file-write* file-write-unlink file-link"
+    visible, writable = access in (Access.WRITABLE, Access.READ_ONLY), access is Access.WRITABLE
+    yield f"({'allow' if visible else 'deny'} {reading} {below})"
+    yield f"({'allow' if writable else 'deny'} {writing} {below})"
+    if writable:
+        yield f"(deny file-write-unlink (literal {_quoted(str(path))}))"
+        yield f"(allow network-bind network-inbound network-outbound {below})"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
