@@ -2,16 +2,20 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
 from typing import Any
 
+from harness_bridge import locations
+from harness_bridge.errors import BridgeError
 from harness_bridge.setting import Setting
+from harness_manifests import manifests
 from harness_policy import Facts
 from harness_tools.commands.run import cmd_run
-from harness_tools.commands.sandbox import Sandbox
 from harness_tools.fs import file_tools
 from harness_tools.git import git_tools
+from harness_tools.project.checks import Check, detect_checks
+from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
 from harness_tools.tool import Tool
 
 
@@ -21,14 +25,35 @@ class Toolset:
     facts: Facts
     notices: Sequence[str]
     """What the user should hear at the start."""
+    checks: Sequence[Check]
+    """As detected when the run first started."""
 
 
 @asynccontextmanager
 async def open_toolset(setting: Setting, memory: dict[str, Any]) -> AsyncIterator[Toolset]:
     """`memory` is the JSON that a run keeps between its turns."""
-    sandbox = Sandbox()
+    sandbox, checks = await sandbox_for(setting), _checks_of_run(setting, memory)
     yield Toolset(
         [*file_tools(setting.policy), *git_tools(sandbox), cmd_run(setting.policy, sandbox)],
-        Facts(date.today(), sandboxed=sandbox.active),
+        Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks]),
         [] if sandbox.active else [f"There is {sandbox.description}."],
+        checks,
     )
+
+
+async def sandbox_for(setting: Setting) -> Sandbox:
+    private = [path for manifest in manifests().values() for path in manifest.paths.login]
+    private += [str(locations.config_folder()), str(locations.state_folder())]
+    try:
+        return await open_sandbox(
+            setting.workspace.root, setting.policy, setting.ledger.folder, private
+        )
+    except SandboxError as error:
+        raise BridgeError(str(error)) from None
+
+
+def _checks_of_run(setting: Setting, memory: dict[str, Any]) -> list[Check]:
+    """Detected once, or the model could add to its own allowlist by editing a manifest."""
+    if "checks" not in memory:
+        memory["checks"] = [asdict(check) for check in detect_checks(setting.workspace)]
+    return [Check(**saved | {"argv": tuple(saved["argv"])}) for saved in memory["checks"]]

@@ -1,0 +1,1 @@
+"""What a project says about itself. Nothing here runs a program."""

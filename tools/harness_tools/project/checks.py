@@ -1,0 +1,94 @@
+"""The project's own checks: which there are, and which a change calls for."""
+
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from harness_tools.project.ecosystems import DETECTORS
+from harness_tools.project.package import Check, Ecosystem, Folder, Package
+from harness_tools.workspace import Workspace
+
+__all__ = ["Check", "checks_for", "detect_checks", "detect_packages"]
+
+# Where packages are by custom. Detection never walks the tree, so its cost is not the tree's.
+_CUSTOMARY = ("*", "apps/*", "crates/*", "libs/*", "packages/*", "services/*")
+_NOT_PACKAGES = {
+    *("node_modules", "vendor", "third_party", "venv", "build", "dist", "target"),
+    *("doc", "docs", "example", "examples", "test", "tests", "fixtures", "testdata"),
+}
+_MAX_FOLDERS = 300
+
+_SOURCES: dict[Ecosystem, tuple[str, ...]] = {
+    "node": (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"),
+    "python": (".py", ".pyi"),
+    "rust": (".rs",),
+    "go": (".go",),
+}
+
+
+def detect_checks(workspace: Workspace) -> list[Check]:
+    packages = detect_packages(workspace)
+    return [check for package in packages for check in package.commands if check.kind != "dev"]
+
+
+def detect_packages(workspace: Workspace) -> list[Package]:
+    """Those in the root, in the customary folders, and in the folders that a monorepo lists."""
+    root = Folder(workspace, ".")
+    packages: list[Package] = []
+    folders, seen = [root], {root.path}
+    for folder in folders:  # grows on the way
+        found = [package for detect in DETECTORS if (package := detect(folder))]
+        packages += found
+        patterns = [member for package in found for member in package.members]
+        for inner in _members(folder, [*patterns, *_CUSTOMARY * (folder is root)]):
+            if inner.path not in seen and len(folders) < _MAX_FOLDERS:
+                seen.add(inner.path)
+                folders.append(inner)
+    return packages
+
+
+def _members(folder: Folder, patterns: Sequence[str]) -> Iterator[Folder]:
+    excluded = [folder.at(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
+    for pattern in patterns:
+        if not pattern.startswith("!"):
+            for inner in _glob(folder, posixpath.normpath(pattern).split("/")):
+                if not any(fnmatchcase(inner.path, unwanted) for unwanted in excluded):
+                    yield inner
+
+
+def _glob(folder: Folder, parts: Sequence[str]) -> Iterator[Folder]:
+    if not parts:
+        yield folder
+        return
+    part, *rest = parts
+    for name in folder:
+        is_guess = name != part and (name.startswith(".") or name in _NOT_PACKAGES)
+        if not is_guess and fnmatchcase(name, part) and (inner := folder.inner(name)):
+            yield from _glob(inner, rest)
+            if part == "**":  # two levels, and not any number
+                yield from _glob(inner, ["*", *rest])
+
+
+def checks_for(checks: Sequence[Check], changed: Collection[str]) -> list[Check]:
+    """Those of `checks` that a change to any of these paths could make fail."""
+    return [check for check in checks if any(_concerns(check, p, checks) for p in changed)]
+
+
+def _concerns(check: Check, path: str, checks: Iterable[Check]) -> bool:
+    language = next((name for name, ends in _SOURCES.items() if path.endswith(ends)), None)
+    if not _is_under(path, check.cwd):
+        # A lock file or a shared configuration counts for the packages below it.
+        shared = language in (None, check.ecosystem) and not path.endswith((".md", ".rst"))
+        return shared and _is_under(check.cwd, posixpath.dirname(path) or ".")
+    if language in (None, check.ecosystem) or check.ecosystem == "make":
+        return True
+    # Source in another language is left to that language's checks, if it has some elsewhere.
+    # In one folder the two are likely to be built together, as with an extension module.
+    return not any(
+        other.ecosystem == language and other.cwd != check.cwd and _is_under(path, other.cwd)
+        for other in checks
+    )
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return folder == "." or f"{path}/".startswith(f"{folder}/")

@@ -1,0 +1,119 @@
+"""One ecosystem's project in one folder, and how such a folder is read."""
+
+import json
+import os
+import posixpath
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from harness_tools.errors import ToolError
+from harness_tools.workspace import Workspace
+
+Ecosystem = Literal["node", "python", "rust", "go", "make"]
+Kind = Literal["test", "lint", "typecheck", "format", "build", "dev"]
+
+_MAX_MANIFEST_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Check:
+    """A command that the project names. One of the kind `dev` is a server, and proves nothing."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    kind: Kind
+    source: str
+    """The file that names it, relative to the root."""
+    ecosystem: Ecosystem
+
+
+@dataclass(frozen=True)
+class Package:
+    ecosystem: Ecosystem
+    folder: str
+    manager: str
+    source: str
+    commands: Sequence[Check]
+    members: Sequence[str] = ()
+    """Globs for the folders of a monorepo's packages, relative to `folder`. `!` excludes."""
+
+
+class Folder:
+    """What is missing, malformed or leads out of the root reads as empty."""
+
+    def __init__(self, workspace: Workspace, path: str, outer: "Folder | None" = None) -> None:
+        self._workspace, self.path, self._outer = workspace, path, outer
+        self._tables: dict[str, dict[str, Any]] = {}
+
+    @cached_property
+    def _entries(self) -> dict[str, bool]:
+        try:
+            with os.scandir(self._workspace.root / self.path) as entries:
+                return {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        except OSError:
+            return {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._entries))
+
+    def at(self, name: str) -> str:
+        return posixpath.normpath(f"{self.path}/{name}")
+
+    def first(self, *names: str) -> str | None:
+        return next((name for name in names if name in self), None)
+
+    def inner(self, name: str) -> "Folder | None":
+        return Folder(self._workspace, self.at(name), self) if self._entries.get(name) else None
+
+    def outwards(self) -> Iterator["Folder"]:
+        """This folder, then each above it up to the root."""
+        yield self
+        if self._outer:
+            yield from self._outer.outwards()
+
+    def text(self, name: str) -> str:
+        if name.partition("/")[0] not in self:
+            return ""
+        try:
+            location = self._workspace.resolve(self.at(name))
+            with self._workspace.open(location.path) as file:
+                return file.read(_MAX_MANIFEST_BYTES).decode("utf-8-sig", "replace")
+        except ToolError:
+            return ""
+
+    def table(self, name: str, *keys: str) -> dict[str, Any]:
+        """The table under `keys` in a JSON, TOML or YAML file."""
+        if name not in self._tables:
+            self._tables[name] = parse_table(self.text(name), name.rpartition(".")[2])
+        found: Any = self._tables[name]
+        for key in keys:
+            found = found.get(key) if isinstance(found, dict) else None
+        return found if isinstance(found, dict) else {}
+
+
+def parse_table(text: str, form: str) -> dict[str, Any]:
+    """Empty, unless `text` is a table in the form `json`, `toml` or `yaml`."""
+    try:
+        table = (json.loads if form == "json" else tomllib.loads if form == "toml" else _yaml)(text)
+    except (ValueError, RecursionError):
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
+def _yaml(text: str) -> object:
+    import yaml  # slow to import, and seldom needed
+
+    try:
+        return yaml.load(text, yaml.BaseLoader)  # makes nothing but strings, lists and tables
+    except yaml.YAMLError as error:
+        raise ValueError from error
+
+
+def strings(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []

@@ -1,0 +1,87 @@
+"""Skills: folders with a SKILL.md, as the harnesses find them."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from harness_tools.project.package import parse_table
+from harness_tools.sandbox.outside import expand
+
+SKILL_FILE = "SKILL.md"
+
+Origin = Literal["project", "user", "plugin"]
+
+_HEAD_BYTES = 16 * 1024
+_FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^---", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class SkillPlaces:
+    """Where one harness looks."""
+
+    harness: str
+    project: Sequence[str]
+    """Folders relative to the root."""
+    user: Sequence[str]
+    """Globs, which may begin with `~` or a variable."""
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    path: Path
+    """The real path of its folder."""
+    origin: Origin
+    harnesses: tuple[str, ...]
+
+
+def find_skills(root: Path, places: Iterable[SkillPlaces]) -> list[Skill]:
+    """Merged by real path. Of two with one name, the project's comes first."""
+    found: dict[Path, Skill] = {}
+    for place in places:
+        for folder, origin in _folders(root, place):
+            if skill := found.get(folder) or _describe(folder, origin):
+                harnesses = tuple(dict.fromkeys([*skill.harnesses, place.harness]))
+                found[folder] = replace(skill, harnesses=harnesses)
+    return sorted(found.values(), key=lambda s: (s.name, s.origin != "project", s.path))
+
+
+def _folders(root: Path, place: SkillPlaces) -> Iterator[tuple[Path, Origin]]:
+    patterns: list[tuple[str, Origin]] = [
+        (glob.escape(str(root / folder)), "project") for folder in place.project
+    ]
+    for pattern in place.user:
+        first, slash, rest = pattern.partition("/")
+        if (start := expand(first)) is not None:
+            origin: Origin = "plugin" if "/plugins/" in pattern else "user"
+            patterns.append((glob.escape(start) + slash + rest, origin))
+    for pattern, origin in patterns:
+        for depth in ("*", "*/*"):  # skills may be sorted into groups
+            for file in sorted(glob.glob(f"{pattern}/{depth}/{SKILL_FILE}")):
+                folder, real = Path(file).parent.resolve(), Path(file).resolve()
+                # A repository chooses where its links lead, so they may not leave it.
+                if origin != "project" or (folder.is_relative_to(root) and real.parent == folder):
+                    yield folder, origin
+
+
+def _describe(folder: Path, origin: Origin) -> Skill | None:
+    if not os.path.isfile(folder / SKILL_FILE):
+        return None
+    try:
+        with open(folder / SKILL_FILE, encoding="utf-8-sig", errors="replace") as file:
+            match = _FRONT_MATTER.match(file.read(_HEAD_BYTES))
+    except OSError:
+        return None
+    head = match[1] if match else ""
+    # Harnesses forgive an unquoted colon in a description, which YAML does not.
+    table = parse_table(head, "yaml") or dict(re.findall(r"^(\w+): *(.+)", head, re.MULTILINE))
+    name, description = (
+        " ".join(value.split()) if isinstance(value := table.get(key), str) else ""
+        for key in ("name", "description")
+    )
+    return Skill(name or folder.name, description, folder, origin, ())
