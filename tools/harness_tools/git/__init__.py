@@ -3,10 +3,14 @@
 from typing import Any
 
 from harness_tools.git.diff import GIT_DIFF
-from harness_tools.git.status import GIT_STATUS
+from harness_tools.git.fetch import git_fetch
+from harness_tools.git.log import GIT_LOG
+from harness_tools.git.show import GIT_SHOW
+from harness_tools.git.status import FetchTimes, git_status
 from harness_tools.sandbox import Sandbox
 from harness_tools.tool import Tool
 
 
 def git_tools(sandbox: Sandbox) -> list[Tool[Any]]:
-    return [GIT_STATUS, GIT_DIFF]
+    fetched: FetchTimes = {}
+    return [git_status(fetched), GIT_DIFF, GIT_LOG, GIT_SHOW, git_fetch(fetched)]

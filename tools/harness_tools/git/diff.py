@@ -1,18 +1,22 @@
-"""git_diff: uncommitted changes, or changes since a revision."""
-
-import os
+"""git_diff: uncommitted changes, or changes between commits."""
 
 from pydantic import Field
 
 from harness_policy import Category
-from harness_tools.git.program import Git
-from harness_tools.results import Result, page, withheld
+from harness_tools.errors import ToolError
+from harness_tools.git.comparison import Comparison
+from harness_tools.git.repository import Repository
+from harness_tools.paging import Page
+from harness_tools.quoting import quoted
+from harness_tools.results import Result, clip, count, withheld
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 
 class DiffArguments(Arguments):
+    ref: str | None = None
+    """A commit to compare with, or a range: A..B, A...B."""
     staged: bool = False
-    paths: list[str] = Field(default_factory=list)
+    paths: list[str] = Field(default_factory=list, max_length=1_000)
     stat: bool = False
     offset: int = Field(0, ge=0)
 
@@ -20,26 +24,47 @@ class DiffArguments(Arguments):
 class Diff(Call):
     def __init__(self, arguments: DiffArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
-        self._starts = [context.workspace.resolve(path) for path in arguments.paths or ["."]]
-        self.actions = [context.action(Category.READ, s, surveys=True) for s in self._starts]
+        places = [context.workspace.resolve(p, follow=False) for p in arguments.paths or ["."]]
+        self._paths = [place.path for place in places]
+        self.actions = [context.action(Category.READ, place, surveys=True) for place in places]
 
     async def apply(self) -> Result:
-        git, arguments = Git(self._context.workspace.root), self._arguments
-        diff = ["diff", "--relative", "--no-ext-diff", "--no-textconv", "--no-renames"]
-        diff += ["--staged"] * arguments.staged
-        names = await git.output(*diff, "--name-only", "-z", "--", *(s.path for s in self._starts))
-        paths = os.fsdecode(names).split("\0")[:-1]
-        shown = [path for path in paths if self._context.may_read(path)]
-        output = (
-            await git.output(*diff, *["--stat"] * arguments.stat, "--", *shown) if shown else b""
-        )
-        text = page(output.decode(errors="replace").splitlines(), arguments.offset)
-        return Result((text or "No changes.") + withheld(len(paths) - len(shown)))
+        repository = Repository(self._context.workspace.root)
+        command, page = await self._command(repository), Page(self._arguments.offset)
+        comparison = Comparison(repository, self._context.may_read, command)
+        notes = withheld(await comparison.write(page, self._paths, stat=self._arguments.stat))
+        if not self._arguments.staged and command[0] != "diff-tree":
+            notes += await self._untracked(repository)
+        return Result(page.text(if_empty="No changes.") + notes)
+
+    async def _command(self, repository: Repository) -> list[str]:
+        ref, staged = self._arguments.ref, self._arguments.staged
+        if not ref and not staged:
+            return ["diff-files", "--ours"]  # a conflict as an ordinary patch
+        if ref and (span := await repository.span(ref)):
+            if staged:
+                raise ToolError("invalid", "A range holds nothing staged. Leave out `staged`.")
+            start, dots, end = span
+            if dots == "...":
+                start = (await repository.git.run("merge-base", start, end)).stdout.decode().strip()
+            if not start:
+                raise ToolError("not_found", "The two have no common ancestor here. Use A..B.")
+            return ["diff-tree", "-r", start, end]
+        base = await (repository.commit(ref) if ref and ref != "HEAD" else repository.head())
+        return ["diff-index", *["--cached"] * staged, await repository.tree_of(base)]
+
+    async def _untracked(self, repository: Repository) -> str:
+        """Without this, a file that was moved would seem to be gone."""
+        options = ["-z", "--others", "--exclude-standard"]
+        found = await repository.git.fields("ls-files", *options, "--", *self._paths)
+        paths = [quoted(path) for path in found if self._context.may_read(path.rstrip("/"))]
+        some = clip(", ".join(paths[:10]), 800) + ", ..." * (len(paths) > 10)
+        return f"\n[Not in this diff, {count(len(paths), 'untracked file')}: {some}]" * bool(paths)
 
 
 GIT_DIFF = Tool(
     "git_diff",
-    "Show unstaged changes, or staged ones.",
+    "Show unstaged changes, staged ones, or those since ref. stat counts lines instead.",
     DiffArguments,
     Diff,
     [Category.READ],

@@ -1,42 +1,136 @@
 """Runs the git program so that it runs nothing of the repository's."""
 
 import os
+import re
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from functools import cached_property
 from pathlib import Path
 
+from harness_tools.credentials import mask_credentials
 from harness_tools.errors import ToolError
-from harness_tools.process import Completed, find_program, run_program
+from harness_tools.git.configuration import INERT, Configuration, Setting
+from harness_tools.process import Completed, find_program, folders_outside, run_program
+from harness_tools.streaming import Output, stream_program
 
-_INHERITED = ("HOME", "PATH", "XDG_CONFIG_HOME")
-_INERT = {
-    "core.fsmonitor": "false",
-    "core.hooksPath": os.devnull,
-    "safe.bareRepository": "explicit",
+_MAX_OUTPUT = 64 * 1024 * 1024
+_ALWAYS_INHERITED = re.compile(r"HOME|TZ|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)")
+# A credential helper may need any variable. Git's others could point it at another repository.
+_USERS = re.compile(r"(?!GIT_).*|GIT_(ASKPASS|SSH.*|SSL_.*|PROXY_SSL_.*|AUTHOR_.*|COMMITTER_.*)")
+_FIXED = {
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_PROXY_COMMAND": "",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
 }
+# A partial clone fetches what it lacks, even for a diff.
+_OFFLINE = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+_ONLINE = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
 
 
 class Git:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """Git with no hooks, filters or monitors, and with no network unless it acts `as_user`.
 
-    async def output(self, *arguments: str) -> bytes:
+    The filters to switch off are those that `folder` has when the first command runs. So make one
+    of these for each task and each repository, and do not lead it to another with `-C`.
+
+    Args:
+        folder: Where git runs.
+        as_user: Pass on the user's environment, for credentials, identity and signing.
+        env: Further variables.
+        root: The workspace, from which no program is taken, if that is more than `folder`.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        as_user: bool = False,
+        env: Mapping[str, str] | None = None,
+        root: Path | None = None,
+    ) -> None:
+        self._folder, self._root = folder, root or folder
+        self._env = {
+            name: value
+            for name, value in os.environ.items()
+            if _ALWAYS_INHERITED.fullmatch(name) or (as_user and _USERS.fullmatch(name))
+        }
+        self._env |= _FIXED | (_ONLINE if as_user else _OFFLINE) | dict(env or {})
+        self._configuration: Configuration | None = None
+        self._program: str | None = None
+
+    async def output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
         """What a git command prints. Raises `ToolError` if it fails."""
-        filters = await self._run(
-            _INERT, "config", "-z", "--name-only", "--get-regexp", r"^filter\."
-        )
-        # Status and diff run clean filters, which are programs named by the repository.
-        settings = _INERT | {os.fsdecode(key): "" for key in filters.stdout.split(b"\0") if key}
-        done = await self._run(settings, *arguments)
-        if done.code != 0:
-            raise ToolError("failed", f"git says: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        return _checked(await self.run(*arguments, stdin=stdin))
 
-    async def _run(self, settings: dict[str, str], *arguments: str) -> Completed:
-        program = find_program("git", self._folder)
-        if program is None:
+    async def line(self, *arguments: str, stdin: bytes | None = None) -> str:
+        return os.fsdecode(await self.output(*arguments, stdin=stdin)).removesuffix("\n")
+
+    async def fields(self, *arguments: str, stdin: bytes | None = None) -> list[str]:
+        """The output of a command with `-z`."""
+        return os.fsdecode(await self.output(*arguments, stdin=stdin)).split("\0")[:-1]
+
+    async def run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
+        return await self._run((await self.configuration()).overrides(), arguments, stdin)
+
+    @asynccontextmanager
+    async def stream(self, *arguments: str) -> AsyncIterator[Output]:
+        """Raises `ToolError` if the command is read to its end and has failed."""
+        env = self._environment((await self.configuration()).overrides())
+        async with stream_program(self._argv(arguments), cwd=self._folder, env=env) as output:
+            yield output
+        _checked(Completed(output.code or 0, b"", output.errors))
+
+    async def configuration(self) -> Configuration:
+        if self._configuration is None:
+            listing = await self._run(INERT, ["config", "--list", "--show-scope", "-z"])
+            configuration = Configuration.parse(_checked(listing))
+            if not configuration.takes_overrides:
+                raise ToolError("failed", "git is older than 2.31. Ask the user to update it.")
+            self._configuration = configuration
+        return self._configuration
+
+    async def _run(
+        self, settings: Iterable[Setting], arguments: Sequence[str], stdin: bytes | None = None
+    ) -> Completed:
+        argv, env = self._argv(arguments), self._environment(settings)
+        done = await run_program(
+            argv, cwd=self._folder, env=env, stdin=stdin, max_bytes=_MAX_OUTPUT
+        )
+        if len(done.stdout) > _MAX_OUTPUT:
+            raise ToolError("too_large", "git printed over 64 MB. Ask for less at once.")
+        return done
+
+    def _argv(self, arguments: Sequence[str]) -> list[str]:
+        self._program = self._program or find_program("git", self._root, self._search_path)
+        if self._program is None:
             raise ToolError("failed", "git is not installed. Ask the user to install it.")
-        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
-        env["GIT_CONFIG_COUNT"] = str(len(settings))
-        for index, (key, value) in enumerate(settings.items()):
+        return [self._program, *arguments]
+
+    @cached_property
+    def _search_path(self) -> list[str]:
+        return folders_outside(self._root, os.environ.get("PATH", os.defpath))
+
+    def _environment(self, settings: Iterable[Setting]) -> dict[str, str]:
+        env = self._env | {"PATH": os.pathsep.join(self._search_path)}
+        for index, (key, value) in enumerate(settings):
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        return await run_program([program, *arguments], cwd=self._folder, env=env)
+            env["GIT_CONFIG_COUNT"] = str(index + 1)
+        return env
+
+
+def without_userinfo(text: str) -> str:
+    """Drop all that stands before the last `@` of a URL: a password may hold anything."""
+    return re.sub(r"://\S*@", "://", text)
+
+
+def remarks(done: Completed) -> str:
+    """What git printed on standard error, with no credentials."""
+    return mask_credentials(without_userinfo(done.stderr.decode(errors="replace"))).strip()
+
+
+def _checked(done: Completed) -> bytes:
+    if done.code != 0:
+        raise ToolError("failed", f"git says: {remarks(done)[-4_000:]}\nTell the user.")
+    return done.stdout

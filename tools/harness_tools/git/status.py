@@ -1,12 +1,41 @@
 """git_status: the branch, and what differs from it."""
 
 import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
 
 from harness_policy import Category
-from harness_tools.git.program import Git
-from harness_tools.results import Result, withheld
+from harness_tools.git.porcelain import UNCHANGED, UNTRACKED, Item, read_state
+from harness_tools.git.repository import Repository
+from harness_tools.quoting import quoted
+from harness_tools.results import PAGE_BYTES, PAGE_LINES, Result, count, valid_unicode, withheld
 from harness_tools.tool import Arguments, Call, Context, Tool
 from harness_tools.workspace import Location
+
+FetchTimes = dict[str, str]
+"""For each remote, the time of day at which this run last fetched it."""
+
+_CHANGES = {
+    "A": "added",
+    "C": "copied",
+    "D": "deleted",
+    "M": "modified",
+    "R": "renamed",
+    "T": "type changed",
+}
+_CONFLICTS = {
+    "AA": "both added",
+    "AU": "added by us",
+    "DD": "both deleted",
+    "DU": "deleted by us",
+    "UA": "added by them",
+    "UD": "deleted by them",
+    "UU": "both modified",
+}
+_MAX_UNTRACKED = 200
 
 
 class StatusArguments(Arguments):
@@ -14,22 +43,118 @@ class StatusArguments(Arguments):
 
 
 class Status(Call):
-    def __init__(self, arguments: StatusArguments, context: Context) -> None:
-        self._context = context
+    def __init__(self, fetched: FetchTimes, arguments: StatusArguments, context: Context) -> None:
+        self._fetched, self._context = fetched, context
         self.actions = [context.action(Category.READ, Location("."), surveys=True)]
 
     async def apply(self) -> Result:
-        git = Git(self._context.workspace.root)
-        output = await git.output("status", "--porcelain", "-bz", "--no-renames", "--", ".")
-        branch, *entries = os.fsdecode(output).split("\0")[:-1]
-        shown = [entry for entry in entries if self._context.may_read(entry[3:])]
-        return Result("\n".join([branch, *shown]) + withheld(len(entries) - len(shown)))
+        repository, may_read = Repository(self._context.workspace.root), self._context.may_read
+        state = await read_state(repository)
+        shown = [
+            item
+            for item in state.items
+            if may_read(item.path.rstrip("/")) and (item.source is None or may_read(item.source))
+        ]
+        hidden = len(state.items) - len(shown)
+        lines = describe_branch(state.branch, self._fetched)
+        if operation := repository.operation:
+            lines.append(f"A {operation} is under way.")
+        if repository.prefix:
+            lines.append(f"The workspace is {quoted(repository.prefix)}; the rest is not shown.")
+        sections = _sections(shown)
+        sections["Submodules with uncommitted changes"] = [
+            quoted(path) for path in await _changed_submodules(repository) if may_read(path)
+        ]
+        lines += _laid_out(sections) or ["No other changes." if hidden else "No changes."]
+        return Result("\n".join(lines) + withheld(hidden))
 
 
-GIT_STATUS = Tool(
-    "git_status",
-    "Show the branch, and the staged, unstaged and untracked files.",
-    StatusArguments,
-    Status,
-    [Category.READ],
-)
+def describe_branch(branch: Mapping[str, str], fetched: FetchTimes) -> list[str]:
+    where = "Detached" if branch["head"] == "(detached)" else f"On branch {branch['head']}"
+    at = ", with no commits yet" if branch["oid"] == "(initial)" else f" at {branch['oid'][:12]}"
+    if not (upstream := branch.get("upstream")):
+        return [f"{where}{at}."]
+    if "ab" in branch:
+        ahead, behind = (abs(int(number)) for number in branch["ab"].split())
+        distance = f"{ahead} ahead, {behind} behind"
+    else:
+        distance = "gone"
+    times = (f"fetched at {time}" for r, time in fetched.items() if upstream.startswith(f"{r}/"))
+    age = next(times, "cached: not fetched in this run")
+    return [f"{where}{at}.", f"Upstream {upstream}: {distance} ({age})."]
+
+
+def _sections(items: Sequence[Item]) -> dict[str, list[str]]:
+    conflicts, staged, unstaged, untracked = [], [], [], []
+    for item in items:
+        if item.in_conflict:
+            conflicts.append(f"{_CONFLICTS[item.staged + item.unstaged]}: {quoted(item.path)}")
+        elif item.unstaged == UNTRACKED:
+            untracked.append(item.path)
+        else:
+            staged += _change(item.staged, item)
+            unstaged += _change(item.unstaged, item)
+    return {
+        "Conflicts": conflicts,
+        "Staged": staged,
+        "Unstaged": unstaged,
+        "Untracked": summarize_untracked(untracked),
+    }
+
+
+def _change(code: str, item: Item) -> list[str]:
+    source = f"{quoted(item.source)} -> " if item.source and code in "RC" else ""
+    return [] if code == UNCHANGED else [f"{_CHANGES[code]}: {source}{quoted(item.path)}"]
+
+
+def summarize_untracked(paths: Sequence[str]) -> list[str]:
+    """One folder that nobody has ignored must not crowd out the rest."""
+    if len(paths) <= _MAX_UNTRACKED:
+        return list(map(quoted, paths))
+    tops = Counter("".join(path.partition("/")[:2]) for path in paths)
+    return [
+        quoted(top) + f" ({count(files, 'file')})" * top.endswith("/")
+        for top, files in tops.items()
+    ]
+
+
+def _laid_out(sections: Mapping[str, Sequence[str]]) -> list[str]:
+    filled = {title: entries for title, entries in sections.items() if entries}
+    lines = []
+    for title, entries in filled.items():
+        most = entries[: PAGE_LINES // len(filled) - 2]
+        sizes = accumulate(len(valid_unicode(entry).encode()) + 3 for entry in most)
+        fitting = sum(size <= PAGE_BYTES // len(filled) for size in sizes)
+        lines += [f"{title}:", *(f"  {entry}" for entry in entries[:fitting])]
+        if rest := len(entries) - fitting:
+            lines.append(f"  [{rest:,} more. git_diff with stat=true pages through changes.]")
+    return lines
+
+
+async def _changed_submodules(repository: Repository) -> list[str]:
+    """Each is asked in a process of our own, in which its own filters are switched off."""
+    changed = []
+    for folder in await _submodules(repository):
+        inner = Repository(folder, repository.root)
+        if (await read_state(inner)).items or await _changed_submodules(inner):
+            changed.append(str(folder.relative_to(repository.folder)))
+    return changed
+
+
+async def _submodules(repository: Repository) -> list[Path]:
+    if not (repository.top / ".gitmodules").exists():
+        return []
+    entries = await repository.git.fields("ls-files", "-z", "--stage")
+    paths = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")}
+    folders = (repository.folder / path for path in sorted(paths))
+    return [f for f in folders if f.resolve() == f and os.path.exists(f / ".git")]
+
+
+def git_status(fetched: FetchTimes) -> Tool[StatusArguments]:
+    return Tool(
+        "git_status",
+        "Show the branch, its upstream, and conflicted, staged, unstaged and untracked files.",
+        StatusArguments,
+        partial(Status, fetched),
+        [Category.READ],
+    )

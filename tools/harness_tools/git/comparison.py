@@ -1,0 +1,111 @@
+"""The difference between two states of a repository, without what may not be read."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from harness_tools.git.porcelain import SUBMODULES_UNENTERED
+from harness_tools.git.repository import Repository
+from harness_tools.paging import Page
+from harness_tools.quoting import quoted
+from harness_tools.results import clip, count
+
+# Only git's plumbing is used. `git diff` obeys settings that change its format, and it takes the
+# index's lock from under the user's own git.
+_OPTIONS = (
+    *("--relative", "--find-renames", "-l0", "--no-ext-diff", "--no-textconv"),
+    SUBMODULES_UNENTERED,
+)
+_HEADINGS = (b"diff --", b"* Unmerged path ")
+_MAX_LINE = 2_000
+_MAX_HEADING = 40_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Pair:
+    old: str
+    new: str
+
+    @property
+    def headings(self) -> set[bytes]:
+        """The lines that can begin this pair's part of a patch."""
+        usual = f"diff --git {quoted(f'a/{self.old}')} {quoted(f'b/{self.new}')}"
+        return {os.fsencode(usual), os.fsencode(f"* Unmerged path {self.new}")}
+
+    def __str__(self) -> str:
+        return " -> ".join(map(quoted, dict.fromkeys((self.old, self.new))))
+
+
+class Comparison:
+    def __init__(
+        self, repository: Repository, may_read: Callable[[str], bool], command: Sequence[str]
+    ) -> None:
+        """`command` is `diff-files`, `diff-index` or `diff-tree`, with what it is to compare."""
+        self._git, self._may_read = repository.git, may_read
+        self._command = [command[0], *_OPTIONS, *command[1:]]
+
+    async def write(self, page: Page, paths: Sequence[str], *, stat: bool = False) -> int:
+        """Add the patch or its summary to `page`. Returns how many files were left out."""
+        changes = await self._changes(paths)
+        # Git finds no rename whose other end is outside `paths`.
+        tainted = self._tainted(changes if list(paths) == ["."] else await self._changes(["."]))
+        tainted |= self._tainted(changes)
+        hidden = {pair for pair in changes if not tainted.isdisjoint((pair.old, pair.new))}
+        shown = {pair: size for pair, size in changes.items() if pair not in hidden}
+        if shown and stat:
+            all(map(page.add, _summary(shown)))
+        elif shown:
+            # Paths cannot select the parts: `a` also names `a/.env`, once `a` is a folder.
+            await self._write_patch(page, paths, _headings(shown) - _headings(hidden))
+        return len(hidden)
+
+    async def hides(self, path: str) -> bool:
+        """Whether a path is one end of a rename whose other end may not be read."""
+        return path in self._tainted(await self._changes(["."]))
+
+    def _tainted(self, pairs: Iterable[_Pair]) -> set[str]:
+        ends = ({pair.old, pair.new} for pair in pairs)
+        return {path for both in ends if not all(map(self._may_read, both)) for path in both}
+
+    async def _changes(self, paths: Sequence[str]) -> dict[_Pair, tuple[str, str]]:
+        """With the lines added and removed. Unlike names alone, this skips merely touched files."""
+        fields = iter(await self._git.fields(*self._command, "--numstat", "-z", "--", *paths))
+        changes = {}
+        for record in fields:
+            added, removed, path = record.split("\t", 2)
+            pair = _Pair(path, path) if path else _Pair(next(fields), next(fields))
+            changes[pair] = added, removed
+        return changes
+
+    async def _write_patch(self, page: Page, paths: Sequence[str], wanted: set[bytes]) -> None:
+        """Every line of a file has a mark before it, so none can pass for a heading."""
+        showing, unfinished = False, b""
+        async with self._git.stream(*self._command, "--patch", "--", *paths) as output:
+            async for chunk in output:
+                *lines, unfinished = (unfinished[:_MAX_HEADING] + chunk).split(b"\n")
+                for line in lines:
+                    if line.startswith(_HEADINGS):
+                        showing = line in wanted
+                    if showing and not page.add(_readable(line)):
+                        return
+
+
+def _headings(pairs: Iterable[_Pair]) -> set[bytes]:
+    return {heading for pair in pairs for heading in pair.headings}
+
+
+def _readable(line: bytes) -> str:
+    text = line.decode(errors="replace")
+    return text if len(line) <= _MAX_LINE else f"{clip(text, _MAX_LINE)} [line cut]"
+
+
+def _summary(changes: dict[_Pair, tuple[str, str]]) -> list[str]:
+    counted = [size for size in changes.values() if size[0] != "-"]
+    added, removed = (sum(int(size[side]) for size in counted) for side in (0, 1))
+    return [
+        f"{count(len(changes), 'file')}: +{added} -{removed}",
+        *(
+            f"{pair} | {'binary' if plus == '-' else f'+{plus} -{minus}'}"
+            for pair, (plus, minus) in changes.items()
+        ),
+    ]

@@ -1,0 +1,87 @@
+"""Git's configuration, and the settings that keep it from starting the repository's programs."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+Setting = tuple[str, str]
+
+INERT: tuple[Setting, ...] = (
+    ("core.fsmonitor", ""),
+    ("core.hooksPath", os.devnull),
+    ("core.quotePath", "false"),
+    ("gc.auto", "0"),
+    ("log.showSignature", "false"),
+    ("maintenance.auto", "false"),
+    ("safe.bareRepository", "explicit"),
+    ("submodule.recurse", "false"),
+)
+
+# Programs that only the user's own configuration may choose, each with what stands in otherwise.
+_USERS_CHOICE = {
+    "core.alternaterefscommand": "true",
+    "core.askpass": "",
+    "core.sshcommand": "ssh",
+    "gpg.openpgp.program": "gpg",
+    "gpg.program": "gpg",
+    "gpg.ssh.defaultkeycommand": "false",
+    "gpg.ssh.program": "ssh-keygen",
+    "gpg.x509.program": "gpgsm",
+}
+_USERS_SCOPES = ("system", "global")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    users: list[Setting]
+    local: list[Setting]
+    takes_overrides: bool
+    """Before 2.31, git ignores settings in its environment without a word."""
+
+    @classmethod
+    def parse(cls, listing: bytes) -> Self:
+        """From `git config --list --show-scope -z`, run with `INERT`."""
+        users: list[Setting] = []
+        local: list[Setting] = []
+        fields = os.fsdecode(listing).split("\0")[:-1]
+        for scope, entry in zip(fields[::2], fields[1::2], strict=True):
+            key, has_value, value = entry.partition("\n")
+            if scope != "command":
+                settings = users if scope in _USERS_SCOPES else local
+                settings.append((key, value if has_value else "true"))
+        return cls(users, local, "command" in fields[::2])
+
+    def values(self, key: str) -> list[str]:
+        """`key` is in lower case, but for its subsection."""
+        return [value for its, value in self.users + self.local if its == key]
+
+    def get(self, key: str) -> str | None:
+        return next(reversed(self.values(key)), None)
+
+    def subsections(self, section: str) -> list[str]:
+        """Such as the names of the remotes."""
+        parts = (key.partition(".") for key, _ in self.users + self.local)
+        names = (rest.rpartition(".") for first, _, rest in parts if first == section)
+        return list(dict.fromkeys(name for name, dot, _ in names if dot))
+
+    def overrides(self) -> Iterator[Setting]:
+        yield from INERT
+        # Even status runs clean filters, and git has no switch for them all. The user's own are
+        # no safer: git-lfs, for one, takes further programs from the repository.
+        for name in self.subsections("filter"):
+            yield from ((f"filter.{name}.{step}", "") for step in ("clean", "smudge", "process"))
+            yield f"filter.{name}.required", "false"
+        for name in self.subsections("hook"):
+            yield f"hook.{name}.enabled", "false"
+        local, users = dict(self.local), dict(self.users)
+        for key, otherwise in _USERS_CHOICE.items():
+            if key in local:
+                yield key, users.get(key, otherwise)
+        if any(map(_is_credential_helper, local)):
+            yield "credential.helper", ""  # empties the list
+            yield from (setting for setting in self.users if _is_credential_helper(setting[0]))
+
+
+def _is_credential_helper(key: str) -> bool:
+    return key.startswith("credential.") and key.endswith(".helper")

@@ -1,0 +1,53 @@
+"""git_log: commits, a line each."""
+
+from pydantic import Field
+
+from harness_policy import Category
+from harness_tools.git.program import without_userinfo
+from harness_tools.git.repository import Repository
+from harness_tools.paging import Page
+from harness_tools.results import PAGE_LINES, Result, clip
+from harness_tools.tool import Arguments, Call, Context, Tool
+
+
+class LogArguments(Arguments):
+    ref: str = "HEAD"
+    path: str = "."
+    limit: int = Field(20, ge=1)
+    offset: int = Field(0, ge=0, le=10**9)
+
+
+class Log(Call):
+    def __init__(self, arguments: LogArguments, context: Context) -> None:
+        self._arguments, self._context = arguments, context
+        self._place = context.workspace.resolve(arguments.path, follow=False)
+        self.actions = [context.action(Category.READ, self._place, surveys=True)]
+
+    async def apply(self) -> Result:
+        repository = Repository(self._context.workspace.root)
+        ref, offset = self._arguments.ref or "HEAD", self._arguments.offset
+        if ref == "HEAD" and await repository.head() is None:
+            return Result("There are no commits yet.")
+        span = await repository.span(ref)
+        limit = min(self._arguments.limit, PAGE_LINES)
+        # Any path at all makes git leave out merges and empty commits.
+        paths = [] if self._place.path == "." and not repository.prefix else [self._place.path]
+        listing = await repository.git.output(
+            *("log", "-z", "--encoding=UTF-8", "--format=%h %as %an%d: %s", "--no-follow"),
+            *(f"--skip={offset}", f"--max-count={limit + 1}"),
+            *("".join(span) if span else await repository.commit(ref), "--", *paths),
+        )
+        page = Page(offset, limit)
+        page.skip(offset if listing else 0)
+        for line in listing.decode(errors="replace").split("\0")[:-1]:
+            page.add(clip(without_userinfo(line), 500))
+        return Result(page.text(if_empty="No more commits." if offset else "No commits match."))
+
+
+GIT_LOG = Tool(
+    "git_log",
+    "List the commits of ref or of a range A..B, newest first, 20 unless limit is set.",
+    LogArguments,
+    Log,
+    [Category.READ],
+)

@@ -1,0 +1,47 @@
+"""Reads `git status --porcelain=v2`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness_tools.git.repository import Repository
+
+# Left to itself, git would look into each submodule, and run that one's filters.
+SUBMODULES_UNENTERED = "--ignore-submodules=dirty"
+UNCHANGED, UNTRACKED = ".", "?"
+_FIELDS_BEFORE_PATH = {"1": 8, "2": 9, "u": 10, "?": 1}
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    path: str
+    staged: str
+    unstaged: str
+    in_conflict: bool = False
+    source: str | None = None
+    """The path that it was renamed from."""
+
+
+@dataclass(frozen=True)
+class State:
+    branch: dict[str, str] = field(default_factory=dict)
+    """`oid` and `head`, and perhaps `upstream` and `ab`."""
+    items: list[Item] = field(default_factory=list)
+
+
+async def read_state(repository: Repository, paths: Sequence[str] = (".",)) -> State:
+    options = ["--porcelain=v2", "-z", "--branch", "--renames", "--untracked-files=all"]
+    fields = iter(
+        await repository.git.fields("status", *options, SUBMODULES_UNENTERED, "--", *paths)
+    )
+    state, skipped = State(), len(repository.prefix)
+    for record in fields:
+        kind = record[0]
+        if kind == "#":
+            key, _, value = record.removeprefix("# branch.").partition(" ")
+            state.branch[key] = value
+            continue
+        path = record.split(" ", _FIELDS_BEFORE_PATH[kind])[-1][skipped:]
+        codes = (UNCHANGED, UNTRACKED) if kind == UNTRACKED else (record[2], record[3])
+        source = next(fields)[skipped:] if kind == "2" else None
+        state.items.append(Item(path, *codes, in_conflict=kind == "u", source=source))
+    return state

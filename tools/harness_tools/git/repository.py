@@ -1,0 +1,90 @@
+"""The repository that a folder belongs to. The folder may be a part of it."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from harness_tools.errors import ToolError
+from harness_tools.git.program import Git
+
+_OPERATIONS = {
+    "rebase-apply/applying": "git am",
+    "rebase-apply": "rebase",
+    "rebase-merge": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
+
+
+class Repository:
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        """`root` is the workspace, if that is more than `folder`."""
+        top = next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
+        if top is None:
+            raise ToolError(
+                "failed", "The workspace is not in a git repository. Use the fs_ tools instead."
+            )
+        self.folder, self.root, self.top = folder, root or folder, top
+        self.prefix = "" if top == folder else f"{folder.relative_to(top)}/"
+        """What git puts before our paths."""
+        self.git = self.git_with()
+
+    def git_with(self, env: Mapping[str, str] | None = None, *, as_user: bool = False) -> Git:
+        # Neither a broken .git nor core.worktree may lead git to other files than we think.
+        pinned = {"GIT_WORK_TREE": str(self.top), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
+        return Git(self.folder, as_user=as_user, env=pinned | dict(env or {}), root=self.root)
+
+    @property
+    def git_folder(self) -> Path:
+        marker = self.top / ".git"
+        if marker.is_dir():
+            return marker
+        return self.top / os.fsdecode(marker.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+
+    @property
+    def operation(self) -> str | None:
+        """The merge, rebase or the like that is under way."""
+        folder = self.git_folder
+        return next((name for mark, name in _OPERATIONS.items() if (folder / mark).exists()), None)
+
+    async def head(self) -> str | None:
+        """None before the first commit."""
+        return await self._look_up("HEAD")
+
+    async def tree_of(self, commit: str | None) -> str:
+        """What to compare with: the commit, or the empty tree where there is none."""
+        return commit or await self.git.line("hash-object", "-t", "tree", os.devnull)
+
+    async def commit(self, ref: str) -> str:
+        """The id of the commit that a caller names. Only that id is ever passed on to git.
+
+        A blob or a tree has no path by which the policy could judge it, so it is never accepted.
+        """
+        if ":" in ref:
+            raise ToolError("invalid", "ref names a commit. Give a file in `path`, not after ':'.")
+        if not re.fullmatch(r"[^-^\0-\x1f\ud800-\udfff][^\0-\x1f\ud800-\udfff]{0,999}", ref):
+            raise ToolError("invalid", "ref must be a branch, a tag or a commit, like HEAD~2.")
+        # Git dies of some names, such as @{upstream} with none. A broken repository fails below.
+        with suppress(ToolError):
+            if commit := await self._look_up(ref):
+                return commit
+        advice = "git_log lists them." if await self.head() else "There are no commits yet."
+        raise ToolError("not_found", f"{ref} does not name a commit. {advice}")
+
+    async def span(self, ref: str) -> tuple[str, str, str] | None:
+        """The two commits of `A..B` or `A...B`, with the dots between them."""
+        if not (parts := re.fullmatch(r"(.*?)(\.\.\.?)(.*)", ref)):
+            return None
+        start, dots, end = parts.groups()
+        return await self.commit(start or "HEAD"), dots, await self.commit(end or "HEAD")
+
+    async def _look_up(self, ref: str) -> str | None:
+        # Asked this way, a missing name is an answer, and a broken repository an error.
+        asked = f"{ref}^{{commit}}\n".encode()
+        answer = await self.git.line("cat-file", "--batch-check", stdin=asked)
+        found = re.fullmatch(r"([0-9a-f]{40,64}) commit \d+", answer)
+        return found[1] if found else None
