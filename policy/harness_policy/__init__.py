@@ -1,11 +1,13 @@
 """What may happen: actions, rules, presets and layers. Internal to harness-bridge."""
 
 from harness_policy.actions import Action, Category, Decision, Facts, Verdict
+from harness_policy.document import json_schema
 from harness_policy.errors import PolicyError
+from harness_policy.files import load_layer
 from harness_policy.grants import Grant
 from harness_policy.guards import PROJECT_FILE
 from harness_policy.layers import load_policy
-from harness_policy.policy import Policy, can_allow, decide, strictest
+from harness_policy.policy import Layer, Policy, can_allow, decide, strictest
 from harness_policy.presets import PRESETS
 
 __all__ = [
@@ -16,11 +18,14 @@ __all__ = [
     "Decision",
     "Facts",
     "Grant",
+    "Layer",
     "Policy",
     "PolicyError",
     "Verdict",
     "can_allow",
     "decide",
+    "json_schema",
+    "load_layer",
     "load_policy",
     "strictest",
 ]

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
 
 from harness_policy.actions import Category
 from harness_policy.patterns import CommandPattern, HostPattern, check_path_pattern, split_command
@@ -178,3 +180,22 @@ class Document(Table):
     writes: WriteSettings = Field(default_factory=WriteSettings)
     after_edit: list[AfterEdit] = []
     upstreams: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")], Upstream] = {}
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors. It checks keys and types; only loading checks patterns and examples."""
+    schema = Document.model_json_schema(schema_generator=_ForToml)
+    return {"$schema": _ForToml.schema_dialect, **schema, "title": "harness-bridge policy"}
+
+
+class _ForToml(GenerateJsonSchema):
+    """TOML has no null: a key is left out instead."""
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        return {key: its for key, its in super().default_schema(schema).items() if its is not None}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False

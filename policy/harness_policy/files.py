@@ -53,7 +53,7 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
         settings=_join(parent.settings, document),
         defaults={**parent.defaults, **defaults},
         rules=[*parent.rules, *_rules(document, lines, path)],
-        files=[path, *parent.files],
+        files={path: text, **parent.files},
         digest=hashlib.sha256(f"{parent.digest}\n{text}".encode()).hexdigest(),
     )
 

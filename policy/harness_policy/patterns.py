@@ -118,8 +118,9 @@ class CommandPattern:
             raise ValueError(f"{text!r}: '...' may only come last, after a program name")
         self._generous = generous
         name = program_name(words[0])
-        self.stem = "" if "*" in words[0] else name
-        """The only program that can match, or "" if there are several."""
+        plain = [word for word in [name, *words[1:]] if "*" not in word and "\\" not in word]
+        self.stem = plain[-1] if plain else ""
+        """The program or an argument of every command that matches, or "" if there is none."""
         self._words = [_word(word) for word in [name if generous else words[0], *words[1:]]]
 
     def match(self, argv: Sequence[str]) -> bool:
@@ -168,16 +169,17 @@ class HostPattern:
     """A host name, `*.name` for the hosts below it, or `*` for all."""
 
     def __init__(self, text: str) -> None:
-        self._name = _host_name(text)
+        self._name = host_name(text)
+        self.stem = self._name.lstrip("*.")
         if not re.fullmatch(r"\*|(\*\.)?[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", self._name):
             raise ValueError(f"{text!r} is not a host; write 'example.org' or '*.example.org'")
 
     def match(self, host: str) -> bool:
         if self._name.startswith("*"):
-            return _host_name(host).endswith(self._name[1:])
-        return _host_name(host) == self._name
+            return host_name(host).endswith(self._name[1:])
+        return host_name(host) == self._name
 
 
-def _host_name(text: str) -> str:
+def host_name(text: str) -> str:
     name = text.lower().rstrip(".")
     return name if name.isascii() else name.encode("idna").decode()

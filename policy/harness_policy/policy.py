@@ -1,7 +1,7 @@
 """A loaded policy, and the decision. Nothing here does I/O."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +21,8 @@ class Layer:
     settings: Document
     defaults: Mapping[str, Default]
     rules: Sequence[Rule] = ()
-    files: Sequence[Path] = ()
+    files: Mapping[Path, str] = field(default_factory=dict)
+    """Each with its text."""
     digest: str = ""
     """Of the content of `files`. This is what `harness trust` pins."""
 

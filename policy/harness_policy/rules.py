@@ -11,6 +11,7 @@ from harness_policy.patterns import (
     CommandPattern,
     HostPattern,
     PathPatterns,
+    host_name,
     program_name,
     split_command,
 )
@@ -43,10 +44,10 @@ class Rule:
 
     @property
     def stems(self) -> set[str]:
-        """The folders or programs outside which the rule matches nothing. "" stands for all."""
+        """Every action that matches has one of these folders, words or domains. "" fits all."""
         if self._paths:
             return self._paths.stems
-        return {pattern.stem for pattern in self._commands} or {""}
+        return {pattern.stem for pattern in self._commands or self._hosts} or {""}
 
     def covers(self, action: Action) -> bool:
         if self._paths:
@@ -90,7 +91,10 @@ class RuleIndex:
         """In the order of the file."""
         if len(self.rules) < _WORTH_INDEXING or not all(map(str.isascii, action.names)):
             return self.rules
-        stems = ["", *map(program_name, action.argv[:1])]
+        stems = ["", *map(program_name, action.argv[:1]), *action.argv[1:]]
+        if action.host:
+            labels = host_name(action.host).split(".")
+            stems += [".".join(labels[start:]) for start in range(len(labels))]
         for name in action.names:
             stems += accumulate(name.lower().split("/"), "{}/{}".format)
         positions = {position for stem in stems for position in self._by_stem.get(stem, ())}

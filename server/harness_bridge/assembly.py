@@ -7,9 +7,11 @@ from typing import Any
 
 from harness_bridge import events
 from harness_bridge.approvals.desk import Desk
+from harness_bridge.changes.tools import run_tools
 from harness_bridge.gate import Gate
 from harness_bridge.gate.judge import Judge
 from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.pruning import prune_when_due
 from harness_bridge.runs.turn import Turn
 from harness_bridge.setting import Setting
 from harness_bridge.toolset import open_toolset
@@ -30,11 +32,12 @@ async def open_gate(
 ) -> AsyncIterator[Gate]:
     """Emits `run.started` once the gate stands."""
     workspace, policy, ledger, record = setting.workspace, setting.policy, turn.ledger, turn.record
-    recover(workspace, CallJournal(ledger.changes, record, 0, lambda call, changes: None))
+    recover(workspace, CallJournal(ledger.changes, record))
     stamps = Stamps(record.memory.get("stamps"))
     async with open_toolset(setting, record.memory) as toolset:
         judge = Judge(policy, toolset.facts, partial(ledger.grants.in_force, record))
-        gate = Gate(turn, workspace, [*toolset.tools, *extra_tools], judge, desk, stamps, budget_s)
+        tools = [*toolset.tools, *run_tools(ledger, record), *extra_tools]
+        gate = Gate(turn, workspace, tools, judge, desk, stamps, budget_s)
         turn.emit(
             events.RunStarted(
                 harness=record.harness,
@@ -44,6 +47,7 @@ async def open_gate(
                 notices=(*policy.notices, *toolset.notices, *notices),
             )
         )
+        prune_when_due(ledger.folder)
         try:
             yield gate
         finally:

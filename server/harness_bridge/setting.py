@@ -11,7 +11,7 @@ from harness_bridge import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_manifests import manifests
-from harness_policy import Policy, PolicyError, load_policy
+from harness_policy import PROJECT_FILE, Layer, Policy, PolicyError, load_layer, load_policy
 from harness_tools.workspace import Workspace
 
 
@@ -26,6 +26,14 @@ class Setting:
 def open_setting(
     root: str | os.PathLike[str], policy: str | Path | None, state: Path | None = None
 ) -> Iterator[Setting]:
+    with open_workspace(root, state) as (workspace, ledger):
+        yield Setting(workspace, policy_for(workspace.root, policy, ledger), ledger)
+
+
+@contextmanager
+def open_workspace(
+    root: str | os.PathLike[str], state: Path | None = None
+) -> Iterator[tuple[Workspace, Ledger]]:
     workspace = Workspace(locations.workspace_root(root))
     state = state or locations.state_folder()
     if state.is_relative_to(workspace.root):
@@ -34,7 +42,7 @@ def open_setting(
             "Set HARNESS_BRIDGE_STATE_DIR to a folder outside."
         )
     with closing(Ledger(state)) as ledger:
-        yield Setting(workspace, policy_for(workspace.root, policy, ledger), ledger)
+        yield workspace, ledger
 
 
 def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
@@ -47,5 +55,15 @@ def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
             is_trusted=partial(ledger.trust.holds, root),
             harness_files=[name for m in manifests().values() for name in m.paths.project_config],
         )
+    except PolicyError as error:
+        raise BridgeError(str(error)) from None
+
+
+def project_layer(root: Path) -> Layer:
+    """The project's own policy, trusted or not."""
+    if not os.path.lexists(root / PROJECT_FILE):
+        raise BridgeError(f"{root} has no {PROJECT_FILE}. `harness init` writes one.")
+    try:
+        return load_layer(root / PROJECT_FILE, root)
     except PolicyError as error:
         raise BridgeError(str(error)) from None

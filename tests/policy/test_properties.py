@@ -126,6 +126,7 @@ def test_many_unrelated_rules_change_nothing(project, document):
         for table in (
             {"category": ["read", "write", "delete"], "paths": [f"other{number}/"]},
             {"commands": [f"other{number} ..."]},
+            {"hosts": [f"other{number}.example"]},
         )
     ]
     large = document | {"rules": document["rules"] + unrelated}

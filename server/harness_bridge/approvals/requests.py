@@ -1,6 +1,6 @@
 """What a person is asked, and what they answer."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -24,6 +24,8 @@ class Request:
     """The rules that ask."""
     remembers: tuple[str, ...] = ()
     """What an approval for the run or for always would cover. Empty if it only counts once."""
+    remembers_folder: tuple[str, ...] = ()
+    """What it would cover if given for the whole folder. Empty if there is no such folder."""
     choices: tuple[str, ...] = ()
     """The answers that a question suggests."""
 
@@ -32,14 +34,16 @@ class Request:
 class Answer:
     approved: bool
     span: Span = "once"
+    folder: bool = False
+    """Remember the request's folder, not only its files."""
     text: str | None = None
     """The reason for a denial, or the reply to a question. The model receives it."""
     by: str = "host"
     """Who answered, for the log."""
 
     @classmethod
-    def allow(cls, span: Span = "once", *, by: str = "host") -> Self:
-        return cls(approved=True, span=span, by=by)
+    def allow(cls, span: Span = "once", *, folder: bool = False, by: str = "host") -> Self:
+        return cls(approved=True, span=span, folder=folder, by=by)
 
     @classmethod
     def deny(cls, reason: str | None = None, *, by: str = "host") -> Self:
@@ -55,3 +59,9 @@ Approver = Callable[[Request], Awaitable[Answer | None]]
 comes from elsewhere or the call's time runs out."""
 
 Answering = Approver | Literal["queue", "deny"]
+
+
+def brief(remembered: Sequence[str]) -> str:
+    """What an approval would remember, in a line. The request itself names every path."""
+    more = f" and {len(remembered) - 3:,} more" if len(remembered) > 3 else ""
+    return ", ".join(remembered[:3]) + more

@@ -19,8 +19,24 @@ _SECTIONS = {
     "Harnesses": {
         "discover": ("discover", "List the harnesses on this machine"),
     },
+    "Approvals": {
+        "approvals": ("approvals", "List what is waiting for you"),
+        "approve": ("approvals", "Approve a request, or watch for them"),
+        "deny": ("approvals", "Refuse a request"),
+        "answer": ("approvals", "Answer a model's question"),
+        "grants": ("grants", "List or revoke remembered approvals"),
+    },
     "The record": {
+        "runs": ("runs", "List this root's runs"),
         "log": ("log", "Show each call of a run, and what decided it"),
+        "diff": ("changes", "Print what a run changed, as a patch"),
+        "undo": ("changes", "Take back a run's changes, and keep your own"),
+        "redo": ("changes", "Take back the latest undo"),
+    },
+    "Policy": {
+        "init": ("init", "Write a policy for this project"),
+        "trust": ("init", "Put the project's policy in force"),
+        "policy": ("policy", "Check a policy, or explain what it would decide"),
     },
 }
 _COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}

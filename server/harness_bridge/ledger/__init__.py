@@ -20,7 +20,7 @@ class Ledger:
         self.runs = Runs(database, folder / "runs")
         self.calls = Calls(database)
         self.changes = Changes(database, self.blobs, folder / "locks")
-        self.queue = Queue(database, self.blobs)
+        self.queue = Queue(database, self.blobs, self.runs)
         self.grants = Grants(database)
         self.trust = Trust(database)
 

@@ -1,6 +1,7 @@
 """The call log. It holds no file bodies and no credentials."""
 
 import json
+import sqlite3
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,9 +43,22 @@ class Calls:
         return row[0] or 0
 
     def of_run(self, run: str) -> list[CallRecord]:
+        query = f"SELECT {_COLUMNS} FROM calls WHERE run = ? ORDER BY number"
+        return [_record(row) for row in self._database.execute(query, (run,))]
+
+    def end(self) -> int:
+        """A position in the log, after everything that is in it now."""
+        (row,) = self._database.execute("SELECT max(id) FROM calls")
+        return row[0] or 0
+
+    def ended_after(self, position: int) -> tuple[list[CallRecord], int]:
+        """The calls of all runs that have ended since `position`, and the position after them."""
         rows = self._database.execute(
-            f"SELECT {_COLUMNS} FROM calls WHERE run = ? ORDER BY number", (run,)
+            f"SELECT {_COLUMNS}, id FROM calls WHERE id > ? ORDER BY id", (position,)
         )
-        return [
-            CallRecord(**(dict(row) | {"arguments": json.loads(row["arguments"])})) for row in rows
-        ]
+        return [_record(r) for r in rows if r["outcome"]], rows[-1]["id"] if rows else position
+
+
+def _record(row: sqlite3.Row) -> CallRecord:
+    fields = {name: row[name] for name in CallRecord.__annotations__}
+    return CallRecord(**(fields | {"arguments": json.loads(row["arguments"])}))

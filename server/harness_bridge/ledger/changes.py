@@ -5,17 +5,52 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from filelock import FileLock, Timeout
 
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database, LedgerError
 from harness_bridge.ledger.runs import RunRecord
-from harness_tools.changes import Change, Entry, Observation
+from harness_tools.changes import Change, Entry, Kind, Observation
 
 _LOCK_TIMEOUT_S = 30
+
+Origin = Literal["tool", "undo", "redo"] | Observation
+
+
+class Stored(NamedTuple):
+    """An entry whose bytes are in the byte store."""
+
+    kind: Kind
+    digest: str
+    mode: int
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One recorded change to one path."""
+
+    batch: int
+    position: int
+    turn: int
+    origin: Origin
+    path: str
+    before: Stored | None
+    after: Stored | None
+    undone: bool
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """Why a batch is written."""
+
+    origin: Origin = "tool"
+    undoes: Sequence[Step] = ()
+    redoes: int | None = None
+    """The batch of an undo. Once this one is applied, the two cancel out and are forgotten."""
 
 
 class Changes:
@@ -36,74 +71,110 @@ class Changes:
             lock.release()
 
     def add(
-        self, run: RunRecord, call: int, origin: str, changes: Sequence[Change], *, applied: bool
+        self,
+        run: RunRecord,
+        call: int,
+        purpose: Purpose,
+        changes: Sequence[Change],
+        *,
+        applied: bool,
     ) -> int:
-        rows = [
-            (
-                position,
-                os.fsencode(change.path),
-                *self._store(change.before),
-                *self._store(change.after),
+        execute = self._database.execute
+        contents = {e.digest: e.data for c in changes for e in (c.before, c.after) if e}
+        # Only an intent has to outlast a power cut: it is what a half-made write is mended from.
+        with self._blobs.storing(contents), self._database.transaction(durable=not applied):
+            ((batch,),) = execute(
+                "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id",
+                (run.id, run.turn, call, purpose.origin, applied, purpose.redoes),
             )
-            for position, change in enumerate(changes)
-        ]
-        with self._database.transaction(durable=True):
-            ((batch,),) = self._database.execute(
-                "INSERT INTO batches (run, turn, call, origin, applied)"
-                " VALUES (?, ?, ?, ?, ?) RETURNING id",
-                (run.id, run.turn, call, origin, applied),
-            )
-            for row in rows:
-                self._database.execute(
-                    "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (batch, *row)
+            for position, change in enumerate(changes):
+                sides = (*_columns(change.before), *_columns(change.after))
+                execute(
+                    "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+                    (batch, position, os.fsencode(change.path), *sides),
+                )
+            for step in purpose.undoes:
+                execute(
+                    "UPDATE changes SET undone_by = ? WHERE batch = ? AND position = ?",
+                    (batch, step.batch, step.position),
                 )
         return int(batch)
 
     def settle(self, batch: int, *, applied: bool) -> None:
-        change = "UPDATE batches SET applied = 1" if applied else "DELETE FROM batches"
-        self._database.execute(f"{change} WHERE id = ?", (batch,))
+        execute = self._database.execute
+        with self._database.transaction():
+            if not applied:
+                execute("DELETE FROM batches WHERE id = ?", (batch,))
+                return
+            rows = execute("UPDATE batches SET applied = 1 WHERE id = ? RETURNING redoes", (batch,))
+            if rows and (undo := rows[0]["redoes"]):
+                execute("DELETE FROM batches WHERE id IN (?, ?)", (batch, undo))
 
     def unsettled(self, root: Path) -> dict[int, list[Change]]:
-        batches = self._database.execute(
+        rows = self._database.execute(
             "SELECT batches.id FROM batches CROSS JOIN runs ON runs.id = run"
             " WHERE NOT applied AND root = ? ORDER BY batches.id DESC",
             (os.fsencode(root),),
         )
-        return {batch: self.of_batch(batch) for (batch,) in batches}
+        return {
+            batch: [
+                Change(step.path, self.load(step.before), self.load(step.after))
+                for step in self._steps("id = ?", batch)
+            ]
+            for (batch,) in rows
+        }
 
-    def of_batch(self, batch: int) -> list[Change]:
+    def steps(self, run: str) -> list[Step]:
+        """All that a run has changed, oldest first."""
+        return self._steps("run = ? AND applied", run)
+
+    def exist_for(self, run: str) -> bool:
+        query = "SELECT 1 FROM batches WHERE run = ? AND applied LIMIT 1"
+        return bool(self._database.execute(query, (run,)))
+
+    def changed_files(self, run: str, turn: int | None = None) -> list[str]:
+        """The files and links that differ between the start of a run or a turn, and its end."""
+        steps = self._steps("run = ? AND turn = coalesce(?, turn) AND applied", run, turn)
+        first = {step.path: step.before for step in reversed(steps)}
+        last = {step.path: step.after for step in steps}
+        return sorted(
+            path
+            for path in first
+            if first[path] != last[path]
+            and any(side and side.kind != "folder" for side in (first[path], last[path]))
+        )
+
+    def load(self, stored: Stored | None) -> Entry | None:
+        return Entry(stored.kind, self._blobs.get(stored.digest), stored.mode) if stored else None
+
+    def _steps(self, condition: str, *values: object) -> list[Step]:
         rows = self._database.execute(
-            "SELECT * FROM changes WHERE batch = ? ORDER BY position", (batch,)
+            "SELECT turn, origin, changes.* FROM batches JOIN changes ON batch = id"
+            f" WHERE {condition} ORDER BY batch, position",
+            values,
         )
         return [
-            Change(os.fsdecode(row["path"]), self._load(row, "before"), self._load(row, "after"))
+            Step(
+                row["batch"],
+                row["position"],
+                row["turn"],
+                row["origin"],
+                os.fsdecode(row["path"]),
+                _stored(row, "before"),
+                _stored(row, "after"),
+                undone=row["undone_by"] is not None,
+            )
             for row in rows
         ]
 
-    def changed_files(self, run: str, turn: int) -> list[str]:
-        """The files and links that differ between the start of a turn and its end."""
-        rows = self._database.execute(
-            "SELECT changes.* FROM batches JOIN changes ON batch = id"
-            " WHERE run = ? AND turn = ? AND applied ORDER BY batch, position",
-            (run, turn),
-        )
-        first = {row["path"]: row[3:6] for row in reversed(rows)}
-        last = {row["path"]: row[6:9] for row in rows}
-        return sorted(
-            os.fsdecode(path)
-            for path in first
-            if first[path] != last[path] and {first[path][0], last[path][0]} & {"file", "link"}
-        )
 
-    def _store(self, entry: Entry | None) -> tuple[str | None, str | None, int | None]:
-        return (entry.kind, self._blobs.put(entry.data), entry.mode) if entry else (None,) * 3
+def _columns(entry: Entry | None) -> tuple[str | None, str | None, int | None]:
+    return (entry.kind, entry.digest, entry.mode) if entry else (None, None, None)
 
-    def _load(self, row: sqlite3.Row, side: str) -> Entry | None:
-        if row[f"{side}_kind"] is None:
-            return None
-        return Entry(
-            row[f"{side}_kind"], self._blobs.get(row[f"{side}_digest"]), row[f"{side}_mode"]
-        )
+
+def _stored(row: sqlite3.Row, side: str) -> Stored | None:
+    kind = row[f"{side}_kind"]
+    return Stored(kind, row[f"{side}_digest"], row[f"{side}_mode"]) if kind else None
 
 
 @dataclass
@@ -112,9 +183,11 @@ class CallJournal:
 
     store: Changes
     run: RunRecord
-    call: int
-    announce: Callable[[int, Sequence[Change]], None]
+    call: int = 0
+    """0 for what no call does, such as `harness undo`."""
+    announce: Callable[[int, Sequence[Change]], None] = lambda call, changes: None
     """Hears of each batch that is on disk. May be called from a worker thread."""
+    purpose: Purpose = field(default_factory=Purpose)
     _own: tuple[int, Sequence[Change]] | None = None
 
     @contextmanager
@@ -123,7 +196,7 @@ class CallJournal:
             yield
 
     def begin(self, changes: Sequence[Change]) -> int:
-        batch = self.store.add(self.run, self.call, "tool", changes, applied=False)
+        batch = self.store.add(self.run, self.call, self.purpose, changes, applied=False)
         self._own = batch, changes
         return batch
 
@@ -136,5 +209,5 @@ class CallJournal:
         return self.store.unsettled(self.run.root)
 
     def observe(self, changes: Sequence[Change], seen: Observation) -> None:
-        self.store.add(self.run, self.call, seen, changes, applied=True)
+        self.store.add(self.run, self.call, Purpose(seen), changes, applied=True)
         self.announce(self.call, changes)

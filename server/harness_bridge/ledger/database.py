@@ -96,5 +96,6 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            mend = _MENDS.get(getattr(error, "sqlite_errorname", ""), _GENERAL_MEND)
+            kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            mend = _MENDS.get(kind, _GENERAL_MEND)
             raise LedgerError(f"The ledger {self.path} cannot be used: {error}. {mend}") from error

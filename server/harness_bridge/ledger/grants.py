@@ -1,11 +1,24 @@
 """Remembered approvals, each for one root and one scope."""
 
 import os
+import sqlite3
 import time
+from dataclasses import dataclass
+from pathlib import Path
 
 from harness_bridge.ledger.database import Database
 from harness_bridge.ledger.runs import RunRecord
 from harness_policy import Category, Grant
+
+
+@dataclass(frozen=True)
+class GrantRecord:
+    id: int
+    grant: Grant
+    scope: str
+    run: str | None
+    """None for always."""
+    created: float
 
 
 class Grants:
@@ -14,17 +27,37 @@ class Grants:
 
     def add(self, run: RunRecord, grant: Grant, *, always: bool) -> None:
         holder = (os.fsencode(run.root), run.scope, None if always else run.id)
-        self._database.execute(
-            "INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (*holder, grant.category, os.fsencode(grant.subject), grant.revision, time.time()),
-        )
+        values = (*holder, grant.category, os.fsencode(grant.subject), grant.revision)
+        with self._database.transaction():
+            # With a twin left behind, a revocation would seem to work and change nothing.
+            self._database.execute(
+                "DELETE FROM grants WHERE root = ? AND scope = ? AND run IS ?"
+                " AND category = ? AND subject = ? AND revision = ?",
+                values,
+            )
+            self._database.execute(
+                "INSERT INTO grants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*values, time.time())
+            )
 
     def in_force(self, run: RunRecord) -> list[Grant]:
         rows = self._database.execute(
-            "SELECT category, subject, revision FROM grants"
-            " WHERE root = ? AND scope = ? AND (run IS NULL OR run = ?)",
+            "SELECT * FROM grants WHERE root = ? AND scope = ? AND (run IS NULL OR run = ?)",
             (os.fsencode(run.root), run.scope, run.id),
         )
+        return list(map(_grant, rows))
+
+    def of_root(self, root: Path) -> list[GrantRecord]:
+        query = "SELECT * FROM grants WHERE root = ? ORDER BY id"
         return [
-            Grant(Category(category), os.fsdecode(s), revision) for category, s, revision in rows
+            GrantRecord(row["id"], _grant(row), row["scope"], row["run"], row["created"])
+            for row in self._database.execute(query, (os.fsencode(root),))
         ]
+
+    def revoke(self, grant: int) -> Grant | None:
+        with self._database.transaction(durable=True):
+            rows = self._database.execute("DELETE FROM grants WHERE id = ? RETURNING *", (grant,))
+        return _grant(rows[0]) if rows else None
+
+
+def _grant(row: sqlite3.Row) -> Grant:
+    return Grant(Category(row["category"]), os.fsdecode(row["subject"]), row["revision"])

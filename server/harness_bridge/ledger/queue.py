@@ -1,49 +1,72 @@
 """Open approvals and questions. Through these rows a second process answers for a running one."""
 
+import hashlib
 import json
 import time
+from collections.abc import Collection
 from dataclasses import asdict
-
-from pydantic import TypeAdapter
 
 from harness_bridge.approvals.requests import Answer, Request
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database
+from harness_bridge.ledger.runs import Runs
 
 LIFETIME_S = 600
 """How long a request outlives the call that made it, and how long an answer waits to be used."""
 
 
 class Queue:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
-        self._database, self._blobs = database, blobs
+    def __init__(self, database: Database, blobs: Blobs, runs: Runs) -> None:
+        self._database, self._blobs, self._runs = database, blobs, runs
 
-    def file(self, request: Request, binding: str, waiting_s: float) -> str:
-        """Add `request`, or take up an open one for the same change. Returns the id in force."""
-        now = time.time()
+    def file(self, request: Request, binding: str, waiting_s: float, taken: Collection[str]) -> str:
+        """Add `request`, or take up an open one for the same change whose id is not `taken`.
+
+        Returns the id in force.
+        """
+        execute, now = self._database.execute, time.time()
         expires = now + waiting_s + LIFETIME_S
-        with self._database.transaction():
-            rows = self._database.execute(
-                "UPDATE requests SET expires = CASE WHEN answer IS NULL THEN ? ELSE expires END"
-                " WHERE run = ? AND binding = ? AND expires > ? RETURNING id",
-                (expires, request.run, binding, now),
-            )
-            if rows:
-                return str(rows[0]["id"])
-            # A preview holds file content, which belongs in the byte store.
-            stored = self._blobs.put(json.dumps(asdict(request)).encode())
-            self._database.execute(
+        for (earlier,) in execute(
+            "SELECT id FROM requests WHERE run = ? AND binding = ? AND expires > ?"
+            " ORDER BY answer IS NULL",
+            (request.run, binding, now),
+        ):
+            if earlier not in taken:
+                execute(
+                    "UPDATE requests SET expires = ? WHERE id = ? AND answer IS NULL",
+                    (expires, earlier),
+                )
+                return str(earlier)
+        # A preview holds file content, which belongs in the byte store.
+        content = json.dumps(asdict(request)).encode()
+        digest = hashlib.sha256(content).hexdigest()
+        with self._blobs.storing({digest: content}), self._database.transaction():
+            execute("DELETE FROM requests WHERE expires <= ?", (now,))
+            execute(
                 "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, NULL)",
-                (request.id, request.run, binding, stored, now, expires),
+                (request.id, request.run, binding, digest, now, expires),
             )
         return request.id
 
-    def unanswered(self) -> list[Request]:
+    def open_ids(self) -> list[str]:
+        """The requests whose answer a run could still use, oldest first."""
         rows = self._database.execute(
-            "SELECT request FROM requests WHERE answer IS NULL AND expires > ? ORDER BY created",
+            "SELECT id, run FROM requests WHERE answer IS NULL AND expires > ? ORDER BY created",
             (time.time(),),
         )
-        return [TypeAdapter(Request).validate_json(self._blobs.get(row[0])) for row in rows]
+        return [request for request, run in rows if self._runs.is_live(run)]
+
+    def unanswered(self) -> list[Request]:
+        return list(filter(None, map(self.get, self.open_ids())))
+
+    def get(self, request: str) -> Request | None:
+        rows = self._database.execute("SELECT request FROM requests WHERE id = ?", (request,))
+        if not rows:
+            return None
+        fields = json.loads(self._blobs.get(rows[0]["request"]))
+        for name in [name for name in fields if isinstance(fields[name], list)]:
+            fields[name] = tuple(fields[name])
+        return Request(**fields)
 
     def answer(self, request: str, answer: Answer) -> bool:
         """The first answer counts. Returns whether this was it."""

@@ -12,10 +12,9 @@ CREATE TABLE runs (
     turn INTEGER NOT NULL,
     memory TEXT NOT NULL DEFAULT '{}'   -- JSON that the next turn starts from
 );
-CREATE INDEX runs_by_root ON runs (root, started);
 
 CREATE TABLE calls (
-    id INTEGER PRIMARY KEY,
+    id INTEGER PRIMARY KEY,             -- grows each time a call is saved
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     turn INTEGER NOT NULL,
     number INTEGER NOT NULL,
@@ -35,8 +34,9 @@ CREATE TABLE batches (
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     turn INTEGER NOT NULL,
     call INTEGER NOT NULL,
-    origin TEXT NOT NULL,               -- 'tool', or how the change was observed
-    applied INTEGER NOT NULL
+    origin TEXT NOT NULL,               -- 'tool', 'undo', 'redo', or how the change was observed
+    applied INTEGER NOT NULL,
+    redoes INTEGER                      -- the undo that this batch takes back
 );
 CREATE INDEX batches_by_run ON batches (run);
 CREATE INDEX unsettled_batches ON batches (id) WHERE NOT applied;
@@ -47,8 +47,10 @@ CREATE TABLE changes (
     path BLOB NOT NULL,
     before_kind TEXT, before_digest TEXT, before_mode INTEGER,
     after_kind TEXT, after_digest TEXT, after_mode INTEGER,
+    undone_by INTEGER REFERENCES batches ON DELETE SET NULL,
     PRIMARY KEY (batch, position)
 ) WITHOUT ROWID;
+CREATE INDEX undone_changes ON changes (undone_by) WHERE undone_by IS NOT NULL;
 
 CREATE TABLE requests (
     id TEXT PRIMARY KEY,
@@ -72,6 +74,7 @@ CREATE TABLE grants (
     created REAL NOT NULL
 );
 CREATE INDEX grants_by_root ON grants (root, scope);
+CREATE INDEX grants_by_run ON grants (run);
 
 CREATE TABLE trust (
     root BLOB PRIMARY KEY,

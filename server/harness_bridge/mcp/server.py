@@ -9,7 +9,9 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from harness_bridge.approvals.desk import client_of_call
 from harness_bridge.gate import Caller, Gate
+from harness_bridge.mcp.elicitation import Elicitation, OpenForms
 from harness_bridge.version import __version__
 from harness_manifests import SERVER_NAME
 from harness_policy import Category
@@ -36,6 +38,7 @@ class BridgeServer(Server[Any]):
             get_tool_input_schema=self._input_schema,
         )
         self._gate, self._ask_client = gate, ask_client
+        self._open_forms = OpenForms()
         self._listed = {tool.name: tool for tool in gate.listed_tools()}
         self.was_listed = False
         """Whether a client has connected and fetched the tools."""
@@ -51,15 +54,19 @@ class BridgeServer(Server[Any]):
 
     async def _call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
+    ) -> types.CallToolResult | types.InputRequiredResult:
         ticks = count(1)
 
         async def progress(message: str) -> None:
             await context.session.report_progress(next(ticks), None, valid_unicode(message))
 
-        return _to_wire(
-            await self._gate.call(params.name, params.arguments or {}, Caller(progress))
+        client = Elicitation(context, params, self._open_forms) if self._ask_client else None
+        approver = client.ask if client and client.is_offered else None
+        client_of_call.set(approver)  # each request has a task, and so a context, of its own
+        result = await self._gate.call(
+            params.name, params.arguments or {}, Caller(progress, approver)
         )
+        return client.unanswered if client and client.unanswered else _to_wire(result)
 
 
 def _describe(tool: Tool[Any]) -> types.Tool:

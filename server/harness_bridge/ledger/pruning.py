@@ -1,0 +1,98 @@
+"""Keeps the state folder within an age and a size."""
+
+import logging
+import os
+import shutil
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.runs import RunRecord
+
+logger = logging.getLogger(__name__)
+
+_DAY_S = 24 * 60 * 60
+MAX_AGE_S = 30 * _DAY_S
+MAX_BYTES = 1 << 30
+_CALL_ROW_BYTES = 150  # besides its arguments
+
+_DIGESTS = "SELECT before_digest FROM changes {0} UNION SELECT after_digest FROM changes {0}"
+
+
+def prune_when_due(folder: Path) -> None:
+    """Once a day, and in the background. Pruning may be cut short at any point."""
+    stamp = folder / "pruned"
+
+    def work() -> None:
+        try:
+            lock = FileLock(folder / "prune.lock", timeout=0, mode=0o600)
+            with suppress(Timeout), lock, closing(Ledger(folder)) as ledger:
+                prune(ledger)
+                stamp.touch(mode=0o600)
+        except (BridgeError, OSError) as error:
+            logger.warning("Old runs could not be pruned. %s", error)
+
+    try:
+        if abs(time.time() - stamp.stat().st_mtime) > _DAY_S:
+            threading.Thread(target=work, name="prune", daemon=True).start()
+    except FileNotFoundError:
+        with suppress(OSError):
+            stamp.touch(mode=0o600)
+
+
+def prune(ledger: Ledger, *, max_bytes: int = MAX_BYTES) -> None:
+    """Forget the runs that are too old, or that do not fit beside the later ones."""
+    now, used, counted = time.time(), 0, set[str]()
+    runs = [(_last_active(ledger, record), record) for record in ledger.runs.of_root(None)]
+    for active, record in sorted(runs, key=lambda pair: pair[0], reverse=True):
+        if used <= max_bytes:
+            used += _size(ledger, record, counted)
+        idle_s = now - active
+        unwanted = idle_s > MAX_AGE_S or (used > max_bytes and idle_s > _DAY_S)
+        if unwanted and not _is_needed(ledger, record):
+            ledger.runs.forget(record)
+    # Rows go first, so what a pruning that was cut short leaves behind is found by the next.
+    folders = list(ledger.folder.glob("runs/*"))
+    known = {run for (run,) in ledger.database.execute("SELECT id FROM runs")}
+    for folder in folders:
+        if folder.name not in known:
+            shutil.rmtree(folder, ignore_errors=True)
+    in_use = f"{_DIGESTS.format('')} UNION SELECT request FROM requests"
+    ledger.blobs.sweep(lambda: {digest for (digest,) in ledger.database.execute(in_use)})
+
+
+def _last_active(ledger: Ledger, record: RunRecord) -> float:
+    query = "SELECT started FROM calls WHERE run = ? ORDER BY number DESC LIMIT 1"
+    latest = [started for (started,) in ledger.database.execute(query, (record.id,))]
+    return max([record.finished or record.started, *latest])
+
+
+def _is_needed(ledger: Ledger, record: RunRecord) -> bool:
+    """Whether the run holds a worktree, or the means to mend a half-made write."""
+    unsettled = "SELECT 1 FROM batches WHERE NOT applied AND run = ?"
+    return record.root.is_dir() and (
+        record.root.is_relative_to(ledger.folder)
+        or bool(ledger.database.execute(unsettled, (record.id,)))
+    )
+
+
+def _size(ledger: Ledger, record: RunRecord, counted: set[str]) -> int:
+    """The bytes that a run adds to those already counted."""
+    execute = ledger.database.execute
+    of_run = _DIGESTS.format("JOIN batches ON batch = id WHERE run = :run")
+    digests = {digest for (digest,) in execute(of_run, {"run": record.id}) if digest} - counted
+    counted |= digests
+    ((size,),) = execute(
+        "SELECT total(length(arguments) + ?) FROM calls WHERE run = ?", (_CALL_ROW_BYTES, record.id)
+    )
+    for folder, inner, names in os.walk(ledger.folder / "runs" / record.id):
+        inner[:] = [name for name in inner if Path(folder, name) != record.root]
+        for name in names:
+            with suppress(OSError):
+                size += os.lstat(os.path.join(folder, name)).st_size
+    return int(size) + sum(map(ledger.blobs.size, digests))

@@ -1,0 +1,138 @@
+"""Puts approvals and questions to the MCP client, in both eras of the protocol."""
+
+import logging
+import secrets
+import time
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from harness_bridge.approvals.requests import Answer, Request, Span, brief
+from harness_bridge.inert import inert, one_line
+from harness_bridge.ledger.queue import LIFETIME_S
+from harness_tools.errors import ToolError
+
+logger = logging.getLogger(__name__)
+
+_BY = "client"
+_KEY = "answer"
+# A dialog is no place to read more, and a cut would hide part of the change.
+_MAX_PREVIEW = 50_000
+_DECLINED = (
+    "Some clients decline without asking: if the user saw no prompt, they can start the server "
+    "with `--approvals queue`. Otherwise ask what they want instead."
+)
+
+
+class OpenForms:
+    """The forms that a modern client has been sent and may answer, each of them once."""
+
+    def __init__(self) -> None:
+        self._forms: dict[str, tuple[str, float]] = {}
+
+    def add(self, request: str) -> str:
+        now, nonce = time.monotonic(), secrets.token_urlsafe(16)
+        self._forms = {key: form for key, form in self._forms.items() if form[1] > now}
+        self._forms[nonce] = request, now + LIFETIME_S
+        return nonce
+
+    def take(self, nonce: str | None) -> str | None:
+        """The id of the request that this form was about."""
+        request, expires = self._forms.pop(nonce or "", (None, 0.0))
+        return request if expires > time.monotonic() else None
+
+
+class Elicitation:
+    """The client of one call, as an approver. Whatever it leaves open stays in the queue."""
+
+    def __init__(
+        self,
+        context: ServerRequestContext[Any],
+        params: types.CallToolRequestParams,
+        forms: OpenForms,
+    ) -> None:
+        self._context, self._forms = context, forms
+        self._is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
+        # The SDK also delivers answers to forms that were never sent, or were answered before.
+        self._answered = forms.take(params.request_state)
+        self._response = (params.input_responses or {}).get(_KEY)
+        self.unanswered: types.InputRequiredResult | None = None
+        """In the modern era, the form with which the call has to end."""
+
+    @property
+    def is_offered(self) -> bool:
+        session = self._context.session
+        offer = session.client_capabilities.elicitation if session.client_capabilities else None
+        if offer is None or (offer.form is None and offer.url is not None):
+            return False
+        return self._is_modern or session.can_send_request
+
+    async def ask(self, request: Request) -> Answer | None:
+        if len(request.preview) > _MAX_PREVIEW:
+            return None
+        # A request's id stands for one prepared change, so no answer carries over to another.
+        if self._answered == request.id:
+            return _read(request, self._response)
+        message, schema = _message(request), _schema(request)
+        if self._is_modern:
+            form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
+            self.unanswered = types.InputRequiredResult(
+                input_requests={_KEY: types.ElicitRequest(params=form)},
+                request_state=self._forms.add(request.id),
+            )
+            raise ToolError("approval_pending", "The client is asking the user.")
+        try:
+            response = await self._context.session.elicit_form(
+                message, schema, related_request_id=self._context.request_id
+            )
+        except (MCPError, ValidationError) as error:
+            logger.warning(
+                "The client could not ask about %s: %s", request.id, one_line(str(error))
+            )
+            return None
+        return _read(request, response)
+
+
+def _message(request: Request) -> str:
+    if request.kind == "question":
+        choices = (f"- {one_line(choice)}" for choice in request.choices)
+        return "\n".join(["The model asks:", inert(request.summary), *choices])
+    lines = [f"Allow {one_line(request.tool)}: {one_line(request.summary)}?"]
+    lines += [f"Asked by {one_line(reason)}" for reason in request.reasons]
+    preview = inert(request.preview).removesuffix("\n")
+    return "\n".join(lines + [f"│ {line}" for line in preview.split("\n") if preview])
+
+
+def _schema(request: Request) -> dict[str, Any]:
+    if request.kind == "question":
+        reply = {"type": "string", "title": "Your answer"}
+        return {"type": "object", "properties": {"reply": reply}, "required": ["reply"]}
+    fields: dict[str, Any] = {"allow": {"type": "boolean", "title": "Allow", "default": False}}
+    if request.remembers:
+        fields["remember"] = {
+            "type": "string",
+            "title": "Remember",
+            "description": f"run and always cover: {one_line(brief(request.remembers))}",
+            "enum": ["once", "run", "always"],
+            "default": "once",
+        }
+    fields["reason"] = {"type": "string", "title": "If not, a reason for the model"}
+    return {"type": "object", "properties": fields, "required": ["allow"]}
+
+
+def _read(request: Request, response: object) -> Answer | None:
+    """Nothing has checked the response against the form."""
+    if not isinstance(response, types.ElicitResult) or response.action == "cancel":
+        return None
+    content = response.content or {} if response.action == "accept" else {}
+    if request.kind == "approval" and content.get("allow") is True:
+        spans: dict[str, Span] = {"run": "run", "always": "always"}
+        return Answer.allow(spans.get(str(content.get("remember")), "once"), by=_BY)
+    text = content.get("reply" if request.kind == "question" else "reason")
+    if not (isinstance(text, str) and text.strip()):
+        return Answer.deny(_DECLINED, by=_BY)
+    return Answer.reply(text, by=_BY) if request.kind == "question" else Answer.deny(text, by=_BY)
