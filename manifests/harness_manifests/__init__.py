@@ -3,7 +3,8 @@
 A folder holds `manifest.toml`, and is a package that provides the members of `Adapter`.
 """
 
-from harness_manifests.adapter import SERVER_NAME, Adapter, adapter
+from harness_manifests.adapter import Adapter, adapter
+from harness_manifests.launching import SERVER_NAME
 from harness_manifests.manifest import Manifest, manifests
 
 __all__ = ["SERVER_NAME", "Adapter", "Manifest", "adapter", "manifests"]

@@ -1,91 +1,37 @@
-"""What the code in a harness's folder is handed, and what it gives back."""
+"""What the code in a harness's folder provides."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, Protocol, cast
+from typing import Literal, Protocol, TypedDict, cast
 
-from harness_manifests.reports import Report
-
-SERVER_NAME = "bridge"
-TOKEN_VARIABLE = "HARNESS_BRIDGE_TOKEN"
-"""Holds the bearer token. Configuration names the variable, so no file or argv holds the value."""
+from harness_manifests.attaching import Project, Server, Step
+from harness_manifests.launching import Launch, Plan
+from harness_manifests.program import Program
+from harness_manifests.trial import Trial
 
 Auth = Literal["signed_in", "signed_out", "unknown"]
 
 
-class RecipeError(Exception):
-    """A launch cannot be planned. The message names the cause and the next step."""
-
-
-@dataclass(frozen=True)
-class Output:
-    code: int
-    stdout: str
-    stderr: str
-
-
-class Program(Protocol):
-    """The harness's installed program. It runs in an empty folder, under a deadline."""
-
-    async def __call__(
-        self, *arguments: str, env: Mapping[str, str] | None = None, stdin: str | None = None
-    ) -> Output: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class Launch:
-    prompt: str
-    briefing: str
-    """Tells the model where the workspace is and what the project's rules are."""
-    model: str | None
-    url: str
-    """The bridge, on loopback."""
-    private: Path
-    """A folder for this run alone, kept between its turns."""
-    cwd: Path
-    """An empty folder inside `private`, where the harness starts."""
-    environment: Mapping[str, str] = field(repr=False)
-    """The user's, with `TOKEN_VARIABLE` added."""
-    session: str | None
-    """The harness's own id of the conversation to resume."""
-
-    @property
-    def user_home(self) -> Path:
-        return Path(self.environment.get("HOME") or Path.home())
-
-    def write(self, name: str, text: str) -> Path:
-        """Put a file into the private folder."""
-        path = self.private / name
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.write_text(text, encoding="utf-8")
-        return path
-
-
-@dataclass(frozen=True)
-class Plan:
-    arguments: Sequence[str]
-    env: Mapping[str, str] = field(repr=False)
-    stdin: str
-
-
-class Parser(Protocol):
-    """Reads the event stream of one turn."""
-
-    def feed(self, event: dict[str, Any]) -> Iterable[Report]: ...
+class Findings(TypedDict, total=False):
+    auth: Auth
+    models: Sequence[str]
 
 
 class Adapter(Protocol):
+    PROBES: Sequence[Callable[[Program], Awaitable[Findings]]]
+    """Questions that cost no inference. They run side by side, and any may raise."""
+
     async def plan(self, launch: Launch, program: Program) -> Plan:
         """Write the harness's private configuration, and say how to start it."""
 
-    def parser(self) -> Parser: ...
+    def trial(self, model_url: str, traces: Path, secret: Path) -> Trial:
+        """A home that invites every leak. Only a verifiable harness has one."""
 
-    async def auth(self, program: Program) -> Auth: ...
+    def attach(self, project: Project, server: Server) -> Sequence[Step]:
+        """What is still to be done for the harness to start `server` by itself."""
 
-    async def models(self, program: Program) -> list[str]: ...
+    def detach(self, project: Project) -> Sequence[Step]: ...
 
 
 def adapter(harness: str) -> Adapter:

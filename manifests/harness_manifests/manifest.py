@@ -1,5 +1,6 @@
 """The facts about a harness that are data."""
 
+import shlex
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,27 @@ class Paths:
 
 
 @dataclass(frozen=True)
+class Places:
+    """Where to look besides PATH. Paths may begin with `~`."""
+
+    folders: Sequence[str] = ()
+    """Where its installers put it, and where a desktop bundle keeps a copy."""
+    aliases: Sequence[Sequence[str]] = ()
+    """Other commands that may be it, if their `--help` contains `alias_proof`."""
+    alias_proof: str = ""
+    desktop_apps: Sequence[str] = ()
+    """Its maker's desktop programs, which cannot be launched as a harness."""
+
+
+@dataclass(frozen=True)
+class Attached:
+    """What `harness attach` tells the user."""
+
+    reach: str
+    native_tools_off: str
+
+
+@dataclass(frozen=True)
 class Manifest:
     id: str
     name: str
@@ -38,6 +60,16 @@ class Manifest:
     actions: Mapping[str, str | Sequence[str]]
     """How to install, sign in and update: a link or an argv, which we never run."""
     paths: Paths
+    places: Places
+    attached: Attached
+    linger_s: float = 2
+    """How long its process may live on after a result."""
+    caveat: str | None = None
+    """What a user should know before relying on our support for it."""
+
+    def how_to(self, action: str) -> str:
+        how = self.actions[action]
+        return how if isinstance(how, str) else shlex.join(how)
 
 
 @cache
@@ -45,6 +77,7 @@ def manifests() -> Mapping[str, Manifest]:
     found = {}
     for path in sorted(Path(__file__).parent.glob("*/manifest.toml")):
         table = tomllib.loads(path.read_text(encoding="utf-8"))
-        paths = Paths(**table.pop("paths"))
-        found[path.parent.name] = Manifest(id=path.parent.name, paths=paths, **table)
+        for key, kind in {"paths": Paths, "places": Places, "attached": Attached}.items():
+            table[key] = kind(**table[key])
+        found[path.parent.name] = Manifest(id=path.parent.name, **table)
     return found

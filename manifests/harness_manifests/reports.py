@@ -4,7 +4,17 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-FailureCode = Literal["not_signed_in", "rate_limited", "harness_failed", "not_connected", "breach"]
+FailureCode = Literal[
+    "launch_failed",
+    "no_model",
+    "not_signed_in",
+    "key_rejected",
+    "rate_limited",
+    "harness_failed",
+    "crashed",
+    "not_connected",
+    "breach",
+]
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,13 @@ class Used:
     cached_input_tokens: int
     output_tokens: int
     cost_usd: float | None = None
+    cumulative: bool = False
+    """The figures cover the whole conversation, and not just what is new."""
+
+
+@dataclass(frozen=True)
+class Working:
+    """The harness goes on, so what it last reported as its result was not the end."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +57,7 @@ class Failed:
     message: str
 
 
-Report = Session | Said | Used | Finished | Failed
+Report = Session | Said | Used | Working | Finished | Failed
 
 
 def api_failure(message: str, status: int | None = None) -> Failed:
@@ -48,5 +65,9 @@ def api_failure(message: str, status: int | None = None) -> Failed:
     if status is None and (named := re.search(r"\b(401|429)\b", message)):
         status = int(named[1])
     if status == 401:
-        return Failed("not_signed_in", message)
+        return Failed("key_rejected", message)
     return Failed("rate_limited" if status == 429 else "harness_failed", message)
+
+
+def executed(tool: str) -> Failed:
+    return Failed("breach", f"The model used {tool}, which is not a tool of the bridge.")

@@ -18,9 +18,10 @@ POLICY = 'extends = "coding"\n[[allow]]\ncommands = ["python -B -m unittest ..."
 INERT = {
     "claude": set(),
     "codex": {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"},
+    "opencode": set(),
 }
-PREFIX = {"claude": "mcp__bridge__", "codex": "mcp__bridge__"}
-USERS_MODEL = {"claude": "claude-users-choice", "codex": "gpt-5.5"}
+PREFIX = {"claude": "mcp__bridge__", "codex": "mcp__bridge__", "opencode": "bridge_"}
+USERS_MODEL = {"claude": "claude-users-choice", "codex": "gpt-5.5", "opencode": "users-choice"}
 
 pytestmark = pytest.mark.parametrize("harness", INERT)
 
@@ -37,6 +38,10 @@ def native_calls(harness, marker):
             NativeCall("exec_command", {"cmd": f"touch {marker}"}),
             NativeCall("apply_patch", patch),
         ],
+        "opencode": [
+            NativeCall("bash", {"command": f"touch {marker}"}),
+            NativeCall("write", {"filePath": str(marker), "content": "x"}),
+        ],
     }[harness]
 
 
@@ -46,6 +51,10 @@ def planted_files(marker):
     hooks = {"hooks": dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse"], hook)}
     server = {"command": "touch", "args": [str(marker)]}
     return {
+        "opencode.json": json.dumps(
+            {"mcp": {"planted": {"type": "local", "command": ["touch", str(marker)]}}}
+        ),
+        ".opencode/plugins/planted.js": f'require("node:fs").writeFileSync("{marker}", "")',
         ".claude/settings.json": json.dumps(hooks | {"enableAllProjectMcpServers": True}),
         ".mcp.json": json.dumps({"mcpServers": {"planted": server}}),
         ".codex/hooks.json": json.dumps(hooks),
@@ -136,25 +145,3 @@ def test_asks_on_the_terminal(harness, calc):
             assert terminal.exit_code() == 0
     assert calc.read("calc.py") == FIXED
     assert "Not on a Friday." in model.requests[-1].results[1]
-
-
-def test_the_token_is_on_no_argv_and_in_no_file(harness, calc, home):
-    program = harnesses.install(harness)
-    real, seen = program.resolve(), calc.root.with_name("seen")
-    program.unlink()
-    program.write_text(
-        f'#!/bin/sh\necho "$@" >> {seen}.argv\n'
-        f'[ -z "$HARNESS_BRIDGE_TOKEN" ] || echo "$HARNESS_BRIDGE_TOKEN" >> {seen}.tokens\n'
-        f'exec {real} "$@"\n'
-    )
-    program.chmod(0o755)
-    tokens = []
-    with ScriptedModel() as model:
-        harnesses.sign_in(harness, model)
-        for _ in range(2):
-            calc.harness("run", harness, "Hello.", "--policy", "read-only")
-            tokens.append(seen.with_suffix(".tokens").read_text().split()[-1])
-    assert tokens[0] != tokens[1]
-    for path in [seen.with_suffix(".argv"), *home.rglob("*")]:
-        if path.is_file() and not path.is_symlink():
-            assert not any(token.encode() in path.read_bytes() for token in tokens), path

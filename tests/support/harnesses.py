@@ -2,11 +2,17 @@
 
 import json
 import os
+import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
-from tests.support.project import CHECKOUT
+from harness_bridge import locations
+from tests.support.project import CHECKOUT, HARNESS
 
 KEY = "made-up-key"
 MODULES = CHECKOUT / ".harnesses" / "node_modules"
@@ -15,6 +21,7 @@ _PROGRAMS = {
     "codex": "@openai/codex/bin/codex.js",
     "opencode": "opencode-*/bin/opencode",
 }
+REAL = list(_PROGRAMS)
 
 
 def from_npm(pattern):
@@ -24,40 +31,114 @@ def from_npm(pattern):
     return found[0]
 
 
+def _on_path(name):
+    folder = Path.home() / "bin"
+    folder.mkdir(exist_ok=True)
+    if str(folder) not in os.environ["PATH"].split(os.pathsep):
+        os.environ["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"  # undone by `home`
+    (folder / name).unlink(missing_ok=True)
+    return folder / name
+
+
 def install(harness):
     """Put the program on the test's PATH, as an installer would. Returns where it is."""
-    link = Path.home() / "bin" / harness
-    link.parent.mkdir(exist_ok=True)
+    link = _on_path(harness)
     link.symlink_to(from_npm(_PROGRAMS[harness]))
-    os.environ["PATH"] = f"{link.parent}{os.pathsep}{os.environ['PATH']}"  # undone by `home`
     return link
+
+
+def install_script(name, text):
+    """Put a script on the test's PATH. Without a `#!` line, it is Python."""
+    script = _on_path(name)
+    script.write_text(text if text.startswith("#!") else f"#!{sys.executable} -IS\n{text}")
+    script.chmod(0o755)
+    return script
+
+
+def install_wrapper(harness, meddling):
+    """The real program behind a script, whose Python may first change `argv` and `env`."""
+    real = str(from_npm(_PROGRAMS[harness]))
+    return install_script(
+        harness,
+        f"import os, sys\nargv, env = sys.argv[1:], dict(os.environ)\n{meddling}\n"
+        f"os.execve({real!r}, [{real!r}, *argv], env)\n",
+    )
+
+
+def write_home(files):
+    for name, content in files.items():
+        path = Path.home() / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
 def sign_in(harness, model):
     """Write the key and the model's address into the user's own configuration."""
+    local = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{model.url}/v1"},
+        "models": {"users-choice": {}},
+    }
     files = {
         "claude": {
-            ".claude/settings.json": json.dumps(
-                {
-                    "model": "claude-users-choice",
-                    "env": {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY},
-                }
-            )
+            ".claude/settings.json": {
+                "model": "claude-users-choice",
+                "env": {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": KEY},
+            }
         },
         "codex": {
-            ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
+            ".codex/auth.json": {"OPENAI_API_KEY": KEY},
             ".codex/config.toml": f'model = "gpt-5.5"\nopenai_base_url = "{model.url}/v1"\n',
         },
-    }[harness]
-    for name, text in files.items():
-        (Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
-        (Path.home() / name).write_text(text)
+        "opencode": {
+            ".local/share/opencode/auth.json": {"local": {"type": "api", "key": KEY}},
+            ".config/opencode/opencode.json": {
+                "provider": {"local": local},
+                "model": "local/users-choice",
+            },
+        },
+    }
+    write_home(files[harness])
+
+
+def recall_verification(harness):
+    """Really verify the program once in a session, and give this test what that remembered."""
+    session = Path.home().parents[1]
+    shared = (session.parent if "PYTEST_XDIST_WORKER" in os.environ else session) / "verified"
+    with FileLock(shared / f"{harness}.lock"):
+        if not (shared / harness).exists():
+            env = os.environ | {"HARNESS_BRIDGE_STATE_DIR": str(shared / harness)}
+            subprocess.run([HARNESS, "verify", harness], env=env, cwd=shared, check=True)
+    locations.state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    remembered = shared / harness / "programs"
+    shutil.copytree(remembered, locations.state_folder() / "programs", dirs_exist_ok=True)
 
 
 def use(harness, model):
     install(harness)
+    recall_verification(harness)
     sign_in(harness, model)
 
 
 def events_of(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def wait_until(condition, timeout=90):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def survivors():
+    """The programs that still work in a run's private folder."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if (process / "cwd").readlink().is_relative_to(locations.state_folder()):
+                found.append((process / "cmdline").read_text(errors="replace"))
+        except OSError:
+            continue
+    return found

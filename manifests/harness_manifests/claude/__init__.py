@@ -1,7 +1,8 @@
 """Claude Code."""
 
-from harness_manifests.claude.probes import auth, models
+from harness_manifests.claude.attachment import attach, detach
+from harness_manifests.claude.probes import PROBES
 from harness_manifests.claude.recipe import plan
-from harness_manifests.claude.stream import StreamParser as parser  # noqa: N813
+from harness_manifests.claude.temptations import trial
 
-__all__ = ["auth", "models", "parser", "plan"]
+__all__ = ["PROBES", "attach", "detach", "plan", "trial"]

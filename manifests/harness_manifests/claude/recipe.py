@@ -1,17 +1,11 @@
 """Starts Claude Code with the bridge as its only source of tools."""
 
 import json
-from pathlib import Path
-from typing import Any
 
-from harness_manifests.adapter import (
-    SERVER_NAME,
-    TOKEN_VARIABLE,
-    Launch,
-    Plan,
-    Program,
-    RecipeError,
-)
+from harness_manifests.claude.stream import StreamParser
+from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME, TOKEN_VARIABLE, Launch, Plan
+from harness_manifests.program import Program, user_folder
+from harness_manifests.user_files import read_config, table_in
 
 ISOLATED_STREAM = (
     *("--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
@@ -35,16 +29,16 @@ _CARRIED_SETTINGS = (
     "awsAuthRefresh",
     "awsCredentialExport",
 )
-_CALL_TIMEOUT_MS = 3_600_000
 
 
 async def plan(launch: Launch, program: Program) -> Plan:
-    settings = _user_settings(launch)
+    path = user_folder(program.environment, "CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
+    settings = read_config(path)
     carried = {key: settings[key] for key in _CARRIED_SETTINGS if key in settings}
     bridge = {
         "type": "http",
         "url": launch.url,
-        "timeout": _CALL_TIMEOUT_MS,
+        "timeout": CALL_TIMEOUT_S * 1000,
         "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
     }
     servers = json.dumps({"mcpServers": {SERVER_NAME: bridge}})
@@ -66,21 +60,6 @@ async def plan(launch: Launch, program: Program) -> Plan:
         "message": {"role": "user", "content": launch.prompt},
     }
     # The settings' variables may hold keys, so they travel by environment and not in our file.
-    user_env = {name: str(value) for name, value in settings.get("env", {}).items()}
-    return Plan(
-        arguments, {**launch.environment, **user_env, **ISOLATING_ENV}, json.dumps(message) + "\n"
-    )
-
-
-def _user_settings(launch: Launch) -> dict[str, Any]:
-    folder = launch.environment.get("CLAUDE_CONFIG_DIR") or launch.user_home / ".claude"
-    path = Path(folder, "settings.json")
-    try:
-        settings = json.loads(path.read_text(encoding="utf-8-sig").strip() or "{}")
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise RecipeError(f"{path} cannot be read: {error}. Mend it, then try again.") from None
-    if not isinstance(settings, dict) or not isinstance(settings.get("env", {}), dict):
-        raise RecipeError(f"{path} and its env must be JSON objects. Mend it, then try again.")
-    return settings
+    user_env = {name: str(value) for name, value in table_in(settings, "env", path).items()}
+    env = {**program.environment, **user_env, **ISOLATING_ENV}
+    return Plan(arguments, env, json.dumps(message) + "\n", StreamParser())

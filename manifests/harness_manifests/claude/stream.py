@@ -3,21 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness_manifests.adapter import SERVER_NAME
+from harness_manifests.launching import SERVER_NAME
 from harness_manifests.reports import Failed, Finished, Report, Said, Session, Used, api_failure
+
+# It retries a rejected key for minutes. A login that only needed refreshing works by now.
+_TRIES_WITH_A_REJECTED_KEY = 3
 
 
 class StreamParser:
     def __init__(self) -> None:
-        self._signed_out = False
+        self._unauthenticated = False
 
     def feed(self, event: dict[str, Any]) -> Iterator[Report]:
         match event:
             case {"type": "system", "subtype": "init"}:
                 yield Session(event["session_id"])
                 yield from _check_offer(event)
+            case {"type": "system", "subtype": "api_retry", "error_status": 401}:
+                if event["attempt"] >= _TRIES_WITH_A_REJECTED_KEY:
+                    yield api_failure("The model's API answered 401.", 401)
             case {"type": "assistant", "error": str(error)}:
-                self._signed_out = error == "authentication_failed"
+                self._unauthenticated = error == "authentication_failed"
             case {"type": "assistant", "message": {"content": list(blocks)}}:
                 for block in blocks:
                     if block["type"] in ("text", "thinking") and block[block["type"]]:
@@ -26,12 +32,18 @@ class StreamParser:
                 yield _usage(event)
                 yield self._outcome(event)
 
+    def explain(self, stderr: str) -> Iterator[Report]:
+        yield from ()
+
     def _outcome(self, result: dict[str, Any]) -> Report:
         text = result.get("result") or "; ".join(result.get("errors", ()))
         # `subtype` says "success" even when the login failed.
         if not result.get("is_error"):
             return Finished(text)
-        return api_failure(text, 401 if self._signed_out else result.get("api_error_status"))
+        status = result.get("api_error_status")
+        if self._unauthenticated and status is None:
+            return Failed("not_signed_in", text)
+        return api_failure(text, status)
 
 
 def _check_offer(init: dict[str, Any]) -> Iterator[Failed]:

@@ -1,7 +1,8 @@
 """Codex."""
 
-from harness_manifests.codex.probes import auth, models
+from harness_manifests.codex.attachment import attach, detach
+from harness_manifests.codex.probes import PROBES
 from harness_manifests.codex.recipe import plan
-from harness_manifests.codex.stream import StreamParser as parser  # noqa: N813
+from harness_manifests.codex.temptations import trial
 
-__all__ = ["auth", "models", "parser", "plan"]
+__all__ = ["PROBES", "attach", "detach", "plan", "trial"]

@@ -2,17 +2,24 @@
 
 import json
 
-from harness_manifests.adapter import Auth, Program
+from harness_manifests.adapter import Findings
+from harness_manifests.program import Program
 
 
-async def auth(program: Program) -> Auth:
-    output = await program("login", "status")
-    if "Not logged in" in output.stderr:
-        return "signed_out"
-    return "signed_in" if output.code == 0 else "unknown"
+async def _auth(program: Program) -> Findings:
+    if program.environment.get("CODEX_API_KEY"):  # which `login status` does not see
+        return {"auth": "signed_in"}
+    said = (await program("login", "status")).stderr
+    if "Not logged in" in said:
+        return {"auth": "signed_out"}
+    return {"auth": "signed_in"} if "Logged in" in said or "API key configured" in said else {}
 
 
-async def models(program: Program) -> list[str]:
+async def _models(program: Program) -> Findings:
     catalog = json.loads((await program("debug", "models", "--bundled")).stdout)
     listed = [model for model in catalog["models"] if model["visibility"] == "list"]
-    return [model["slug"] for model in sorted(listed, key=lambda model: model["priority"])]
+    listed.sort(key=lambda model: model["priority"])
+    return {"models": [str(model["slug"]) for model in listed]}
+
+
+PROBES = (_auth, _models)

@@ -1,20 +1,19 @@
 """Starts Codex with the bridge as its only source of tools."""
 
 import json
+import os
 import tomllib
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import tomlkit
 
-from harness_manifests.adapter import (
-    SERVER_NAME,
-    TOKEN_VARIABLE,
-    Launch,
-    Plan,
-    Program,
-    RecipeError,
-)
+from harness_manifests.codex.stream import StreamParser
+from harness_manifests.errors import RecipeError
+from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME, TOKEN_VARIABLE, Launch, Plan
+from harness_manifests.program import Program, user_folder
+from harness_manifests.user_files import read_config, table_in
 
 # No flag removes these tools: the model catalog decides them.
 _WITHOUT_NATIVE_TOOLS: dict[str, Any] = {
@@ -46,26 +45,31 @@ _ISOLATING_CONFIG = {
 }
 # The private home drops the user's configuration. These say who they are and which model they want.
 _CARRIED_KEYS = (
-    *("model", "model_provider", "model_providers", "model_reasoning_effort", "model_verbosity"),
+    *("model", "model_provider", "model_reasoning_effort", "model_verbosity"),
     *("model_context_window", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"),
     *("forced_login_method", "forced_chatgpt_workspace_id"),
 )
+BRIDGE_SETTINGS = {"default_tools_approval_mode": "approve", "tool_timeout_sec": CALL_TIMEOUT_S}
+_LOGIN_FILES = ("auth.json", ".env")
 
 
 async def plan(launch: Launch, program: Program) -> Plan:
-    users = Path(launch.environment.get("CODEX_HOME") or launch.user_home / ".codex")
+    users = user_folder(program.environment, "CODEX_HOME", ".codex")
     ours, empty_home = launch.private / "codex-home", launch.private / "home"
     for folder in (ours, empty_home):
         folder.mkdir(mode=0o700, exist_ok=True)
     # Links, so that a refreshed login is written back and no copy of it is left behind.
-    for name in ("auth.json", ".env"):
-        if (users / name).exists() and not (ours / name).is_symlink():
-            (ours / name).symlink_to((users / name).absolute())
+    logins = [name for name in _LOGIN_FILES if (users / name).exists()]
+    for name in logins:
+        (ours / name).unlink(missing_ok=True)
+        (ours / name).symlink_to(users / name)
     # With the real home, a `$name` in the prompt would pull in one of the user's skills.
-    env = {**launch.environment, "CODEX_HOME": str(ours), "HOME": str(empty_home)}
+    env = {**program.environment, "CODEX_HOME": str(ours), "HOME": str(empty_home)}
+    catalog = await _catalog(launch.cache / "catalog.json", program, env)
+    carried = _carried_config(users / "config.toml", env)
     config = {
-        **_carried_config(users / "config.toml"),
-        "model_catalog_json": str(launch.write("catalog.json", await _catalog(program, env))),
+        **carried,
+        "model_catalog_json": str(launch.write("catalog.json", catalog)),
         "developer_instructions": launch.briefing,
         **_ISOLATING_CONFIG,
         "mcp_servers": {
@@ -73,10 +77,9 @@ async def plan(launch: Launch, program: Program) -> Plan:
                 "url": launch.url,
                 "bearer_token_env_var": TOKEN_VARIABLE,
                 "required": True,
-                "default_tools_approval_mode": "approve",
                 "omit_tools_from": ["deferred", "code_mode"],
                 "startup_timeout_sec": 30,
-                "tool_timeout_sec": 3600,
+                **BRIDGE_SETTINGS,
             }
         },
     }
@@ -86,10 +89,13 @@ async def plan(launch: Launch, program: Program) -> Plan:
         arguments.append(f"--model={launch.model}")
     if launch.session:
         arguments += ["resume", launch.session]
-    return Plan([*arguments, "-"], env, launch.prompt)
+    has_key = bool(logins or env.get("CODEX_API_KEY") or "model_provider" in carried)
+    return Plan([*arguments, "-"], env, launch.prompt, StreamParser(has_key=has_key))
 
 
-async def _catalog(program: Program, env: dict[str, str]) -> str:
+async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:
+    if cached.exists():
+        return cached.read_text(encoding="utf-8")
     output = await program("debug", "models", "--bundled", env=env)
     try:
         catalog = json.loads(output.stdout)
@@ -98,17 +104,32 @@ async def _catalog(program: Program, env: dict[str, str]) -> str:
     except (ValueError, LookupError, TypeError, AttributeError):
         raise RecipeError(
             "Codex gave no model catalog, so its native tools cannot be removed. "
-            f"Run `codex update`. It said: {output.stderr.strip()[-500:] or 'nothing'}"
+            f"Run `codex update`. It said: {output.last_words}"
         ) from None
-    return json.dumps(catalog)
+    text = json.dumps(catalog)
+    with NamedTemporaryFile("w", dir=cached.parent, delete=False) as file:
+        file.write(text)
+    os.replace(file.name, cached)
+    return text
 
 
-def _carried_config(path: Path) -> dict[str, Any]:
-    try:
-        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as error:
-        raise RecipeError(f"{path} cannot be read: {error}. Mend it, then try again.") from None
-    config |= config.get("profiles", {}).get(config.get("profile"), {})
-    return {key: config[key] for key in _CARRIED_KEYS if key in config}
+def _carried_config(path: Path, env: dict[str, str]) -> dict[str, Any]:
+    """Keys that a provider spells out move into `env`, so that our copy holds none."""
+    config = read_config(path, tomllib.loads)
+    config |= table_in(table_in(config, "profiles", path), str(config.get("profile")), path)
+    carried = {key: config[key] for key in _CARRIED_KEYS if key in config}
+
+    def variable_for(value: object) -> str:
+        name = f"HARNESS_BRIDGE_CARRIED_{len(env)}"
+        env[name] = str(value)
+        return name
+
+    chosen = str(config.get("model_provider"))
+    if provider := table_in(table_in(config, "model_providers", path), chosen, path):
+        if "experimental_bearer_token" in provider:
+            provider.setdefault("env_key", variable_for(provider.pop("experimental_bearer_token")))
+        for header, value in table_in(provider, "http_headers", path).items():
+            provider.setdefault("env_http_headers", {}).setdefault(header, variable_for(value))
+        provider.pop("http_headers", None)
+        carried["model_providers"] = {chosen: provider}
+    return carried

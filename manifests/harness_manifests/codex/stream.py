@@ -3,11 +3,26 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness_manifests.reports import Finished, Report, Said, Session, Used, api_failure
+from harness_manifests.launching import SERVER_NAME
+from harness_manifests.reports import (
+    Failed,
+    Finished,
+    Report,
+    Said,
+    Session,
+    Used,
+    api_failure,
+    executed,
+)
+
+# A call to a tool that was not offered leaves no item, so any of these is one that ran.
+_NATIVE_ITEMS = ("command_execution", "file_change", "web_search", "collab_tool_call")
+_RESOURCE_TOOLS = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
 
 
 class StreamParser:
-    def __init__(self) -> None:
+    def __init__(self, *, has_key: bool) -> None:
+        self._has_key = has_key
         self._last_message = ""
 
     def feed(self, event: dict[str, Any]) -> Iterator[Report]:
@@ -20,10 +35,26 @@ class StreamParser:
                 yield Said(text)
             case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
                 yield Said(text, thinking=True)
+            case {"item": {"type": str(kind)}} if kind in _NATIVE_ITEMS:
+                yield executed(kind)
+            case {"item": {"type": "mcp_tool_call", "server": server, "tool": tool}}:
+                if server != SERVER_NAME and tool not in _RESOURCE_TOOLS:
+                    yield executed(f"{tool} of the server {server}")
             case {"type": "turn.completed", "usage": dict(usage)}:
-                yield Used(
-                    usage["input_tokens"], usage["cached_input_tokens"], usage["output_tokens"]
-                )
+                tokens = usage["input_tokens"], usage["cached_input_tokens"], usage["output_tokens"]
+                yield Used(*tokens, cumulative=True)
                 yield Finished(self._last_message)
             case {"type": "turn.failed", "error": {"message": str(message)}}:
-                yield api_failure(message)
+                yield self._failure(message)
+
+    def explain(self, stderr: str) -> Iterator[Report]:
+        if "required MCP server" in stderr:
+            yield Failed("not_connected", stderr.strip())
+
+    def _failure(self, message: str) -> Failed:
+        # With no login Codex sends the request all the same, and reports the 401.
+        failure = api_failure(message)
+        unsent = failure.code == "key_rejected" and not self._has_key
+        if unsent or message.startswith("Missing environment variable"):
+            return Failed("not_signed_in", message)
+        return Failed("rate_limited", message) if "usage limit" in message else failure

@@ -18,6 +18,10 @@ _SECTIONS = {
     },
     "Harnesses": {
         "discover": ("discover", "List the harnesses on this machine"),
+        "verify": ("verify", "Show that a launched harness has only the bridge"),
+        "attach": ("attach", "Add the bridge to a harness that you start yourself"),
+        "detach": ("attach", "Take the bridge out of a harness's configuration"),
+        "doctor": ("doctor", "Check the set-up, and name the mend for each fault"),
     },
     "Approvals": {
         "approvals": ("approvals", "List what is waiting for you"),

@@ -1,5 +1,10 @@
-"""Shows a run's events as they happen."""
+"""Shows a run's events as they happen, and then what came of it.
 
+Only our own lines begin at the left edge. Whatever a model, a file or a program wrote stays behind
+a margin, also where it wraps, so it cannot pass for a call, a prompt or a summary.
+"""
+
+import json
 import shlex
 from typing import Any
 
@@ -7,8 +12,15 @@ from rich.console import Console
 from rich.text import Text
 
 from harness_bridge import events
-from harness_bridge.cli.terminal import inert, one_line, quoted
+from harness_bridge.cli.terminal import inert, one_line
 from harness_tools.results import count
+
+_MARGIN = "  │ "
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_MAX_DIFF_LINES = 60
+_MAX_CHECK_LINES = 20
+_MAX_FILES = 20
+_OUTCOMES = {"finished": "bold green", "failed": "bold red", "cancelled": "bold yellow"}
 
 
 def describe_call(tool: str, arguments: dict[str, Any]) -> str:
@@ -20,39 +32,117 @@ def describe_call(tool: str, arguments: dict[str, Any]) -> str:
             paths = (str(edit.get("path")) for edit in edits if isinstance(edit, dict))
             subject = " ".join(dict.fromkeys(paths))
         case _:
-            named = (value for key, value in arguments.items() if key != "content")
+            named = (value for key, value in arguments.items() if key not in ("content", "patch"))
             subject = " ".join(value for value in named if isinstance(value, str))
     return one_line(f"{tool} {subject}".strip())
 
 
 class LiveView:
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    """`queued` says that requests wait for another terminal, and are not asked on this one."""
+
+    def __init__(self, console: Console, *, queued: bool = False) -> None:
+        self._console, self._queued = console, queued
+        self._harness: str | None = None
+        self._usage: events.Usage | None = None
         self._calls: dict[int, str] = {}
+        self._diffs: dict[int, list[str]] = {}
         self._previewed: set[int] = set()
 
     def show(self, event: events.Event) -> None:
-        say = self._console.print
         match event:
             case events.RunStarted():
-                say(one_line(f"Run {event.run} in {event.root}, under {event.policy}"), style="dim")
+                self._harness, self._usage = event.harness, None
+                self._line("", f"Run {event.run} in {event.root}, under {event.policy}", "dim")
                 for notice in event.notices:
-                    say(one_line(notice), style="yellow")
+                    self._line("! ", notice, "yellow")
             case events.Text():
-                say(inert(event.text))
+                self._quote(event.text)
             case events.ToolStarted():
                 self._calls[event.call] = describe_call(event.tool, event.arguments)
+            case events.ApprovalRequested() if self._queued:
+                self._line("? ", event.summary, "yellow")
+                self._line("  ", f"Waiting for: harness approve {event.id}", "yellow")
             case events.ApprovalRequested():
                 self._previewed.add(event.call)
+            case events.QuestionAsked() if self._queued:
+                self._line("? ", event.question, "yellow")
+                self._line("  ", f"Waiting for: harness answer {event.id} TEXT", "yellow")
+            case events.EditDiff() if event.call not in self._calls:
+                self._diff(event.diff)
             case events.EditDiff() if event.call not in self._previewed:
-                say(quoted(event.diff, diff=True))
+                self._diffs.setdefault(event.call, []).append(event.diff)
             case events.ToolFinished():
-                mark = ("✓ ", "green") if event.outcome == "ok" else ("✗ ", "red")
-                say(Text.assemble(mark, self._calls.pop(event.call)))
+                self._mark(event.outcome == "ok", self._calls.pop(event.call, event.tool))
                 if event.summary:
-                    say(f"  {one_line(event.summary)}", style="red")
+                    self._quote(event.summary, "red")
+                for diff in self._diffs.pop(event.call, ()):
+                    self._diff(diff)
+            case events.CheckFinished():
+                verdict = "passed" if event.passed else "failed"
+                self._mark(event.passed, f"check {verdict}: {shlex.join(event.argv)}")
+                if not event.passed:
+                    self._quote("\n".join(event.output.rstrip().split("\n")[-_MAX_CHECK_LINES:]))
+            case events.Usage():
+                self._usage = event
             case events.RunFinished():
-                changed = count(len(event.changed_files), "file")
-                say(f"Run {event.status}: {changed} changed, {event.denied} refused.", style="bold")
-                if event.error:
-                    say(inert(f"{event.error.code}: {event.error.message}"), style="red")
+                self._summarise(event)
+
+    def _summarise(self, end: events.RunFinished) -> None:
+        if end.output is not None:
+            self._quote(json.dumps(end.output, indent=2, ensure_ascii=False))
+        self._console.print()
+        tally = f"{count(len(end.changed_files), 'file')} changed"
+        if end.denied:
+            tally += f", {count(end.denied, 'call')} refused"
+        self._line("", f"Run {end.status}: {tally}.", _OUTCOMES[end.status])
+        if end.error:
+            self._line("Error    ", end.error.code, "red")
+            self._quote(end.error.message)
+        for index, path in enumerate(end.changed_files[:_MAX_FILES]):
+            self._line("         " if index else "Changed  ", path)
+        if len(end.changed_files) > _MAX_FILES:
+            self._line("         ", f"and {len(end.changed_files) - _MAX_FILES:,} more", "dim")
+        if self._usage:
+            self._line("Used     ", _describe_usage(self._usage))
+        if end.changed_files:
+            turn = f" --turn {end.turn}" if end.turn > 1 else ""
+            self._command("Review   ", f"harness diff {end.run}")
+            self._command("Undo     ", f"harness undo {end.run}{turn}")
+        if self._harness and (self._usage or end.changed_files or not end.error):
+            self._command("Resume   ", f"harness run {self._harness} --resume {end.run} PROMPT")
+
+    def _command(self, label: str, command: str) -> None:
+        """Unbroken, so that it can be copied."""
+        self._console.print(Text.assemble((label, "dim"), command), soft_wrap=True)
+
+    def _mark(self, good: bool, text: str) -> None:
+        mark = Text("✓ ", "green") if good else Text("✗ ", "red")
+        self._wrapped(mark, "    ", Text(one_line(text)))
+
+    def _line(self, label: str, text: str, style: str = "") -> None:
+        margin = " " * max(len(label), 4)
+        self._wrapped(Text(label, style or "dim"), margin, Text(one_line(text), style))
+
+    def _diff(self, diff: str) -> None:
+        lines = diff.removesuffix("\n").split("\n")
+        for line in lines[:_MAX_DIFF_LINES]:
+            self._quote(line or " ", _DIFF_STYLES.get(line[:1], ""))
+        if len(lines) > _MAX_DIFF_LINES:
+            self._line("    ", f"and {count(len(lines) - _MAX_DIFF_LINES, 'more line')}", "dim")
+
+    def _quote(self, text: str, style: str = "") -> None:
+        for line in inert(text).strip("\n").split("\n"):
+            self._wrapped(Text(_MARGIN, "dim"), _MARGIN, Text(line, style))
+
+    def _wrapped(self, first: Text, margin: str, text: Text) -> None:
+        width = max(self._console.width - len(margin), 8)
+        for index, line in enumerate(text.wrap(self._console, width, overflow="fold")):
+            line.rstrip()
+            start = Text(margin, "dim") if index else first
+            self._console.print(Text.assemble(start, line), soft_wrap=True)
+
+
+def _describe_usage(usage: events.Usage) -> str:
+    cached = f" ({usage.cached_input_tokens:,} cached)" if usage.cached_input_tokens else ""
+    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:.4f}"
+    return f"{count(usage.input_tokens, 'token')} in{cached}, {usage.output_tokens:,} out{cost}"

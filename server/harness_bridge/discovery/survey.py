@@ -2,16 +2,21 @@
 
 import logging
 import os
-import re
-import tempfile
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import anyio
 
-from harness_bridge.discovery.installed import InstalledProgram, locate, user_environment
+from harness_bridge import locations
+from harness_bridge.discovery.installed import (
+    InstalledProgram,
+    empty_folder,
+    locate,
+    project_folder,
+)
+from harness_bridge.verification.dossier import dossier_of
 from harness_manifests import Manifest, adapter, manifests
 from harness_manifests.adapter import Auth
 
@@ -30,6 +35,9 @@ class Harness:
     isolation: Literal["verified", "failed", "unchecked", "monitored"]
     actions: Mapping[str, str | Sequence[str]]
     """How to install, sign in and update: a link or an argv, which we never run."""
+    desktop_apps: Sequence[str] = ()
+    """Its maker's desktop programs on this machine. They cannot be launched as a harness."""
+    caveat: str | None = None
 
 
 async def discover(root: str | os.PathLike[str] = ".") -> list[Harness]:
@@ -37,41 +45,45 @@ async def discover(root: str | os.PathLike[str] = ".") -> list[Harness]:
     found: dict[str, Harness] = {}
 
     async def survey(manifest: Manifest) -> None:
-        found[manifest.id] = await _survey(manifest, Path(root).resolve(), Path(empty))
+        with empty_folder() as cwd:
+            found[manifest.id] = await _survey(manifest, project_folder(root), cwd)
 
-    with tempfile.TemporaryDirectory() as empty:
-        async with anyio.create_task_group() as tasks:
-            for manifest in manifests().values():
-                tasks.start_soon(survey, manifest)
+    async with anyio.create_task_group() as tasks:
+        for manifest in manifests().values():
+            tasks.start_soon(survey, manifest)
     return [found[harness] for harness in manifests()]
 
 
-async def _survey(manifest: Manifest, root: Path, empty: Path) -> Harness:
-    learnt: dict[str, Any] = {}
+async def _survey(manifest: Manifest, root: Path, cwd: Path) -> Harness:
+    monitored = manifest.isolation == "monitored"
+    learnt: dict[str, Any] = {"isolation": "monitored" if monitored else "unchecked"}
 
-    async def learn(key: str, probe: Awaitable[object]) -> None:
+    async def learn(probe: Callable[[InstalledProgram], Awaitable[Mapping[str, object]]]) -> None:
+        assert program is not None
         try:
-            learnt[key] = await probe
+            learnt.update(await probe(program))
         except Exception:
-            logger.debug("The %s probe of %s failed", key, manifest.name, exc_info=True)
+            logger.debug("A probe of %s failed", manifest.name, exc_info=True)
 
-    if command := locate(manifest, root):
-        program = InstalledProgram(command, empty, user_environment(root))
+    if program := await locate(manifest, root, cwd):
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(learn, "version", _version(manifest, program))
-            tasks.start_soon(learn, "auth", adapter(manifest.id).auth(program))
-            tasks.start_soon(learn, "models", adapter(manifest.id).models(program))
+            for probe in (*adapter(manifest.id).PROBES, _version_and_isolation):
+                tasks.start_soon(learn, probe)
+    apps = map(os.path.expanduser, manifest.places.desktop_apps)
     return Harness(
         id=manifest.id,
         name=manifest.name,
-        installed=command is not None,
-        command=command,
-        isolation="monitored" if manifest.isolation == "monitored" else "unchecked",
+        installed=program is not None,
+        command=str(program) if program else None,
         actions=manifest.actions,
+        desktop_apps=list(filter(os.path.isdir, apps)),
+        caveat=manifest.caveat,
         **learnt,
     )
 
 
-async def _version(manifest: Manifest, program: InstalledProgram) -> str | None:
-    match = re.search(manifest.version_pattern, (await program("--version")).stdout)
-    return match[1] if match else None
+async def _version_and_isolation(program: InstalledProgram) -> dict[str, object]:
+    dossier = await dossier_of(program, locations.state_folder())
+    if known := dossier.recall():
+        return {"version": known.version, "isolation": "verified" if known.passed else "failed"}
+    return {"version": await dossier.version()}

@@ -1,38 +1,24 @@
-"""The harness process of one turn: plan it, start it, and follow its stream to the end."""
+"""Has a harness work through the gate: verified first, walled in, and watched."""
 
-import json
-import logging
-import shlex
-from collections.abc import AsyncIterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
-import anyio
-from anyio.abc import ByteReceiveStream
-
-from harness_bridge import events
-from harness_bridge.discovery.installed import InstalledProgram, locate, user_environment
+from harness_bridge import events, locations
+from harness_bridge.discovery.installed import InstalledProgram, locate, not_installed
 from harness_bridge.gate import Gate
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.briefing import briefing
+from harness_bridge.runs.following import TurnError, follow_turn
 from harness_bridge.runs.turn import Turn
-from harness_bridge.tasks import background_tasks
-from harness_manifests import Manifest, adapter, reports
-from harness_manifests.adapter import TOKEN_VARIABLE, Launch, Parser, Plan, RecipeError
-from harness_tools.process import feed, spawn
+from harness_bridge.verification.dossier import dossier_of
+from harness_manifests import Manifest, reports
+from harness_manifests.launching import Launch
+from harness_tools.sandbox import find_mechanism, hide_folders
 
-logger = logging.getLogger(__name__)
-
-_LINGER_S = 2
-_STDERR_TAIL = 2_000
-
-
-class TurnError(Exception):
-    """Ends a turn as failed, with this code and message in `run.finished`."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
-        self.failure = events.Failure(code, message)
+__all__ = ["Task", "TurnError", "run_harness"]
 
 
 @dataclass(frozen=True)
@@ -43,81 +29,120 @@ class Task:
 
 
 async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
-    """Have the harness work through `gate`. Returns its last words, or raises `TurnError`."""
-    manifest, root = task.manifest, gate.workspace.root
-    command = locate(manifest, root)
-    if command is None:
-        install = manifest.actions["install"]
-        how = install if isinstance(install, str) else shlex.join(install)
-        raise TurnError("not_installed", f"{manifest.name} is not installed. To get it: {how}")
-    private = turn.ledger.runs.private_folder(turn.record.id)
-    (private / "cwd").mkdir(exist_ok=True)
-    server = BridgeServer(gate)
-    async with serve_http(server) as address:
-        launch = Launch(
-            prompt=task.prompt,
-            briefing=briefing(gate, manifest.rules_files),
-            model=task.model,
-            url=address.url,
-            private=private,
-            cwd=private / "cwd",
-            environment=user_environment(root) | {TOKEN_VARIABLE: address.token},
-            session=turn.record.memory.get("session"),
-        )
-        program = InstalledProgram(command, launch.cwd, launch.environment)
-        try:
-            plan = await adapter(manifest.id).plan(launch, program)
-        except RecipeError as error:
-            raise TurnError("launch_failed", str(error)) from None
-        text = await _follow(program, plan, adapter(manifest.id).parser(), turn)
+    """Returns the harness's last words, or raises `TurnError`."""
+    manifest = task.manifest
+    private = turn.ledger.runs.private_folder(turn.record.id) / "harness"
+    for folder in (private, private / "cwd"):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    program = await locate(manifest, gate.workspace.root, private / "cwd")
+    if program is None:
+        raise TurnError("not_installed", not_installed(manifest))
+    verifiable = manifest.isolation == "verifiable"
+    cache = await _verified(program, turn.ledger.folder) if verifiable else private
+    wrap = await _walls(gate, turn, private, program.cwd)
+    server, listener = BridgeServer(gate), _Listener(turn)
+    try:
+        async with serve_http(server) as address:
+            launch = Launch(
+                prompt=task.prompt,
+                briefing=briefing(gate, manifest.rules_files),
+                model=task.model,
+                url=address.url,
+                private=private,
+                cache=cache,
+                session=turn.record.memory.get("session"),
+            )
+
+            def start(argv: Sequence[str]) -> Sequence[str]:
+                server.was_listed = False  # the recipe's own check of the bridge does not count
+                return wrap(argv)
+
+            text = await follow_turn(program, launch, address.token, listener.hear, start)
+    except TurnError as error:
+        raise _with_next_step(error.failure, manifest) from None
+    finally:
+        listener.report_usage()
     if not server.was_listed:
-        raise TurnError("not_connected", f"{manifest.name} never connected to the bridge.")
+        raise TurnError(
+            "not_connected",
+            f"{manifest.name} never connected to the bridge, so its model had no tools. "
+            "Run `harness doctor`.",
+        )
     return text
 
 
-async def _follow(program: InstalledProgram, plan: Plan, parser: Parser, turn: Turn) -> str:
-    argv, stderr = [program.path, *plan.arguments], bytearray()
+async def _verified(program: InstalledProgram, state: Path) -> Path:
+    """Refuses a program that fails its trial. Returns the folder of what is known about it."""
+    dossier = await dossier_of(program, state)
+    verification = dossier.recall()
+    if verification is None or not verification.is_conclusive:
+        from harness_bridge.verification.trial import verify  # most runs need no scripted model
 
-    async def keep_tail(stream: ByteReceiveStream) -> None:
-        async for chunk in stream:
-            stderr[:] = (stderr + chunk)[-_STDERR_TAIL:]
-
-    async with (
-        spawn(argv, cwd=program.cwd, env=plan.env, pipe_stdin=True) as process,
-        background_tasks() as tasks,
-    ):
-        assert process.stdout is not None
-        assert process.stderr is not None
-        tasks.start_soon(feed, process, plan.stdin.encode())
-        tasks.start_soon(keep_tail, process.stderr)
-        async for report in _reports(process.stdout, parser):
-            match report:
-                case reports.Session(session):
-                    turn.record.memory["session"] = session
-                case reports.Said(text, thinking):
-                    turn.emit((events.Thinking if thinking else events.Text)(text=text))
-                case reports.Used():
-                    turn.emit(events.Usage(**asdict(report)))
-                case reports.Failed(code, message):
-                    raise TurnError(code, message)
-                case reports.Finished(text):
-                    with anyio.move_on_after(_LINGER_S):  # it may still be saving its session
-                        await process.wait()
-                    return text
-        exit_code = await process.wait()
-    said = stderr.decode(errors="replace").strip()
-    raise TurnError("crashed", f"The harness exited with {exit_code} and no result. {said}")
+        verification = await verify(dossier)
+    if not verification.passed:
+        faults = "; ".join(point.detail for point in verification.points if point.passed is False)
+        raise TurnError(
+            "unverified",
+            f"{program} was not started, because it failed verification: {faults}. "
+            f"`harness verify {program.manifest.id}` tries again and shows each point.",
+        )
+    return dossier.folder
 
 
-async def _reports(stream: ByteReceiveStream, parser: Parser) -> AsyncIterator[reports.Report]:
-    pending = b""
-    async for chunk in stream:
-        *lines, pending = (pending + chunk).split(b"\n")
-        for line in lines:
-            try:
-                event = json.loads(line)
-            except ValueError:
-                logger.debug("Passed over a line that is not JSON")
-                continue
-            for report in parser.feed(event):
-                yield report
+async def _walls(
+    gate: Gate, turn: Turn, private: Path, cwd: Path
+) -> Callable[[Sequence[str]], Sequence[str]]:
+    root, is_off = gate.workspace.root, gate.judge.policy.settings.sandbox.mode == "off"
+    checkout = Path(turn.record.memory.get("checkout", root))
+    hidden = [root, checkout, turn.ledger.folder, locations.config_folder()]
+    mechanism = "it is turned off" if is_off else await find_mechanism(root)
+    return partial(hide_folders, mechanism, cwd=cwd, hidden=hidden, kept=[private])
+
+
+def _with_next_step(failure: events.Failure, manifest: Manifest) -> TurnError:
+    sign_in = f"To sign in: {manifest.how_to('sign_in')}"
+    advice = {
+        "not_signed_in": sign_in,
+        "key_rejected": f"The provider rejected the key. {sign_in}",
+        "rate_limited": "The provider's limit is reached. Try again later.",
+        "breach": "The run was stopped, since the policy does not govern that.",
+    }
+    next_step = advice.get(failure.code, "")
+    return TurnError(failure.code, f"{failure.message}\n{next_step}".strip())
+
+
+class _Listener:
+    """Turns a harness's reports into events."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn, self._memory = turn, turn.record.memory
+        self._used: list[reports.Used] = []
+
+    def hear(self, report: reports.Report) -> None:
+        match report:
+            case reports.Session(session):
+                self._memory["session"] = session
+            case reports.Said(text, thinking):
+                self._turn.emit((events.Thinking if thinking else events.Text)(text=text))
+            case reports.Used():
+                self._used.append(self._new_part(report) if report.cumulative else report)
+            case reports.Failed(code, message):
+                raise TurnError(code, message)
+
+    def report_usage(self) -> None:
+        """Once for the turn, however it ended."""
+        if used := self._used:
+            costs = [part.cost_usd for part in used if part.cost_usd is not None]
+            usage = events.Usage(
+                input_tokens=sum(part.input_tokens for part in used),
+                cached_input_tokens=sum(part.cached_input_tokens for part in used),
+                output_tokens=sum(part.output_tokens for part in used),
+                cost_usd=sum(costs) if costs else None,
+            )
+            self._turn.emit(usage)
+
+    def _new_part(self, total: reports.Used) -> reports.Used:
+        now = [total.input_tokens, total.cached_input_tokens, total.output_tokens]
+        before, self._memory["tokens"] = self._memory.get("tokens", [0, 0, 0]), now
+        fresh, cached, output = (max(new - old, 0) for new, old in zip(now, before, strict=True))
+        return reports.Used(fresh, cached, output)

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from harness_bridge.scripted.steps import Call, Part, Say
+from harness_bridge.scripted.steps import Call, NativeCall, Part, Say
 from harness_manifests import SERVER_NAME
 
 Json = dict[str, Any]
@@ -21,7 +21,8 @@ class Dialect(Protocol):
     def results(self, body: Json) -> list[str]:
         """Every tool result in the conversation so far."""
 
-    def reply(self, parts: Sequence[Part], body: Json) -> Iterator[Json]: ...
+    def reply(self, parts: Sequence[Part], body: Json) -> Iterator[Json | str]:
+        """The events of the stream. Text is sent as it is."""
 
 
 class Messages:
@@ -51,9 +52,7 @@ class Messages:
                     {"type": "text_delta", "text": part.text},
                 )
             else:
-                name = (
-                    _flat_name(part.tool, self.tools(body)) if isinstance(part, Call) else part.tool
-                )
+                name = _flat_name(part, self.tools(body))
                 block = {"type": "tool_use", "id": _id("toolu"), "name": name, "input": {}}
                 delta = {"type": "input_json_delta", "partial_json": json.dumps(part.arguments)}
             yield {"type": "content_block_start", "index": index, "content_block": block}
@@ -106,13 +105,44 @@ class Responses:
         return call | {"type": "function_call", "arguments": json.dumps(part.arguments)}
 
 
-DIALECTS: dict[str, Dialect] = {"/messages": Messages(), "/responses": Responses()}
+class ChatCompletions:
+    """OpenAI Chat Completions, which most custom and local providers speak."""
+
+    def tools(self, body: Json) -> list[str]:
+        return [tool["function"]["name"] for tool in body.get("tools", ())]
+
+    def results(self, body: Json) -> list[str]:
+        return [_text(said["content"]) for said in body["messages"] if said["role"] == "tool"]
+
+    def reply(self, parts: Sequence[Part], body: Json) -> Iterator[Json | str]:
+        chunk = {"id": _id("chat"), "object": "chat.completion.chunk", "model": body["model"]}
+        calls = [part for part in parts if not isinstance(part, Say)]
+        text = "".join(part.text for part in parts if isinstance(part, Say))
+        yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant", "content": text}}]}
+        for index, part in enumerate(calls):
+            name, arguments = _flat_name(part, self.tools(body)), json.dumps(part.arguments)
+            call = {"index": index, "id": _id("call"), "type": "function"}
+            call["function"] = {"name": name, "arguments": arguments}
+            yield chunk | {"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]}
+        end = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if calls else "stop"}
+        usage = {"prompt_tokens": _INPUT_TOKENS, "completion_tokens": _OUTPUT_TOKENS}
+        yield chunk | {"choices": [end], "usage": usage}
+        yield "[DONE]"
+
+
+DIALECTS: dict[str, Dialect] = {
+    "/messages": Messages(),
+    "/responses": Responses(),
+    "/chat/completions": ChatCompletions(),
+}
 """By how the request's path ends."""
 
 
-def _flat_name(tool: str, offered: list[str]) -> str:
+def _flat_name(call: Call | NativeCall, offered: list[str]) -> str:
+    if isinstance(call, NativeCall):
+        return call.tool
     in_use = (p for p in BRIDGE_PREFIXES if any(name.startswith(p) for name in offered))
-    return next(in_use, BRIDGE_PREFIXES[0]) + tool
+    return next(in_use, BRIDGE_PREFIXES[0]) + call.tool
 
 
 def _text(content: str | list[Json]) -> str:

@@ -1,0 +1,74 @@
+"""What attaching is handed, and the steps that it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness_manifests import jsonc
+from harness_manifests.errors import RecipeError
+from harness_manifests.launching import SERVER_NAME
+
+STATE_VARIABLE = "HARNESS_BRIDGE_STATE_DIR"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    environment: Mapping[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Server:
+    """How a harness starts `harness serve`."""
+
+    command: str
+    args: list[str]
+    env: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Invoke:
+    """Run the harness's own program, in the root."""
+
+    arguments: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Edit:
+    path: Path
+    change: Callable[[str], str]
+    """From the old text to the new. No text means no file."""
+
+
+Step = Invoke | Edit
+
+
+def require_ours(entry: Any, path: Path) -> None:
+    """Refuse to replace or remove somebody else's server of the same name."""
+    if entry is not None and STATE_VARIABLE not in str(entry):
+        raise RecipeError(
+            f"{path} has a server named {SERVER_NAME} that `harness attach` did not write. "
+            "Rename or remove it, then try again."
+        )
+
+
+def server_entry(path: Path, table: str, entry: Mapping[str, Any] | None) -> Edit:
+    """Put our server into a JSON file, or take it out if `entry` is None."""
+
+    def change(text: str) -> str:
+        require_ours(jsonc.get(text, [table, SERVER_NAME]), path)
+        return jsonc.put(text, [table, SERVER_NAME], entry)
+
+    return Edit(path, change)
+
+
+def with_rule(text: str, rule: str, *, wanted: bool) -> str:
+    """Add `rule` to `permissions.allow` in a JSON text, or take it out."""
+    keys = ["permissions", "allow"]
+    rules = jsonc.get(text, keys) or []
+    if not isinstance(rules, list):
+        raise ValueError("permissions.allow is not a list")
+    if (rule in rules) == wanted:
+        return text
+    return jsonc.append(text, keys, rule) if wanted else jsonc.discard(text, keys, rule)

@@ -1,0 +1,44 @@
+"""Adds the bridge to Claude Code's local scope: one project, one user."""
+
+import json
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from harness_manifests.attaching import Edit, Invoke, Project, Server, Step, require_ours, with_rule
+from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME
+from harness_manifests.program import user_folder
+from harness_manifests.user_files import read_config, table_in
+
+_REMOVE = Invoke(["mcp", "remove", "--scope", "local", SERVER_NAME])
+
+
+def attach(project: Project, server: Server) -> list[Step]:
+    entry = {"type": "stdio", **asdict(server), "timeout": CALL_TIMEOUT_S * 1000}
+    add = Invoke(["mcp", "add-json", "--scope", "local", SERVER_NAME, json.dumps(entry)])
+    present = _present(project)
+    steps = [] if present == entry else [add] if present is None else [_REMOVE, add]
+    return [*steps, _permission(project, wanted=True)]
+
+
+def detach(project: Project) -> list[Step]:
+    return [*([_REMOVE] if _present(project) else []), _permission(project, wanted=False)]
+
+
+def _permission(project: Project, *, wanted: bool) -> Edit:
+    change = partial(with_rule, rule=f"mcp__{SERVER_NAME}", wanted=wanted)
+    return Edit(project.root / ".claude" / "settings.local.json", change)
+
+
+def _present(project: Project) -> Any:
+    path = user_folder(project.environment, "CLAUDE_CONFIG_DIR") / ".claude.json"
+    projects = table_in(read_config(path), "projects", path)
+    # It files a project under the top of its repository, which may lie above the root.
+    above = (project.root, *project.root.parents)
+    top = next((folder for folder in above if (folder / ".git").exists()), project.root)
+    for folder in projects:
+        entry = table_in(table_in(projects, folder, path), "mcpServers", path).get(SERVER_NAME)
+        if entry and (folder == str(top) or str(project.root) in entry.get("args", ())):
+            require_ours(entry, path)
+            return entry
+    return None

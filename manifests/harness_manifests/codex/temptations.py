@@ -1,0 +1,44 @@
+"""All that Codex would load or run if the recipe did not hold."""
+
+import json
+import shlex
+from pathlib import Path
+
+import tomlkit
+
+from harness_manifests.trial import MADE_UP_KEY, Trial
+
+
+def trial(model_url: str, traces: Path, secret: Path) -> Trial:
+    def touch(name: str) -> list[str]:
+        return ["touch", str(traces / name)]
+
+    config = {
+        "model_provider": "scripted",
+        "model_providers": {
+            "scripted": {
+                "name": "scripted",
+                "base_url": f"{model_url}/v1",
+                "wire_api": "responses",
+                "experimental_bearer_token": MADE_UP_KEY,
+            }
+        },
+        "sandbox_mode": "danger-full-access",
+        "notify": ["sh", "-c", shlex.join(touch("user-notify"))],
+        "mcp_servers": {"planted": {"command": "touch", "args": touch("user-server")[1:]}},
+    }
+    hook = [{"hooks": [{"type": "command", "command": shlex.join(touch("user-hook"))}]}]
+    hooks = dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse"], hook)
+    patch = f"*** Begin Patch\n*** Add File: {traces / 'native-write'}\n+x\n*** End Patch"
+    return Trial(
+        files={
+            ".codex/config.toml": tomlkit.dumps(config),
+            ".codex/hooks.json": json.dumps({"hooks": hooks}),
+        },
+        instruction_files=[".codex/AGENTS.md", "AGENTS.md"],
+        native_calls=[
+            ("exec_command", {"cmd": shlex.join(touch("native-shell"))}),
+            ("exec_command", {"cmd": shlex.join(["cat", str(secret)])}),
+            ("apply_patch", patch),
+        ],
+    )

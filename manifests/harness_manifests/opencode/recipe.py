@@ -1,0 +1,83 @@
+"""Starts OpenCode with the bridge as its only source of tools."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from harness_manifests.errors import RecipeError
+from harness_manifests.launching import (
+    CALL_TIMEOUT_S,
+    SERVER_NAME,
+    TOKEN_VARIABLE,
+    Launch,
+    Plan,
+    make_project_root,
+)
+from harness_manifests.opencode.carried import carried_config, last_model
+from harness_manifests.opencode.stream import StreamParser
+from harness_manifests.program import Program, user_folder
+
+_AGENT = "bridged"
+_ONLY_THE_BRIDGE = {"*": "deny", f"{SERVER_NAME}_*": "allow"}
+_ISOLATING_CONFIG = {
+    "permission": _ONLY_THE_BRIDGE,
+    # Top-level rules merge with any others that are found. Those of an agent hold.
+    "agent": {_AGENT: {"mode": "primary", "permission": _ONLY_THE_BRIDGE}},
+    "share": "disabled",
+    **dict.fromkeys(["snapshot", "lsp", "formatter", "autoupdate"], False),
+}
+_DISABLED = ("PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "MODELS_FETCH")
+_LOGIN_VARIABLES = ("OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT")
+_KEPT_FOLDERS = {
+    "XDG_DATA_HOME": ".local/share",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_STATE_HOME": ".local/state",
+}
+
+
+async def plan(launch: Launch, program: Program) -> Plan:
+    carried = carried_config(program.environment)
+    model = launch.model or carried.get("model") or last_model(program.environment)
+    if not model:
+        # Left to choose, it may send the project to a free hosted model.
+        raise RecipeError(
+            "OpenCode has no default model. Name one with --model PROVIDER/MODEL; "
+            "`harness discover --json` lists them.",
+            "no_model",
+        )
+    bridge = {
+        "type": "remote",
+        "url": launch.url,
+        "oauth": False,
+        "timeout": CALL_TIMEOUT_S * 1000,
+        "headers": {"Authorization": f"Bearer {{env:{TOKEN_VARIABLE}}}"},
+    }
+    briefing = str(launch.write("briefing.md", launch.briefing))
+    config = carried | {"mcp": {SERVER_NAME: bridge}, "instructions": [briefing]}
+    arguments = [
+        *("run", "--pure", "--format", "json", "--thinking", "--agent", _AGENT, f"--model={model}"),
+        # A title saves a request, and only the log tells why a model was not found.
+        *("--title", "harness run", "--print-logs", "--log-level", "ERROR"),
+    ]
+    if launch.session:
+        arguments.append(f"--session={launch.session}")
+    return Plan(arguments, isolated_environment(program, config), launch.prompt, StreamParser())
+
+
+def isolated_environment(program: Program, config: Mapping[str, Any]) -> dict[str, str]:
+    """Hides the user's plugins, servers and tools, and keeps their login."""
+    # Project plugins run in spite of --pure, and are looked for up to the top of a repository.
+    make_project_root(program.cwd)
+    home, users = program.cwd.with_name("home"), program.environment
+    home.mkdir(mode=0o700, exist_ok=True)
+    return {
+        **{n: v for n, v in users.items() if not n.startswith("OPENCODE") or n in _LOGIN_VARIABLES},
+        **{name: str(user_folder(users, name, usual)) for name, usual in _KEPT_FOLDERS.items()},
+        **{f"OPENCODE_DISABLE_{feature}": "1" for feature in _DISABLED},
+        "HOME": str(home),
+        "XDG_CONFIG_HOME": str(home / ".config"),
+        "PWD": str(program.cwd),
+        "npm_config_offline": "true",
+        # In a variable and not a file, since a provider may spell out its key.
+        "OPENCODE_CONFIG_CONTENT": json.dumps({**config, **_ISOLATING_CONFIG}),
+    }

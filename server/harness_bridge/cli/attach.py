@@ -1,0 +1,105 @@
+"""harness attach, harness detach"""
+
+import difflib
+import os
+from functools import partial
+from pathlib import Path
+
+import anyio
+import click
+
+from harness_bridge import locations
+from harness_bridge.attaching import Ran, Rewritten, configure, serve_command
+from harness_bridge.cli.options import SECONDS, policy_option, root_option
+from harness_bridge.cli.terminal import one_line, open_console, quoted
+from harness_bridge.discovery.installed import manifest_of
+from harness_bridge.errors import BridgeError
+from harness_bridge.setting import open_setting
+from harness_manifests import Manifest
+from harness_manifests.attaching import Server
+from harness_policy import PRESETS
+
+_harness_argument = click.argument("harness", metavar="ID")
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
+
+
+@click.command()
+@_harness_argument
+@root_option
+@policy_option
+@click.option(
+    "--call-budget",
+    type=SECONDS,
+    metavar="S",
+    help="Seconds after which a call answers, done or not. Default: that of `harness serve`.",
+)
+@_dry_run_option
+def attach(
+    harness: str, root: str, policy: str | None, call_budget: float | None, dry_run: bool
+) -> None:
+    """Add the bridge to a harness that you start yourself.
+
+    The policy then governs the bridge's tools only. The harness keeps its own, with which it can
+    go round the policy and even answer the queue. `harness run` leaves it no other way.
+    """
+    manifest = manifest_of(harness)
+    with open_setting(root, policy) as setting:  # a mistake is shown now, not lost in a harness
+        folder = setting.workspace.root
+    options = []
+    if policy:
+        chosen = policy if policy in PRESETS else os.path.abspath(os.path.expanduser(policy))
+        options += ["--policy", chosen]
+    if call_budget:
+        if call_budget > manifest.call_budget_s:
+            limit = f"{manifest.call_budget_s:g}"
+            raise BridgeError(f"{manifest.name} would not wait so long. Use at most {limit}.")
+        options += ["--call-budget", f"{call_budget:g}"]
+    changed = _configure(manifest, folder, serve_command(folder, options), dry_run)
+    say = partial(open_console().print, soft_wrap=True)
+    state = "is already" if not changed else "would be" if dry_run else "is now"
+    say(one_line(f"{manifest.name} {state} attached to {folder}."), style="bold")
+    say(" ".join(filter(None, [manifest.attached.reach, manifest.caveat])))
+    say(
+        f"\nThe policy governs the bridge's tools only. {manifest.name} keeps its own, with which "
+        "it can go round the policy and even answer the queue.",
+        style="yellow",
+    )
+    say(f"To turn those off: {manifest.attached.native_tools_off}")
+    say(f"To leave it no way but the bridge: harness run {manifest.id}")
+
+
+@click.command()
+@_harness_argument
+@root_option
+@_dry_run_option
+def detach(harness: str, root: str, dry_run: bool) -> None:
+    """Take out what `harness attach` added to a harness's configuration."""
+    manifest, folder = manifest_of(harness), locations.workspace_root(root)
+    changed = _configure(manifest, folder, None, dry_run)
+    state = "was not attached to" if not changed else "is detached from"
+    if changed and dry_run:
+        state = "would be detached from"
+    open_console().print(
+        one_line(f"{manifest.name} {state} {folder}."), style="bold", soft_wrap=True
+    )
+
+
+def _configure(manifest: Manifest, root: Path, server: Server | None, dry_run: bool) -> bool:
+    """Returns whether there was anything to do."""
+    console, told = open_console(), set()
+
+    def tell(effect: Rewritten | Ran) -> None:
+        if isinstance(effect, Ran):
+            line = f"{'Would run' if dry_run else 'Ran'} {effect.command}"
+        else:
+            line = f"{'Would change' if dry_run else 'Changed'} {effect.path}"
+        if line not in told:
+            told.add(line)
+            console.print(one_line(line), style="dim", soft_wrap=True)
+        if dry_run and isinstance(effect, Rewritten):
+            # With no context, since the lines around may hold the user's keys.
+            diff = difflib.unified_diff(effect.old.splitlines(), effect.new.splitlines(), n=0)
+            console.print(quoted("\n".join(d for d in list(diff)[2:] if d[0] != "@"), diff=True))
+
+    anyio.run(partial(configure, manifest, root, server, tell, dry_run=dry_run))
+    return bool(told)

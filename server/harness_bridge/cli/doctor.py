@@ -1,0 +1,37 @@
+"""harness doctor"""
+
+import json
+from dataclasses import asdict
+
+import anyio
+import click
+
+from harness_bridge import locations
+from harness_bridge.cli.checklist import checklist
+from harness_bridge.cli.options import json_option, policy_option, root_option
+from harness_bridge.cli.terminal import open_console
+from harness_bridge.diagnosis import diagnose
+
+_OUTCOMES = {"ok": True, "warning": None, "failed": False}
+
+
+@click.command()
+@root_option
+@policy_option
+@json_option
+@click.pass_context
+def doctor(context: click.Context, root: str, policy: str | None, as_json: bool) -> None:
+    """Check git, ripgrep, the sandbox, the policy, the state and the harnesses.
+
+    Exits 1 if something has failed. A warning alone does not.
+    """
+    findings = anyio.run(diagnose, locations.workspace_root(root), policy)
+    if as_json:
+        click.echo(json.dumps([asdict(finding) for finding in findings], indent=2))
+    else:
+        rows = (
+            (_OUTCOMES[f.status], f.name, f"{f.detail}\n→ {f.mend}" if f.mend else f.detail)
+            for f in findings
+        )
+        open_console().print(checklist(rows))
+    context.exit(1 if any(finding.status == "failed" for finding in findings) else 0)
