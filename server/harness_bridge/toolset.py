@@ -1,20 +1,24 @@
 """The tools that act on the workspace, with what they need while a turn lasts."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import asdict, dataclass
 from datetime import date
+from functools import partial
 from typing import Any
 
 from harness_bridge import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.setting import Setting
+from harness_bridge.skills import skills
+from harness_bridge.tasks import background_tasks
 from harness_manifests import manifests
 from harness_policy import Facts
-from harness_tools.commands.run import cmd_run
+from harness_tools.commands import Jobs, command_tools
 from harness_tools.fs import file_tools
 from harness_tools.git import git_tools
 from harness_tools.project.checks import Check, detect_checks
+from harness_tools.project.tools import Project, project_tools
 from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
 from harness_tools.tool import Tool
 
@@ -33,12 +37,22 @@ class Toolset:
 async def open_toolset(setting: Setting, memory: dict[str, Any]) -> AsyncIterator[Toolset]:
     """`memory` is the JSON that a run keeps between its turns."""
     sandbox, checks = await sandbox_for(setting), _checks_of_run(setting, memory)
-    yield Toolset(
-        [*file_tools(setting.policy), *git_tools(sandbox), cmd_run(setting.policy, sandbox)],
-        Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks]),
-        [] if sandbox.active else [f"There is {sandbox.description}."],
-        checks,
-    )
+    workspace, policy = setting.workspace, setting.policy
+    facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
+    rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
+    project = Project(policy, checks, rules_files, partial(skills, workspace.root))
+    async with (
+        background_tasks() as tasks,
+        aclosing(Jobs(workspace, sandbox, setting.ledger.folder, tasks)) as jobs,
+    ):
+        tools = [
+            *map(jobs.tracker.witnessing, file_tools(policy)),
+            *git_tools(sandbox),
+            *command_tools(jobs, facts.checks),
+            *project_tools(project),
+        ]
+        notices = [] if sandbox.active else [f"There is {sandbox.description}."]
+        yield Toolset(tools, facts, notices, checks)
 
 
 async def sandbox_for(setting: Setting) -> Sandbox:

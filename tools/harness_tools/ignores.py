@@ -15,6 +15,7 @@ class Ignores:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._rules: dict[str, GitIgnoreSpec | None] = {}
+        self._stamps: dict[str, int | None] = {}
         self._answers: dict[str, bool] = {"": False}
 
     def match(self, path: str) -> bool:
@@ -24,9 +25,14 @@ class Ignores:
             self._answers[path] = self.match(folder) or self._nearest_rule(folder, path)
         return self._answers[path]
 
+    def is_stale(self) -> bool:
+        """Whether a file on which the answers so far rest has changed."""
+        return any(_stamp(file) != stamp for file, stamp in self._stamps.items())
+
     def _nearest_rule(self, folder: str, path: str) -> bool:
         if folder not in self._rules:
-            self._rules[folder] = _read(f"{self._root}/{folder}.gitignore")
+            file = f"{self._root}/{folder}.gitignore"
+            self._stamps[file], self._rules[folder] = _stamp(file), _read(file)
         rules = self._rules[folder]
         if rules and (ignored := rules.check_file(path[len(folder) :]).include) is not None:
             return ignored
@@ -35,6 +41,13 @@ class Ignores:
 
 def _folder_of(path: str) -> str:
     return path[: path.rfind("/", 0, -1) + 1]
+
+
+def _stamp(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_ctime_ns
+    except OSError:
+        return None
 
 
 def _read(path: str) -> GitIgnoreSpec | None:

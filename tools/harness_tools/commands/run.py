@@ -1,71 +1,126 @@
 """cmd_run: one program with its arguments, and no shell between."""
 
+import math
 import os
 import shlex
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import anyio
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from harness_policy import Action, Category, Decision, Policy
+from harness_policy import Action, Category, Decision
+from harness_tools.commands.argv import as_seen_from_root, locate, refuse_shell_syntax, right_form
+from harness_tools.commands.jobs import Command, Jobs
 from harness_tools.errors import ToolError
-from harness_tools.process import folders_outside, is_executable
-from harness_tools.results import PAGE_BYTES, Result
-from harness_tools.sandbox import Sandbox
+from harness_tools.results import Result
 from harness_tools.tool import Arguments, Call, Context, Preview, Tool
 
-_INHERITED = ("HOME", "LANG", "LC_ALL", "TZ", "USER")
+CheckKeys = Collection[tuple[str, tuple[str, ...]]]
+"""The folder and the argv of each of the project's checks."""
+
+_DEFAULT_TIMEOUT_S = 600
+# Long enough to report a server that fails at once.
+_FIRST_WORDS_S = 0.5
 
 
 class RunArguments(Arguments):
     argv: list[str] = Field(min_length=1)
-    """The program and its arguments, a word each. No shell runs."""
+    """The program and its arguments, a word each."""
     cwd: str = "."
-    timeout_s: float = Field(600, gt=0)
+    timeout_s: float | None = Field(None, gt=0)
+    """600 by default; none in the background."""
+    background: bool = False
+    """Return an id at once, as for a server."""
+
+    @field_validator("argv", mode="before")
+    @classmethod
+    def _is_no_line(cls, value: object) -> object:
+        if isinstance(value, str):
+            raise ToolError("invalid", right_form(value))
+        return value
 
 
 class Run(Call):
     def __init__(
-        self, policy: Policy, sandbox: Sandbox, arguments: RunArguments, context: Context
+        self, jobs: Jobs, checks: CheckKeys, arguments: RunArguments, context: Context
     ) -> None:
-        self._settings, self._sandbox = policy.settings.commands, sandbox
-        self._arguments, self._context = arguments, context
-        cwd = context.workspace.resolve(arguments.cwd).path
-        self._folder = context.workspace.root / cwd
-        self.actions = [Action(Category.COMMAND, context.tool, argv=tuple(arguments.argv), cwd=cwd)]
+        self._jobs, self._arguments, self._context = jobs, arguments, context
+        root, argv = context.workspace.root, tuple(arguments.argv)
+        self._cwd = context.workspace.resolve(arguments.cwd).path
+        self._search_path = jobs.sandbox.environment()["PATH"]
+        refuse_shell_syntax(argv, root / self._cwd, self._search_path)
+        if (self._cwd, argv) not in checks:
+            argv = as_seen_from_root(argv, root, self._cwd)
+        self.actions = [Action(Category.COMMAND, context.tool, argv=argv, cwd=self._cwd)]
+        # A caller whose timeout fits the budget counts on an outcome, even after a slow approval.
+        budget_s = context.deadline - anyio.current_time()
+        self._must_end = not arguments.background and (arguments.timeout_s or math.inf) <= budget_s
 
     async def prepare(self, decision: Decision) -> None:
-        root, (name, *rest) = self._context.workspace.root, self._arguments.argv
-        folders = [str(root / folder) for folder in self._settings.search_path]
-        folders += folders_outside(root, os.environ.get("PATH", os.defpath))
-        places = [str(self._folder)] if "/" in name else folders
-        program = next(filter(is_executable, (os.path.join(p, name) for p in places)), None)
+        arguments, (name, *rest) = self._arguments, self._arguments.argv
+        folder = self._context.workspace.root / self._cwd
+        if not os.path.isdir(folder):
+            raise ToolError("not_found", f"{arguments.cwd} is not a folder. Check cwd.")
+        program = locate(name, folder, self._search_path)
         if program is None:
-            raise ToolError("not_found", f"There is no program named {name!r}. Check the name.")
-        self._argv = [program, *rest]
-        passed = (*_INHERITED, *self._settings.pass_env)
-        self._env = {name: os.environ[name] for name in passed if name in os.environ}
-        self._env |= {"PATH": os.pathsep.join(folders), **self._settings.env}
+            raise ToolError("not_found", self._no_program(name))
+        default_s = math.inf if arguments.background else _DEFAULT_TIMEOUT_S
+        timeout_s = arguments.timeout_s or default_s
+        self._command = Command([program, *rest], folder, decision.network, timeout_s)
+
+    def _no_program(self, name: str) -> str:
+        if "/" in name:
+            return (
+                f"{name} is no executable file in {self._cwd}. For a script, run its interpreter."
+            )
+        return f"There is no program {name} on PATH or in commands.search_path. Check the name."
 
     def preview(self) -> Preview:
-        detail = f"$ {shlex.join(self._argv)}\nin {self._folder}\n{self._sandbox.description}"
-        return Preview(f"run {shlex.join(self._arguments.argv)}", detail)
+        command, sandbox = self._command, self._jobs.sandbox
+        where = f"in {command.folder}{', in the background' * self._arguments.background}"
+        if not sandbox.active:
+            reach = f"There is {sandbox.description}."
+        else:
+            reach = f"It runs in {sandbox.description}, "
+            reach += "with the network." if command.network else "without the network."
+            if sandbox.marker.writes_allowed:
+                reach += " Approving also lets it read and change paths that the policy asks about."
+        program = os.stat(command.argv[0])
+        return Preview(
+            f"run {shlex.join(self._arguments.argv)}",
+            f"$ {shlex.join(command.argv)}\n{where}\n{reach}",
+            binding=f"{program.st_ino} {program.st_ctime_ns}",
+        )
 
     async def apply(self) -> Result:
-        with anyio.move_on_after(self._arguments.timeout_s):
-            done = await self._sandbox.run(self._argv, cwd=self._folder, env=self._env)
-            output = (done.stdout + done.stderr)[-PAGE_BYTES:].decode(errors="replace")
-            if done.code != 0:
-                raise ToolError("failed", f"Exit code {done.code}.\n{output}")
-            return Result(f"Exit code 0.\n{output}")
-        raise ToolError("timeout", "The command was stopped. Raise timeout_s, or run less.")
+        command, context = self._command, self._context
+        if self._must_end:
+            left_s = max(context.deadline - anyio.current_time(), 0.1)
+            command = replace(command, timeout_s=min(command.timeout_s, left_s))
+        job = self._jobs.start(command, context)
+        job.watch.in_background = self._arguments.background
+        try:
+            if self._arguments.background:
+                with anyio.move_on_at(context.deadline):
+                    await job.started.wait()
+            await job.wait(context, _FIRST_WORDS_S if self._arguments.background else math.inf)
+            if self._must_end:
+                await job.ended.wait()
+        except BaseException:
+            job.stop()
+            raise
+        job.watch.in_background |= not job.ended.is_set()
+        return job.result(context)
 
 
-def cmd_run(policy: Policy, sandbox: Sandbox) -> Tool[RunArguments]:
+def cmd_run(jobs: Jobs, checks: CheckKeys) -> Tool[RunArguments]:
     return Tool(
         "cmd_run",
-        "Run a program that the policy allows, and return its exit code and output.",
+        "Run a program that the policy allows, with no shell and no input. Returns its exit code, "
+        "output and the files that changed, or an id for cmd_poll if it takes long.",
         RunArguments,
-        partial(Run, policy, sandbox),
+        partial(Run, jobs, checks),
         [Category.COMMAND],
     )

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +14,8 @@ from harness_tools.sandbox.marks import Mark, Marker
 UNENTERED = frozenset(
     {".git", "node_modules", ".venv", "site-packages", "__pycache__", ".tox", ".nox", ".mypy_cache"}
 )
-# A folder that changed this recently may change again without getting another time.
-_SETTLING_NS = 2_000_000_000
+# What changed this recently may change again without getting another time.
+SETTLING_NS = 2_000_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +47,13 @@ class Tree:
             return None
         return "file" if name in listing.files else "folder" if name in listing.folders else None
 
-    def files(self, folder: str) -> Iterator[str]:
-        return (folder + name for name in self.listings[folder].files)
+    @cached_property
+    def unreadable(self) -> frozenset[str]:
+        return frozenset(f for f, listing in self.listings.items() if not listing.readable)
+
+    @cached_property
+    def nested_repositories(self) -> Sequence[str]:
+        return [f for f, listing in self.listings.items() if f and ".git" in listing.marked]
 
     @cached_property
     def guarded(self) -> Mapping[str, str | None]:
@@ -77,7 +82,7 @@ class Inventory:
             return self._tree
 
     def _update(self, stale: set[str]) -> None:
-        known, settled = self._tree.listings, time.time_ns() - _SETTLING_NS
+        known, settled = self._tree.listings, time.time_ns() - SETTLING_NS
         listings: dict[str, Listing] = {}
         stamps: dict[str, int | None] = {}
         changed, pending = False, [""]

@@ -80,6 +80,13 @@ class Marker:
             return Mark.BUILD if is_build else Mark.READ_ONLY
         return mark
 
+    def is_secret(self, path: str) -> bool:
+        return self._policy.guards.is_secret(path)
+
+    def denies(self, category: Category, path: str) -> bool:
+        action = Action(category, TOOL, path)
+        return decide(self._policy, action, self._facts).verdict is Verdict.DENY
+
     def _is_known_output(self, path: str) -> bool:
         return bool(_BUILD_OUTPUT.search(path)) and self._ignores.match(path)
 

@@ -32,6 +32,8 @@ class Invocation:
 
     argv: Sequence[str]
     env: Mapping[str, str]
+    view: View | None = None
+    """What it will see, if it is confined."""
 
 
 class Sandbox:
@@ -96,7 +98,7 @@ class Sandbox:
         temporary = Path("/tmp") if isinstance(self._mechanism, Bubblewrap) else cache / "tmp"
         env |= private_folders(cache, temporary) | self._policy.settings.commands.env
         view = View(places, network=network)
-        return Invocation(self._mechanism.wrap(argv, view, cwd, blank), env)
+        return Invocation(self._mechanism.wrap(argv, view, cwd, blank), env, view)
 
     async def run(
         self,

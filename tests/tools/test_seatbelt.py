@@ -1,0 +1,70 @@
+"""The text of the Seatbelt profile. These tests do not show that macOS accepts or enforces it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from harness_tools.sandbox.seatbelt import Seatbelt, profile
+from harness_tools.sandbox.view import Access, View
+
+PLACES = {
+    Path("/work/app/pkg/.env"): Access.HIDDEN,
+    Path("/work/app/.git"): Access.READ_ONLY,
+    Path("/work/app"): Access.WRITABLE,
+    Path("/state/cache"): Access.WRITABLE,
+    Path("/state"): Access.HIDDEN,
+    Path("/private/tmp"): Access.SCRATCH,
+}
+
+
+def last_word(text, operation, path):
+    """The verdict of the last rule on a path that names the operation."""
+    rules = re.findall(r'^\((allow|deny) ([^()]*) \((subpath|literal) "(.*)"\)\)$', text, re.M)
+    verdicts = [
+        verdict
+        for verdict, operations, kind, place in rules
+        if operation in operations.split()
+        and (Path(path).is_relative_to(place) if kind == "subpath" else path == place)
+    ]
+    return verdicts[-1] if verdicts else None
+
+
+@pytest.mark.parametrize(
+    ("operation", "path", "verdict"),
+    [
+        ("file-write*", "/work/app/pkg/a.py", "allow"),
+        ("file-write*", "/work/app/.git/hooks/x", "deny"),
+        ("file-read-data", "/work/app/.git/HEAD", "allow"),
+        ("file-read-data", "/work/app/pkg/.env", "deny"),
+        ("file-link", "/work/app/pkg/.env", "deny"),
+        ("file-write-unlink", "/work/app/pkg", "deny"),
+        ("file-write-unlink", "/work/app/pkg/a.py", "allow"),
+        ("file-read-data", "/state/ledger", "deny"),
+        ("file-write*", "/state/cache/a", "allow"),
+        ("file-write*", "/private/tmp/a", "deny"),
+        ("file-write*", "/work/application", None),
+    ],
+)
+def test_inner_places_come_after_outer_ones(operation, path, verdict):
+    assert last_word(profile(View(PLACES)), operation, path) == verdict
+
+
+def test_only_a_harness_starts_from_allow_and_only_a_rule_gives_the_network():
+    closed, online = profile(View(PLACES)), profile(View(PLACES, network=True))
+    assert closed.startswith("(version 1)\n(deny default)\n")
+    assert '(remote ip "*:*")' in online
+    assert "*:*" not in closed
+    assert profile(View({}, confined=False)) == "(version 1)\n(allow default)"
+
+
+def test_a_name_cannot_end_its_string():
+    text = profile(View({Path('/a")) (allow default) \\'): Access.HIDDEN}, network=True))
+    outside_strings = re.sub(r'"(?:[^"\\]|\\.)*"', "", text)
+    assert "allow default" not in outside_strings
+    assert outside_strings.count("(") == outside_strings.count(")")
+
+
+def test_the_command_follows_the_profile_unchanged():
+    argv = Seatbelt().wrap(["-p", "a b"], View(PLACES), Path("/work/app"), None)
+    assert argv[-6:] == ["/usr/bin/sandbox-exec", "-p", profile(View(PLACES)), "--", "-p", "a b"]

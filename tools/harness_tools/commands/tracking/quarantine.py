@@ -1,0 +1,70 @@
+"""Takes away the self-running files that a command made. No mount can forbid a new name."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+
+from harness_tools.changes import Change, Journal, Observation
+from harness_tools.commands.tracking.watch import Finding, Watch
+from harness_tools.errors import ToolError
+from harness_tools.workspace import Workspace
+from harness_tools.writer import write
+
+# All by which a new repository can name a program. Its history may stay.
+_OF_A_REPOSITORY = ("config", "config.worktree", "commondir", "hooks", "modules")
+
+
+def quarantine(workspace: Workspace, watch: Watch, path: str, spared: Collection[str]) -> None:
+    """Move what is at `path` to the byte store, but for the `spared` files in it. Blocks."""
+    is_repository = os.path.basename(path).casefold() == ".git" and _is_folder(workspace, path)
+    starts = [f"{path}/{name}" for name in _OF_A_REPOSITORY] if is_repository else [path]
+    changes = []
+    for found in (found for start in starts for found in _inner_first(workspace, start)):
+        if not any(f"{kept}/".startswith(f"{found}/") for kept in spared):
+            try:
+                changes += [Change(found, entry, None)] if (entry := workspace.entry(found)) else []
+            except ToolError:
+                watch.note(Finding.NOT_QUARANTINED, [found])
+                spared = [*spared, found]
+    try:
+        if changes:
+            write(workspace, _Quarantining(watch.journal), changes)
+            watch.note(Finding.QUARANTINED, [f"{path}/config"] if is_repository else [path])
+    except ToolError:
+        watch.note(Finding.NOT_QUARANTINED, [path])
+
+
+def _is_folder(workspace: Workspace, path: str) -> bool:
+    return os.path.isdir(workspace.root / path) and not os.path.islink(workspace.root / path)
+
+
+def _inner_first(workspace: Workspace, path: str) -> Iterator[str]:
+    if _is_folder(workspace, path):
+        with suppress(OSError):
+            for name in sorted(os.listdir(workspace.root / path)):
+                yield from _inner_first(workspace, f"{path}/{name}")
+    yield path
+
+
+@dataclass
+class _Quarantining:
+    """A journal for the write path that files its batch as a quarantine, and not as a tool's."""
+
+    journal: Journal
+
+    def lock(self) -> AbstractContextManager[object]:
+        return self.journal.lock()
+
+    def begin(self, changes: Sequence[Change]) -> int:
+        self.journal.observe(changes, "quarantine")
+        return 0
+
+    def settle(self, batch: int, *, applied: bool) -> None:
+        pass
+
+    def unsettled(self) -> Mapping[int, Sequence[Change]]:
+        return {}
+
+    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
+        self.journal.observe(changes, seen)

@@ -1,0 +1,162 @@
+"""Keeps one baseline for all the commands of a run, so that no change is recorded twice."""
+
+import logging
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from harness_policy import Category
+from harness_tools.changes import Change, Entry
+from harness_tools.commands.tracking import difference
+from harness_tools.commands.tracking.copies import Copies, Copy
+from harness_tools.commands.tracking.difference import Snapshot
+from harness_tools.commands.tracking.quarantine import quarantine
+from harness_tools.commands.tracking.survey import Survey, Surveyor
+from harness_tools.commands.tracking.watch import Finding, Watch
+from harness_tools.commands.tracking.witness import Witness
+from harness_tools.sandbox import Sandbox
+from harness_tools.sandbox.inventory import Tree
+from harness_tools.tool import Call, Context, Tool
+from harness_tools.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+
+class Tracker:
+    def __init__(self, workspace: Workspace, sandbox: Sandbox, scratch: Path) -> None:
+        self._workspace, self._sandbox = workspace, sandbox
+        self._surveyor = Surveyor(workspace.root, sandbox)
+        self._copies = Copies(workspace, scratch)
+        self._baseline = Snapshot(Survey(Tree({}), {}, ()), {})
+        self._watches: list[Watch] = []
+        self._written: dict[str, Entry | None] = {}
+        """What the file tools have written since the baseline."""
+        self._first_tree = self._baseline.survey.tree
+        """From when no command was running. Guarded paths that it lacks are new."""
+        self._spared: set[str] = set()
+        """New paths that are known not to be a command's."""
+        self._turn = anyio.Lock(fast_acquire=True)
+        self._is_secret = cache(lambda path: sandbox.marker.is_secret(path))
+
+    def close(self) -> None:
+        self._copies.close()
+
+    def witnessing(self, tool: Tool[Any]) -> Tool[Any]:
+        """The same tool, whose writes are not taken for a command's."""
+
+        def begin(arguments: Any, context: Context) -> Call:
+            context.journal = Witness(context.journal, self._hear)
+            return tool.begin(arguments, context)
+
+        return tool if tool.read_only else replace(tool, begin=begin)
+
+    def _hear(self, changes: Sequence[Change]) -> None:
+        if self._watches:
+            self._written |= {change.path: change.after for change in changes}
+            self._spared.update(change.path for change in changes)
+
+    async def begin(self, watch: Watch) -> Tree:
+        """Take the baseline. If that fails, the command must not start."""
+        async with self._turn:
+            running = self._watches[-1] if self._watches else None
+            self._watches.append(watch)
+            try:
+                if running:
+                    with anyio.CancelScope(shield=True):
+                        await self._advance(running)
+                else:
+                    survey = await self._surveyor.survey()
+                    await anyio.to_thread.run_sync(self._restart, watch, survey)
+            except BaseException:
+                self._watches.remove(watch)
+                raise
+            return self._baseline.survey.tree
+
+    async def catch_up(self, watch: Watch) -> None:
+        """Record what has changed since the baseline as seen by `watch`."""
+        with anyio.CancelScope(shield=True):
+            async with self._turn:
+                try:
+                    if watch in self._watches:
+                        await self._advance(watch)
+                except Exception:  # the command has run, so its result must still be told
+                    logger.exception("A command's changes could not be recorded")
+                    watch.failed = True
+
+    async def end(self, watch: Watch) -> None:
+        await self.catch_up(watch)
+        if watch in self._watches:
+            self._watches.remove(watch)
+
+    def _restart(self, watch: Watch, survey: Survey) -> None:
+        with watch.journal.lock():
+            self._baseline = Snapshot(survey, self._copy({*survey.loose, *self._written}))
+            self._first_tree, self._spared, self._written = survey.tree, set(self._written), {}
+
+    async def _advance(self, watch: Watch) -> None:
+        old, new = self._baseline, await self._surveyor.survey()
+        moved: set[str] = set()
+        for folder, status in new.statuses.items():
+            if (earlier := old.survey.statuses.get(folder)) and earlier.head != status.head:
+                moved.update(await status.repository.changed_between(earlier.head, status.head))
+        paths = {*new.loose, *moved}
+        committed = await self._committed(old.survey, paths - old.copies.keys())
+        if self._sandbox.active and new.tree is not self._first_tree:
+            # A confined command cannot move HEAD, so what came with a commit is the user's.
+            self._spared |= moved.difference(new.loose)
+            await anyio.to_thread.run_sync(self._quarantine, watch, new.tree)
+        await anyio.to_thread.run_sync(self._record, watch, new, paths, committed)
+
+    async def _committed(self, old: Survey, paths: Collection[str]) -> dict[str, Entry]:
+        """What the paths held that were as git had them."""
+        wanted = [p for p in sorted(paths) if old.tree.kind(p) == "file" and not self._is_secret(p)]
+        found, room = {}, difference.MAX_BYTES
+        for status in old.statuses.values():
+            its = [path for path in wanted[: difference.MAX_FILES] if old.status_of(path) is status]
+            if status.head:
+                async for path, entry in status.repository.committed(status.head, its):
+                    if (room := room - len(entry.data)) > 0:
+                        found[path] = entry
+        return found
+
+    def _quarantine(self, watch: Watch, tree: Tree) -> None:
+        for path, _ in tree.guarded.items() - self._first_tree.guarded.items():
+            quarantine(self._workspace, watch, path, list(self._spared))
+        locked = tree.unreadable - self._first_tree.unreadable
+        root = self._workspace.root
+        watch.note(Finding.LOCKED, (f or "." for f in locked if os.path.exists(root / f)))
+
+    def _record(
+        self, watch: Watch, new: Survey, paths: Collection[str], committed: Mapping[str, Entry]
+    ) -> None:
+        old, marker = self._baseline, self._sandbox.marker
+        with watch.journal.lock():
+            written, self._written = self._written, {}
+            now = self._copy({*paths, *old.copies, *written})
+            known = {p: difference.with_modes_of(e, now[p]) for p, e in committed.items()}
+            files = {p: e for p, e in written.items() if not e or e.kind != "folder"}
+            found = difference.compare(old, now, known | files, self._copies)
+            self._baseline = Snapshot(new, {path: now[path] for path in (*new.loose, *written)})
+            if found.changes:
+                batch = difference.with_folders(
+                    found.changes, old.survey.tree, self._workspace, written
+                )
+                watch.journal.observe(batch, "background" if watch.in_background else "command")
+        watch.note(Finding.CHANGED, [*(change.path for change in found.changes), *found.unrecorded])
+        watch.note(Finding.UNRECORDED, found.unrecorded)
+        for change in found.changes:
+            category = Category.WRITE if change.after else Category.DELETE
+            if marker.denies(category, change.path):
+                watch.note(Finding.FORBIDDEN, [change.path])
+
+    def _copy(self, paths: Collection[str]) -> dict[str, Copy | None]:
+        earlier = self._baseline.copies
+        return {
+            path: self._copies.take(path, earlier.get(path), secret=self._is_secret(path))
+            for path in paths
+        }

@@ -1,0 +1,172 @@
+"""project_inspect and project_skill. Neither runs anything, and neither grants anything."""
+
+import json
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from harness_policy import Action, Category, Policy
+from harness_tools.errors import ToolError
+from harness_tools.project.checks import Check, detect_packages
+from harness_tools.project.skills import SKILL_FILE, Skill
+from harness_tools.results import PAGE_BYTES, Result, clip, withheld
+from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.workspace import Location, Workspace
+
+_MAX_RESOURCES_NAMED = 40
+
+
+@dataclass(frozen=True)
+class Project:
+    policy: Policy
+    checks: Sequence[Check]
+    """As detected when the run started."""
+    rules_files: Collection[str]
+    skills: Callable[[], Sequence[Skill]]
+
+
+class InspectArguments(Arguments):
+    pass
+
+
+class Inspect(Call):
+    def __init__(self, project: Project, arguments: InspectArguments, context: Context) -> None:
+        self._project, self._context = project, context
+        self._hidden: set[str] = set()
+        self.actions = [context.action(Category.READ, Location("."), surveys=True)]
+
+    async def apply(self) -> Result:
+        sections = await anyio.to_thread.run_sync(self._sections)
+        lines = []
+        for heading, items in sections.items():
+            lines += [f"{heading}:", *(f"  {item}" for item in items)] if items else []
+        text = "\n".join(lines) or "No known kind of project is here. Look around with fs_list."
+        return Result(text + withheld(len(self._hidden)))
+
+    def _sections(self) -> dict[str, list[str]]:
+        project, workspace = self._project, self._context.workspace
+        packages = [p for p in detect_packages(workspace) if self._may_show(p.source)]
+        commands = [command for package in packages for command in package.commands]
+        folders = dict.fromkeys([".", *(package.folder for package in packages)])
+        rules = [os.path.normpath(f"{f}/{name}") for f in folders for name in project.rules_files]
+        return {
+            "Packages": [f"{p.folder}: {p.ecosystem}, with {p.manager}" for p in packages],
+            "Rules files": [
+                path
+                for path in rules
+                if os.path.isfile(workspace.root / path) and self._may_show(path)
+            ],
+            "Checks, for cmd_run": self._described(project.checks),
+            "Added during this run, so the policy treats them as ordinary commands": (
+                self._described([c for c in commands if c.kind != "dev" and self._is_new(c)])
+            ),
+            "Dev servers, for cmd_run with background": (
+                self._described([command for command in commands if command.kind == "dev"])
+            ),
+            "Skills, for project_skill": [
+                f"{s.name} ({s.origin}; {', '.join(s.harnesses)}): {clip(s.description, 300)}"
+                for s in project.skills()
+                if not s.path.is_relative_to(workspace.root)
+                or self._may_show(str(s.path / SKILL_FILE))
+            ],
+        }
+
+    def _is_new(self, command: Check) -> bool:
+        return all((c.cwd, c.argv) != (command.cwd, command.argv) for c in self._project.checks)
+
+    def _described(self, commands: Sequence[Check]) -> list[str]:
+        return [
+            f"{c.kind}: argv={json.dumps(c.argv)}{f' cwd={c.cwd}' * (c.cwd != '.')} ({c.source})"
+            for c in commands
+            if self._may_show(c.source)
+        ]
+
+    def _may_show(self, path: str) -> bool:
+        try:
+            if self._context.may_read(self._context.workspace.resolve(path).path):
+                return True
+        except ToolError:
+            pass
+        self._hidden.add(path)
+        return False
+
+
+class SkillArguments(Arguments):
+    name: str
+    resource: str = SKILL_FILE
+    """Another of its files, relative to the skill."""
+
+
+class LoadSkill(Call):
+    def __init__(self, project: Project, arguments: SkillArguments, context: Context) -> None:
+        self._project, self._arguments, self._context = project, arguments, context
+
+    async def name_actions(self) -> None:
+        name, resource, context = self._arguments.name, self._arguments.resource, self._context
+        skills = await anyio.to_thread.run_sync(self._project.skills)
+        skill = next((skill for skill in skills if skill.name == name), None)
+        if skill is None:
+            raise ToolError("not_found", f"There is no skill {name!r}. project_inspect lists them.")
+        self._folder = Workspace(skill.path)
+        try:
+            self._file = self._folder.resolve(resource)
+        except ToolError as error:
+            raise ToolError(error.code, f"{resource} is no file of the skill {name}.") from None
+        if skill.path.is_relative_to(context.workspace.root):
+            location = context.workspace.resolve(os.path.join(skill.path, resource))
+            self.actions = [context.action(Category.READ, location)]
+        elif any(map(self._project.policy.guards.is_secret, (self._file.path, resource))):
+            raise ToolError("denied", f"{resource} may hold secrets. Ask the user what you need.")
+        else:  # outside the root there is no path for a rule to match
+            self.actions = [Action(Category.READ, context.tool)]
+
+    async def apply(self) -> Result:
+        with self._folder.open(self._file.path) as file:
+            data = file.read(4 * PAGE_BYTES)
+        if b"\0" in data:
+            raise ToolError("invalid", f"{self._file.path} is not text, so it cannot be shown.")
+        heading = f"[{self._folder.root / self._file.path}. A skill permits nothing by itself."
+        if self._file.path == SKILL_FILE and (others := self._resources()):
+            heading += f" Its resources: {clip(', '.join(others), 1000)}."
+        return Result(f"{heading}]\n{data.decode('utf-8-sig', 'replace')}")
+
+    def _resources(self) -> list[str]:
+        return list(islice(filter(self._may_name, _files(self._folder.root)), _MAX_RESOURCES_NAMED))
+
+    def _may_name(self, name: str) -> bool:
+        path, root = self._folder.root / name, self._context.workspace.root
+        if path.is_relative_to(root):
+            return self._context.may_read(str(path.relative_to(root)))
+        return not self._project.policy.guards.is_secret(name)
+
+
+def _files(folder: Path) -> Iterator[str]:
+    for outer, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (os.path.relpath(os.path.join(outer, name), folder) for name in sorted(names))
+        yield from (path for path in paths if path != SKILL_FILE)
+
+
+def project_tools(project: Project) -> list[Tool[Any]]:
+    return [
+        Tool(
+            "project_inspect",
+            "Describe the project: its packages, rules files, checks, dev servers and skills.",
+            InspectArguments,
+            partial(Inspect, project),
+            [Category.READ],
+        ),
+        Tool(
+            "project_skill",
+            "Load the instructions of a skill that project_inspect lists.",
+            SkillArguments,
+            partial(LoadSkill, project),
+            [Category.READ],
+        ),
+    ]

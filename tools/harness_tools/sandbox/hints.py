@@ -1,0 +1,57 @@
+"""Tells when a failure looks like the sandbox's doing, and which setting is behind it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness_tools.sandbox.view import Access, View
+
+_NOT_WRITABLE = re.compile(
+    r"read-only file ?system|\bEROFS\b|resource busy|\bEBUSY\b|operation not permitted", re.I
+)
+_ACROSS_MOUNTS = re.compile(r"cross-device link|\bEXDEV\b", re.I)
+_NO_NETWORK = re.compile(
+    r"network is unreachable|name resolution|could not resolve|couldn't resolve|getaddrinfo"
+    r"|name or service not known|dns error|dial (?:tcp|udp)|connection refused"
+    r"|\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b",
+    re.I,
+)
+
+
+def hints(output: str, view: View, root: Path) -> Iterator[str]:
+    if re.match(r"(?:bwrap|sandbox-exec): ", output):
+        yield (
+            "The sandbox could not start the command. If its interpreter is in a hidden folder, "
+            "the user can add that to sandbox.readable in the policy."
+        )
+    if _NOT_WRITABLE.search(output):
+        yield (
+            "The sandbox may have refused a write. Commands cannot write outside the workspace, "
+            "in .git (use git_commit), or where the policy denies it. The user can add a path to "
+            "sandbox.writable in the policy."
+        )
+    if _ACROSS_MOUNTS.search(output):
+        yield (
+            "In the sandbox, a file cannot be renamed from /tmp, or across a folder that holds a "
+            "protected path. Copy it, use fs_move, or ask the user about sandbox.mode."
+        )
+    if not view.network and _NO_NETWORK.search(output):
+        yield (
+            "The sandbox gave this command no network, not even to the servers of other commands. "
+            "The user can set network = true on a rule for it in the policy."
+        )
+    hidden = [place for place, access in view.places.items() if access is Access.HIDDEN]
+    if any(_names(output, path.name) for path in hidden if path.is_relative_to(root)):
+        yield (
+            "The sandbox shows secrets and unreadable paths as empty. The user can allow reading "
+            "a path, or add a secret to sandbox.show_secrets in the policy."
+        )
+    for path in hidden:
+        is_apart = not path.is_relative_to(root) and not root.is_relative_to(path)
+        if is_apart and _names(output, str(path)):
+            yield f"The sandbox hides {path}. The user can add it to sandbox.readable."
+            return
+
+
+def _names(output: str, name: str) -> bool:
+    return name in output and bool(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-]\w)", output))
