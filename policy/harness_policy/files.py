@@ -85,6 +85,7 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
         raise PolicyError(f"{path}: lists or tables are nested too deeply") from None
     if not isinstance(raw.get("version"), int) or raw["version"] is True:
         raw["version"] = None  # true and 1.0 equal 1
+    _turn_backslashes(raw)
     lines = _rule_lines(text, raw)
     try:
         return Document.model_validate(raw), lines
@@ -95,6 +96,13 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
                 for key, message in describe(error).items()
             )
         ) from None
+
+
+def _turn_backslashes(raw: dict[str, Any]) -> None:
+    """In the settings that hold plain paths. Patterns do this themselves."""
+    for table, key in ("commands", "search_path"), ("sandbox", "readable"), ("sandbox", "writable"):
+        if isinstance(raw.get(table), dict) and isinstance(paths := raw[table].get(key), list):
+            paths[:] = [p.replace("\\", "/") if isinstance(p, str) else p for p in paths]
 
 
 def _rule_lines(text: str, raw: dict[str, Any]) -> dict[tuple[str | int, ...], int]:

@@ -77,6 +77,7 @@ def test_a_file_saved_on_windows_loads_the_same(project, encoding):
     policy = load_policy(project.root, project.root / "p.toml")
     names = ["src/gen/a", "src/a", "tools/bin/x"]
     assert [verdict(policy, f"write {name}") for name in names] == ["deny", "allow", "ask"]
+    assert policy.settings.commands.search_path == ["tools/bin"]
     assert policy.base.digest == load_policy(project.root, project.root / "unix.toml").base.digest
 
 

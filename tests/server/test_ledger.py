@@ -17,8 +17,14 @@ from harness_bridge import Scope
 from harness_bridge.ledger import Ledger, database
 from harness_bridge.ledger.pruning import prune
 from tests.support.project import HARNESS
+from tests.support.quick import QuickProject
 
 DAY = 24 * 60 * 60
+
+
+@pytest.fixture
+def project(home):
+    return QuickProject(home.parent / "project")
 
 
 @pytest.fixture
@@ -188,7 +194,7 @@ async def test_old_runs_go_once_a_day_but_never_a_live_one(project, state):
         os.utime(state / "pruned", (0, 0))
         pruning = await stack.enter_async_context(project.agent())
         with anyio.fail_after(30):
-            while (state / "pruned").stat().st_mtime == 0:
+            while (state / "pruned").stat().st_mtime == 0:  # noqa: ASYNC110
                 await anyio.sleep(0.02)
     kept = {recent, latest, live.endpoint.run, pruning.endpoint.run}
     assert {run["id"] for run in project.json("runs")} == kept == set(os.listdir(state / "runs"))

@@ -1,13 +1,21 @@
 """harness init, trust and policy."""
 
 import json
+import re
 import tomllib
 from importlib.resources import files
 
 import jsonschema
 import pytest
 
+from tests.support.quick import QuickProject
+
 FILE = ".harness-bridge.toml"
+
+
+@pytest.fixture
+def project(home):
+    return QuickProject(home.parent / "project")
 
 
 def explain(project, tool, *flags, **arguments):
@@ -26,12 +34,7 @@ def test_init_allows_the_detected_checks_and_overwrites_nothing(project):
 
 def test_the_examples_that_init_writes_are_valid(project):
     project.harness("init")
-    lines = project.read(FILE).split("\n")
-    bare = [
-        line[2:] if line[:3] == "# [" or " = " in line[:14] and line[0] == "#" else line
-        for line in lines
-    ]
-    project.write({FILE: "\n".join(bare)})
+    project.write({FILE: re.sub(r"(?m)^# (?=\[\[|\w+ = )", "", project.read(FILE))})
     assert "3 rules" in project.harness("policy", "check", FILE).stdout
 
 
@@ -68,9 +71,11 @@ def test_explain_names_the_rule_and_neither_runs_nor_records(project):
         "[upstreams.db]\ncommand = ['touch', 'started']"
     )
     call = ("cmd_run", '{"argv": ["git", "-C", ".", "push"]}')
-    assert project.harness("policy", "explain", *call, "--policy", policy).stdout == (
-        f"deny  command git -C . push\n      by [[deny]] at {policy}:5\n      Open a pull request.\n"
-    )
+    assert project.harness("policy", "explain", *call, "--policy", policy).stdout.splitlines() == [
+        "deny  command git -C . push",
+        f"      by [[deny]] at {policy}:5",
+        "      Open a pull request.",
+    ]
     for tool, arguments, expected in [
         ("cmd_run", {"argv": ["touch", "made"]}, "allow"),
         ("fs_write", {"path": "made", "content": ""}, "allow"),

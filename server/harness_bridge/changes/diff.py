@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from harness_bridge.changes.history import by_path, in_effect, stretches
 from harness_bridge.changes.merge import ConflictError, revert
+from harness_bridge.changes.plan import is_folder
 from harness_bridge.inert import one_line
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import Changes, Step
+from harness_bridge.ledger.changes import Changes, Step, lasting
 from harness_tools.changes import Change
 from harness_tools.diffs import git_patch
 
@@ -35,15 +36,16 @@ def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
 def remark(steps: Sequence[Step], *, changed: bool) -> str | None:
     """How a path's changes were seen, unless tools made all of them."""
     origins = {step.origin for step in steps if not step.undone}
-    if "quarantine" in origins:
+    if "quarantine" in origins and not all(map(is_folder, steps)):
         return _SEEN["quarantine"]
     return next((_SEEN[origin] for origin in _SEEN if changed and origin in origins), None)
 
 
 def net_changes(store: Changes, steps: Sequence[Step]) -> list[Change]:
     """One change for a path, or several where somebody else changed the same lines between."""
-    if all(step.undone or step.origin == "undo" for step in steps):
-        return []
+    steps = lasting(steps)
+    if {step.undone for step in steps if step.origin != "undo"} == {True}:
+        return []  # whether the undo wrote it, or found it put back by hand
     net: list[Change] = []
     for change in reversed(stretches(store, steps)):
         try:

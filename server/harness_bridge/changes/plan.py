@@ -52,7 +52,8 @@ def choose(steps: Sequence[Step], named: Sequence[str]) -> list[Step]:
         if named and not within:
             raise RefusalError(f"The run has no change to {name} to undo.")
         # Taking back what came before the quarantine as well would remove the file again.
-        released = [s for s in within if s.origin == "quarantine" and s.path == name][-1:]
+        latest = [s.batch for s in within if s.origin == "quarantine" and s.path == name][-1:]
+        released = [s for s in within if s.batch in latest]
         chosen.update(released or _ordinary(within, background=name != "."))
     holding = {folder for step in chosen for folder in folders_of(step.path)}
     return [s for s in steps if s in chosen or (s.path in holding and is_folder(s))]

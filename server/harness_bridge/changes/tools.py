@@ -1,8 +1,7 @@
 """run_changes and run_undo: the model's own view of its run, under the policy."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import anyio
 from pydantic import Field
@@ -10,16 +9,16 @@ from pydantic import Field
 from harness_bridge.changes.diff import net_changes, remark
 from harness_bridge.changes.history import by_path, in_effect
 from harness_bridge.changes.plan import choose, is_folder, plan_reversal
+from harness_bridge.changes.reversal import carry_out
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import CallJournal, Changes, Purpose, Step
+from harness_bridge.ledger.changes import Changes, Step
 from harness_bridge.ledger.runs import RunRecord
 from harness_policy import Action, Category, Decision
 from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, page, withheld
 from harness_tools.tool import Arguments, Call, Context, Preview, Tool
-from harness_tools.writer import write
 
 
 class ChangesArguments(Arguments):
@@ -100,11 +99,9 @@ class Undo(Call):
 
     async def apply(self) -> Result:
         plan, context = self._plan, self._context
-        if plan.steps:
-            journal = replace(
-                cast(CallJournal, context.journal), purpose=Purpose("undo", plan.steps)
-            )
-            await anyio.to_thread.run_sync(write, context.workspace, journal, plan.changes)
+        await anyio.to_thread.run_sync(
+            carry_out, plan, context.workspace, context.journal, self._store
+        )
         if not plan.paths:
             return Result("There is nothing to undo.")
         shown = list(filter(context.may_read, plan.paths))

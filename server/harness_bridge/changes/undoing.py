@@ -3,17 +3,17 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from harness_bridge.changes.history import in_effect
 from harness_bridge.changes.plan import Plan, choose, plan_reversal
+from harness_bridge.changes.reversal import carry_out
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import CallJournal, Purpose
+from harness_bridge.ledger.changes import CallJournal
 from harness_tools.errors import ToolError
 from harness_tools.workspace import Workspace
-from harness_tools.writer import recover, write
+from harness_tools.writer import recover
 
 
 def undo(
@@ -34,8 +34,8 @@ def undo(
             plan_reversal(workspace, ledger.changes, steps),
             "Mend these by hand, or undo the other paths by name.",
         )
-        if plan.steps and not dry_run:
-            write(workspace, replace(journal, purpose=Purpose("undo", plan.steps)), plan.changes)
+        if not dry_run:
+            carry_out(plan, workspace, journal, ledger.changes)
     return plan.paths
 
 
@@ -47,9 +47,8 @@ def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> list[str]:
         plan = _without_conflict(
             plan_reversal(workspace, ledger.changes, steps), "Mend these by hand, then try again."
         )
-        if steps and not dry_run:
-            purpose = Purpose("redo", redoes=steps[0].batch)
-            write(workspace, replace(journal, purpose=purpose), plan.changes)
+        if not dry_run:
+            carry_out(plan, workspace, journal, ledger.changes)
     return plan.paths
 
 

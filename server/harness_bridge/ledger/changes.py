@@ -3,9 +3,9 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -43,14 +43,15 @@ class Step:
     undone: bool
 
 
-@dataclass(frozen=True)
-class Purpose:
-    """Why a batch is written."""
-
-    origin: Origin = "tool"
-    undoes: Sequence[Step] = ()
-    redoes: int | None = None
-    """The batch of an undo. Once this one is applied, the two cancel out and are forgotten."""
+def lasting(steps: Iterable[Step]) -> list[Step]:
+    """Without the quarantine of what was never recorded as made: it leaves things as they were."""
+    kept: list[Step] = []
+    latest: dict[str, Stored | None] = {}
+    for step in steps:
+        if step.origin != "quarantine" or latest.get(step.path) == step.before:
+            kept.append(step)
+            latest[step.path] = step.after
+    return kept
 
 
 class Changes:
@@ -71,21 +72,14 @@ class Changes:
             lock.release()
 
     def add(
-        self,
-        run: RunRecord,
-        call: int,
-        purpose: Purpose,
-        changes: Sequence[Change],
-        *,
-        applied: bool,
+        self, run: RunRecord, call: int, origin: Origin, changes: Sequence[Change], *, applied: bool
     ) -> int:
         execute = self._database.execute
         contents = {e.digest: e.data for c in changes for e in (c.before, c.after) if e}
-        # Only an intent has to outlast a power cut: it is what a half-made write is mended from.
-        with self._blobs.storing(contents), self._database.transaction(durable=not applied):
+        with self._blobs.storing(contents), self._database.transaction(durable=True):
             ((batch,),) = execute(
-                "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING id",
-                (run.id, run.turn, call, purpose.origin, applied, purpose.redoes),
+                "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?, NULL) RETURNING id",
+                (run.id, run.turn, call, origin, applied),
             )
             for position, change in enumerate(changes):
                 sides = (*_columns(change.before), *_columns(change.after))
@@ -93,12 +87,24 @@ class Changes:
                     "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
                     (batch, position, os.fsencode(change.path), *sides),
                 )
-            for step in purpose.undoes:
+        return int(batch)
+
+    def mark_reversal(self, batch: int, steps: Sequence[Step]) -> None:
+        """Note that an unsettled batch takes `steps` back. If it is never applied, the note goes
+        with it. Taking back an undo is a redo: once applied, the two cancel out."""
+        execute = self._database.execute
+        with self._database.transaction():
+            if steps[0].origin == "undo":
+                redo = "UPDATE batches SET origin = 'redo', redoes = ? WHERE id = ?"
+                execute(redo, (steps[0].batch, batch))
+                return
+            execute("UPDATE batches SET origin = 'undo' WHERE id = ?", (batch,))
+            for step in steps:
                 execute(
-                    "UPDATE changes SET undone_by = ? WHERE batch = ? AND position = ?",
+                    "UPDATE changes SET undone_by = ?"
+                    " WHERE batch = ? AND position = ? AND undone_by IS NULL",
                     (batch, step.batch, step.position),
                 )
-        return int(batch)
 
     def settle(self, batch: int, *, applied: bool) -> None:
         execute = self._database.execute
@@ -134,7 +140,7 @@ class Changes:
 
     def changed_files(self, run: str, turn: int | None = None) -> list[str]:
         """The files and links that differ between the start of a run or a turn, and its end."""
-        steps = self._steps("run = ? AND turn = coalesce(?, turn) AND applied", run, turn)
+        steps = lasting(self._steps("run = ? AND turn = coalesce(?, turn) AND applied", run, turn))
         first = {step.path: step.before for step in reversed(steps)}
         last = {step.path: step.after for step in steps}
         return sorted(
@@ -187,7 +193,6 @@ class CallJournal:
     """0 for what no call does, such as `harness undo`."""
     announce: Callable[[int, Sequence[Change]], None] = lambda call, changes: None
     """Hears of each batch that is on disk. May be called from a worker thread."""
-    purpose: Purpose = field(default_factory=Purpose)
     _own: tuple[int, Sequence[Change]] | None = None
 
     @contextmanager
@@ -196,7 +201,7 @@ class CallJournal:
             yield
 
     def begin(self, changes: Sequence[Change]) -> int:
-        batch = self.store.add(self.run, self.call, self.purpose, changes, applied=False)
+        batch = self.store.add(self.run, self.call, "tool", changes, applied=False)
         self._own = batch, changes
         return batch
 
@@ -209,5 +214,5 @@ class CallJournal:
         return self.store.unsettled(self.run.root)
 
     def observe(self, changes: Sequence[Change], seen: Observation) -> None:
-        self.store.add(self.run, self.call, Purpose(seen), changes, applied=True)
+        self.store.add(self.run, self.call, seen, changes, applied=True)
         self.announce(self.call, changes)

@@ -1,0 +1,47 @@
+"""Sends a plan down the one write path, and has the ledger note what it takes back."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from harness_bridge.changes.plan import Plan
+from harness_bridge.ledger.changes import Changes, Step
+from harness_tools.changes import Change, Journal, Observation
+from harness_tools.workspace import Workspace
+from harness_tools.writer import write
+
+
+def carry_out(plan: Plan, workspace: Workspace, journal: Journal, store: Changes) -> None:
+    """Blocks."""
+    if not plan.steps:
+        return
+    journal = _Marking(journal, store, plan.steps)
+    if plan.changes:
+        write(workspace, journal, plan.changes)
+    else:  # somebody has put it all back by hand
+        with journal.lock():
+            journal.settle(journal.begin([]), applied=True)
+
+
+@dataclass
+class _Marking:
+    journal: Journal
+    store: Changes
+    steps: Sequence[Step]
+
+    def begin(self, changes: Sequence[Change]) -> int:
+        batch = self.journal.begin(changes)
+        self.store.mark_reversal(batch, self.steps)
+        return batch
+
+    def lock(self) -> AbstractContextManager[object]:
+        return self.journal.lock()
+
+    def settle(self, batch: int, *, applied: bool) -> None:
+        self.journal.settle(batch, applied=applied)
+
+    def unsettled(self) -> Mapping[int, Sequence[Change]]:
+        return self.journal.unsettled()
+
+    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
+        self.journal.observe(changes, seen)
