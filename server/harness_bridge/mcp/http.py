@@ -35,8 +35,10 @@ async def serve_http(server: Server[Any]) -> AsyncIterator[Address]:
         address = Address(f"http://{host}{_PATH}", secrets.token_urlsafe(32))
         sessions = StreamableHTTPSessionManager(
             server,
-            # With no origins listed, any request from a web page is refused.
-            security_settings=TransportSecuritySettings(allowed_hosts=[host]),
+            # We serve no page, so no web page has this origin.
+            security_settings=TransportSecuritySettings(
+                allowed_hosts=[host], allowed_origins=[f"http://{host}"]
+            ),
             max_request_body_size=MAX_MESSAGE_BYTES,
             session_idle_timeout=None,
         )
