@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from harness_bridge.discovery import Harness, discover
     from harness_bridge.errors import BridgeError
     from harness_bridge.extensions.host import HostTool
+    from harness_bridge.runs.checkouts import clone
     from harness_bridge.runs.run import Run
     from harness_bridge.runs.served import Endpoint
     from harness_bridge.runs.verdict import Require
@@ -34,6 +35,7 @@ __all__ = [
     "Scope",
     "ToolError",
     "__version__",
+    "clone",
     "discover",
     "events",
 ]
@@ -51,6 +53,7 @@ _HOMES = {
     "Run": ".runs.run",
     "Scope": ".scope",
     "ToolError": "harness_tools.errors",
+    "clone": ".runs.checkouts",
     "discover": ".discovery",
 }
 

@@ -15,13 +15,14 @@ from harness_bridge.extensions.host import HostTool
 from harness_bridge.gate.gate import DEFAULT_BUDGET_S
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
+from harness_bridge.runs.checkouts import add_worktree, is_ours
 from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.hosting import Hosting
-from harness_bridge.runs.resuming import remember_policy, resumed
+from harness_bridge.runs.resuming import policy_reference, resumed
 from harness_bridge.runs.run import Run, Terms, check_prompt
 from harness_bridge.runs.served import BACKLOG, Endpoint, served_run
 from harness_bridge.runs.tools import Output
-from harness_bridge.runs.verdict import Require
+from harness_bridge.runs.verdict import Require, ensure_checks
 from harness_bridge.scope import Scope, scope_key
 from harness_bridge.setting import open_setting
 from harness_bridge.tasks import background_tasks
@@ -95,6 +96,7 @@ class Bridge:
         timeout: float | None = None,
         schema: Mapping[str, Any] | None = None,
         require: Require | None = None,
+        worktree: bool = False,
         resume: str | None = None,
     ) -> Run:
         """Launch a harness with the bridge as its only way to the workspace, and return at once.
@@ -105,22 +107,37 @@ class Bridge:
             timeout: Seconds after which a turn fails.
             schema: A JSON Schema that the result's `output` must match.
             require: What else must hold for a turn to count as finished.
+            worktree: Work on a new branch in a git worktree, and leave the root alone.
             resume: The id of an earlier run, which gets another turn.
         """
         hosting, manifest, require = self._hosting, manifest_of(harness), require or Require()
         check_prompt(prompt)
         if schema is not None:
             Output(schema)
-        remembered = {} if self._policy is None and resume else remember_policy(self._policy)
+        memory: dict[str, Any] = {"checkout": str(hosting.setting.workspace.root)}
         if resume:
-            record, setting = resumed(hosting, resume, harness, self._policy)
-            hosting, model = replace(hosting, setting=setting), model or record.memory.get("model")
+            memory, setting = resumed(hosting, resume, harness, self._policy)
+            hosting = replace(hosting, setting=setting)
+            if worktree and not is_ours(setting.workspace.root):
+                raise BridgeError(f"Run {resume} did not begin in a worktree. Start a new run.")
         if hosting.answering == "deny" and hosting.setting.policy.is_fallback:
             raise BridgeError(
                 "The default policy asks before each change, and nobody can be asked here. "
                 "Choose one with --policy (read-only, coding or a file), or use --approvals queue."
             )
-        terms = Terms(manifest, model, timeout, schema, require, remembered | {"model": model})
+        if require.checks:
+            ensure_checks(hosting.setting, memory)
+        if worktree and not resume:
+            workspace, notices = await add_worktree(hosting.setting.workspace)
+            hosting = replace(
+                hosting, setting=replace(hosting.setting, workspace=workspace), notices=notices
+            )
+        remembered = {
+            "checkout": memory["checkout"],
+            "policy": policy_reference(self._policy) or memory.get("policy"),
+            "model": model or memory.get("model"),
+        }
+        terms = Terms(manifest, remembered["model"], timeout, schema, require, remembered)
         return Run(resume or hosting.new_run(harness).id, hosting, terms, self._tasks, prompt)
 
     @asynccontextmanager

@@ -12,6 +12,7 @@ __all__ = [
     "Event",
     "Failure",
     "QuestionAsked",
+    "RunDiff",
     "RunFinished",
     "RunStarted",
     "Text",
@@ -139,6 +140,14 @@ class Usage(Event):
     output_tokens: int
     cost_usd: float | None
     """Only where the harness gives it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunDiff(Event):
+    """All that a run in a worktree or a clone has changed so far, as a patch."""
+
+    type: ClassVar[str] = "run.diff"
+    diff: str
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,22 @@
 """harness run"""
 
 import json
+import shutil
 import sys
-from contextlib import closing
+from contextlib import AsyncExitStack, ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import anyio
 import click
 
-from harness_bridge import Bridge, Require, Run, locations
+from harness_bridge import Bridge, Require, Run, clone, locations
 from harness_bridge.approvals.requests import Answering
 from harness_bridge.cli.live import LiveView
 from harness_bridge.cli.options import SECONDS, policy_option, root_option
 from harness_bridge.cli.prompt import TerminalApprover
 from harness_bridge.cli.signals import on_interrupt
-from harness_bridge.cli.terminal import open_console
+from harness_bridge.cli.terminal import open_console, quoted
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_bridge.runs.resuming import checkout_of
@@ -37,56 +38,71 @@ _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
 @click.option("--resume", metavar="RUN", help="Add a turn to an earlier run, under its policy.")
 @click.option("--timeout", type=SECONDS, metavar="S", help="Fail the turn after S seconds.")
 @click.option(
+    "--check", is_flag=True, help="Then run the project's checks; a failure fails the run."
+)
+@click.option(
     "--schema",
     type=click.Path(dir_okay=False, path_type=Path),
     help="A JSON Schema that the run's output must match.",
 )
+@click.option("--worktree", is_flag=True, help="Work on a new branch, in a git worktree.")
+@click.option("--repo", metavar="URL", help="Work in a new clone, and print the diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print one event a line.")
 @click.pass_context
 def run(
     context: click.Context,
+    /,
     *,
-    harness: str,
     prompt: str,
     root: str,
     policy: str | None,
-    model: str | None,
     approvals: str | None,
-    resume: str | None,
-    timeout: float | None,
+    check: bool,
     schema: Path | None,
+    repo: str | None,
     as_json: bool,
+    **terms: Any,
 ) -> None:
     """Run one turn of a harness, with the bridge as its only way to the workspace.
 
-    ID is claude, codex, cursor or opencode. Without PROMPT, or with -, the prompt is read from
-    standard input.
+    ID is a harness's id, as `harness discover` lists them. Without PROMPT, or with -, the prompt
+    is read from standard input.
     """
-    if resume and context.get_parameter_source("root") is click.core.ParameterSource.DEFAULT:
+    has_root = context.get_parameter_source("root") is not click.core.ParameterSource.DEFAULT
+    if repo and (has_root or terms["resume"]):
+        raise click.UsageError("--repo makes a new root, so it goes without --root and --resume.")
+    if terms["resume"] and not has_root:
         with closing(Ledger(locations.state_folder())) as ledger:
-            root = str(checkout_of(ledger.runs.get(resume)))
-    output_schema = _read_schema(schema) if schema else None
-    text = _read_prompt() if prompt == "-" else prompt
-    console = open_console(stderr=as_json)
+            root = str(checkout_of(ledger.runs.get(terms["resume"])))
+    terms["worktree"] &= not repo  # a clone is already the run's own
+    terms |= {"schema": schema and _read_schema(schema), "require": Require(checks=check)}
+    terms["prompt"] = _read_prompt() if prompt == "-" else prompt
+    # Standard output belongs to the events, or to the diff, if either was asked for.
+    console = open_console(stderr=as_json or bool(repo))
+    # A prompt that was piped in leaves the keyboard free; any other redirection means a script.
+    has_terminal = console.file.isatty() and (prompt == "-" or sys.stdin.isatty())
 
     async def work() -> int:
         approver: Answering = "queue" if approvals == "queue" else "deny"
         screen = anyio.Lock()
-        if approvals == "terminal" or (approvals is None and _is_interactive(prompt, as_json)):
+        if approvals == "terminal" or (approvals is None and has_terminal):
             approver = TerminalApprover(console)
             screen = approver.screen
-        async with Bridge(root, policy=policy, approver=approver) as bridge:
-            started = await bridge.start(
-                harness,
-                text,
-                model=model,
-                timeout=timeout,
-                schema=output_schema,
-                require=Require(),
-                resume=resume,
-            )
+        async with AsyncExitStack() as stack:
+            with ExitStack() as unless_started:
+                place = await clone(repo) if repo else root
+                if repo:
+                    unless_started.callback(shutil.rmtree, place, ignore_errors=True)
+                bridge = await stack.enter_async_context(
+                    Bridge(place, policy=policy, approver=approver)
+                )
+                started = await bridge.start(**terms)
+                unless_started.pop_all()
             await _follow(started, None if as_json else LiveView(console), screen)
-            return _EXIT_CODES[(await started.result()).status]
+            if repo and not as_json:
+                _print_patch(await started.diff())
+            status = (await started.result()).status
+        return _EXIT_CODES[status]
 
     context.exit(anyio.run(work))
 
@@ -101,11 +117,11 @@ async def _follow(started: Run, view: LiveView | None, screen: anyio.Lock) -> No
                     view.show(event)
 
 
-def _is_interactive(prompt: str, as_json: bool) -> bool:
-    """A person can see a question, and can type, unless only the prompt was piped in."""
-    return (sys.stderr if as_json else sys.stdout).isatty() and (
-        prompt == "-" or sys.stdin.isatty()
-    )
+def _print_patch(patch: bytes) -> None:
+    if sys.stdout.isatty():
+        open_console().print(quoted(patch.decode(errors="backslashreplace"), diff=True))
+    else:
+        sys.stdout.buffer.write(patch)
 
 
 def _read_prompt() -> str:
@@ -119,8 +135,11 @@ def _read_prompt() -> str:
 
 def _read_schema(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        schema = json.loads(path.read_bytes())
     except OSError as error:
         raise BridgeError(f"The schema {path} cannot be read: {error.strerror}.") from None
     except ValueError as error:
         raise BridgeError(f"The schema {path} is not JSON: {error}.") from None
+    if not isinstance(schema, dict):
+        raise BridgeError(f"The schema {path} must be a JSON object.")
+    return schema

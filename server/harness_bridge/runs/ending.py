@@ -3,9 +3,11 @@
 import logging
 from dataclasses import replace
 
+from harness_bridge.changes import run_diff
 from harness_bridge.errors import BridgeError
-from harness_bridge.events import Failure, RunFinished
+from harness_bridge.events import Failure, RunDiff, RunFinished
 from harness_bridge.gate import Gate
+from harness_bridge.runs.checkouts import is_ours
 from harness_bridge.runs.turn import Turn
 from harness_tools.results import valid_unicode
 
@@ -17,6 +19,9 @@ def end_turn(turn: Turn, gate: Gate | None, end: RunFinished) -> None:
     try:
         changed = turn.ledger.changes.changed_files(turn.record.id, turn.record.turn)
         turn.ledger.runs.finish_turn(turn.record, end.status)
+        if is_ours(turn.record.root):
+            patch = run_diff(turn.ledger, turn.record.id)
+            turn.emit(RunDiff(diff=patch.decode(errors="backslashreplace")))
     except BridgeError as error:
         logger.error("The end of run %s was not recorded. %s", turn.record.id, error)
         end = replace(end, status="failed", error=end.error or Failure("internal", str(error)))

@@ -12,10 +12,11 @@ from harness_policy import PRESETS
 from harness_tools.workspace import Workspace
 
 
-def remember_policy(chosen: str | Path | None) -> dict[str, Any]:
-    if chosen is None or chosen in PRESETS:
-        return {"policy": chosen}
-    return {"policy": os.path.abspath(os.path.expanduser(chosen))}
+def policy_reference(chosen: str | Path | None) -> str | None:
+    """The same choice, in a form that holds from any folder."""
+    if chosen is None or (isinstance(chosen, str) and chosen in PRESETS):
+        return chosen
+    return os.path.abspath(os.path.expanduser(chosen))
 
 
 def checkout_of(record: RunRecord) -> Path:
@@ -25,7 +26,8 @@ def checkout_of(record: RunRecord) -> Path:
 
 def resumed(
     hosting: Hosting, run: str, harness: str, chosen: str | Path | None
-) -> tuple[RunRecord, Setting]:
+) -> tuple[dict[str, Any], Setting]:
+    """What the run remembers, and where and under which policy it goes on."""
     ledger, policy, root = (
         hosting.setting.ledger,
         hosting.setting.policy,
@@ -45,4 +47,4 @@ def resumed(
         raise BridgeError(f"{record.root}, where run {run} worked, is gone. Start a new run.")
     if chosen is None:
         policy = policy_for(checkout_of(record), record.memory["policy"], ledger)
-    return record, Setting(Workspace(record.root), policy, ledger)
+    return record.memory, Setting(Workspace(record.root), policy, ledger)

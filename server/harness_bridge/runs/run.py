@@ -1,15 +1,17 @@
 """A conversation with one harness, as a host holds it."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
+from harness_bridge.changes import run_diff, undo
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, Failure, RunFinished
 from harness_bridge.gate import Gate
@@ -73,6 +75,21 @@ class Run:
         check_prompt(prompt)
         await self.result()
         self._begin(prompt)
+
+    async def diff(self) -> bytes:
+        """All that the run has changed, and nothing else, as a patch that `git apply` takes."""
+        return await anyio.to_thread.run_sync(run_diff, self._hosting.setting.ledger, self.id)
+
+    async def undo(self, *, turn: int | None = None, paths: Sequence[str] = ()) -> list[str]:
+        """Take back the run, or one turn or some paths of it. Returns the restored paths.
+
+        What the user has changed since is kept. On a conflict nothing is touched, and
+        `BridgeError` names it.
+        """
+        ledger = self._hosting.setting.ledger
+        return await anyio.to_thread.run_sync(
+            partial(undo, ledger, self.id, turn=turn, paths=paths)
+        )
 
     def _begin(self, prompt: str) -> None:
         ledger = self._hosting.setting.ledger

@@ -3,10 +3,16 @@
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any
 
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller, Gate
+from harness_bridge.gate.judge import Judge
 from harness_bridge.runs.launch import TurnError
+from harness_bridge.setting import Setting
+from harness_bridge.toolset import _checks_of_run
+from harness_policy import Facts
 from harness_policy.patterns import PathPatterns
 from harness_tools.errors import ToolError
 from harness_tools.workspace import Workspace
@@ -37,6 +43,21 @@ class Require:
             PathPatterns(self.paths, anchored=True, generous=False)
         except ValueError as error:
             raise BridgeError(f"Require.paths: {error}.") from None
+
+
+def ensure_checks(setting: Setting, memory: dict[str, Any]) -> None:
+    """Refuse, before any model is paid, a verdict that could never be reached."""
+    found = [(check.cwd, check.argv) for check in _checks_of_run(setting, dict(memory))]
+    if not found:
+        raise BridgeError(
+            "No check was detected in this project. Add a test script or a `make test`, "
+            "or leave out --check."
+        )
+    if not Judge(setting.policy, Facts(date.today(), True, found), list).runnable_checks():
+        raise BridgeError(
+            f"The policy denies every check, such as `{shlex.join(found[0][1])}`. "
+            "Set defaults.check, or leave out --check."
+        )
 
 
 def check_completion(require: Require, workspace: Workspace, changed: Collection[str]) -> None:
