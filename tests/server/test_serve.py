@@ -134,3 +134,33 @@ def test_a_bad_policy_names_the_file_the_key_and_the_mend(project):
 
 def test_a_run_with_nobody_to_ask_names_the_policy_option(project):
     assert "--policy" in project.harness("run", "claude", "Hello.", exits=2).stderr
+
+
+async def test_a_request_past_the_limit_is_too_large(project):
+    async with project.stdio_agent("--policy", "coding") as agent:
+        await agent.fails("too_large", "fs_write", path="a.txt", content="x" * (33 << 20))
+        await agent.ok("fs_write", path="a.txt", content="x")
+
+
+def test_bytes_that_are_not_utf8_are_refused_and_not_mended(project):
+    call = (
+        b'{"jsonrpc":"2.0","id":%d,"method":"tools/call",'
+        b'"params":{"name":"fs_write","arguments":{"path":"%d","content":"%s"}}}\n'
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(
+        [HARNESS, "serve", "--policy", "coding"], cwd=project.root, **pipes
+    ) as server:
+
+        def ask(line):
+            server.stdin.write(line)
+            server.stdin.flush()
+            return json.loads(server.stdout.readline())
+
+        ask(json.dumps(HELLO).encode() + b"\n")
+        server.stdin.write(b'not JSON\n\n{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+        assert "error" in ask(call % (2, 2, b"caf\xe9"))
+        assert "error" in ask(call % (3, 3, rb"\ud800"))
+        assert "result" in ask(call % (4, 4, "café".encode()))
+    assert server.returncode == 0
+    assert list(project.tree()) == ["4"]

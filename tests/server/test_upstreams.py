@@ -122,7 +122,8 @@ async def test_a_dead_or_slow_server_fails_only_its_own_calls(project):
     )
     async with project.agent(policy) as agent:
         assert (await anext(agent.endpoint.events())).notices[-3:] == (
-            "The upstream missing is left out: no-such-program is not on PATH; give its absolute path.",
+            "The upstream missing is left out: no-such-program is not on PATH; "
+            "give its absolute path.",
             "The upstream silent is left out: it did not answer in time.",
             "The upstream keyless is left out: the credential UNSET is not set.",
         )

@@ -1,0 +1,168 @@
+"""The Python API inside somebody else's process."""
+
+import logging
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import anyio
+import httpx2
+import pytest
+
+from harness_bridge import Answer, Bridge, BridgeError, Scope, events
+from harness_bridge.testing import Call, Say, ScriptedModel, Stall
+from tests.support import harnesses
+from tests.support.calc import BUGGY, FIX, FIXED, READ, edit
+
+
+def children():
+    tasks = Path("/proc/self/task")
+    return {pid for task in tasks.iterdir() for pid in (task / "children").read_text().split()}
+
+
+def descriptors():
+    links = (Path("/proc/self/fd", name) for name in os.listdir("/proc/self/fd"))
+    return {os.readlink(link) for link in links if link.exists()}
+
+
+async def test_events_result_follow_up_diff_and_undo(buggy, claude):
+    claude.extend([READ, [Say("Found it."), FIX], Say("Fixed.")])
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        run = await bridge.start("claude", "Fix it.")
+        seen = [event async for event in run.events()]
+        assert seen[-1] == await run.result()
+        assert seen == [event async for event in run.events()], "a late reader misses nothing"
+        assert [event.text for event in seen if isinstance(event, events.Text)] == [
+            "Found it.",
+            "Fixed.",
+        ]
+
+        claude.extend([edit("a + b", "b + a")])  # with no new read: the stamp has carried over
+        await run.follow_up("Swap them.")
+        result = await run.result()
+        assert (result.run, result.turn, result.changed_files) == (run.id, 2, ("calc.py",))
+        assert b"-    return a - b\n+    return b + a\n" in await run.diff()
+
+        assert await run.undo(turn=2) == ["calc.py"]
+        assert buggy.read("calc.py") == FIXED
+        await run.undo()
+        assert buggy.read("calc.py") == BUGGY
+
+
+@pytest.mark.parametrize("how", ["cancel", "leave"])
+async def test_a_run_is_cancelled_with_all_it_started(project, claude, how):
+    before = children()
+    claude.extend([Stall()])
+    async with Bridge(project.root, policy="coding") as bridge:
+        run = await bridge.start("claude", "Think.")
+        with anyio.fail_after(60):
+            while not claude.requests:  # noqa: ASYNC110 - a thread fills the list
+                await anyio.sleep(0.05)
+        if how == "cancel":
+            run.cancel()
+            await run.result()
+    assert (await run.result()).status == "cancelled"
+    assert children() <= before
+
+
+async def test_a_resumed_run_keeps_its_policy_and_its_scope(buggy, claude):
+    north = Scope(tenant="north")
+    async with Bridge(buggy.root, policy="read-only", scope=north) as bridge:
+        run = await bridge.start("claude", "Look.")
+        await run.result()
+    async with Bridge(buggy.root, policy="coding", scope=Scope(tenant="south")) as bridge:
+        with pytest.raises(BridgeError, match="another scope"):
+            await bridge.start("claude", "Go on.", resume=run.id)
+    async with Bridge(buggy.root, scope=north) as bridge:
+        with pytest.raises(BridgeError, match="codex cannot resume it"):
+            await bridge.start("codex", "Go on.", resume=run.id)
+        again = await bridge.start("claude", "Go on.", resume=run.id)
+        assert (await anext(again.events())).policy == "preset read-only"
+
+
+async def test_mistakes_are_raised_as_themselves(project):
+    with pytest.raises(BridgeError, match="not open"):
+        await Bridge(project.root).start("claude", "Go.")
+    with pytest.raises(BridgeError, match="no harness 'emacs'"):
+        async with Bridge(project.root, policy="coding") as bridge:
+            await bridge.start("emacs", "Go.")
+    with pytest.raises(KeyError):
+        async with Bridge(project.root) as bridge, bridge.serve():
+            raise KeyError
+
+
+async def test_the_hosts_signals_loggers_and_output_stay_its_own(buggy, claude, capfd):
+    def taken():
+        loggers = [logging.getLogger(name) for name in ("", "uvicorn", "uvicorn.error", "mcp")]
+        handlers = [signal.getsignal(s) for s in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)]
+        return handlers, [(log.level, list(log.handlers), log.propagate) for log in loggers]
+
+    before = taken()
+    claude.extend([READ, FIX])
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        async for _ in (await bridge.start("claude", "Fix it.")).events():
+            assert taken() == before
+    assert buggy.read("calc.py") == FIXED
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_one_served_run_does_not_take_anothers_token(project):
+    async with Bridge(project.root) as bridge, bridge.serve() as one, bridge.serve() as other:
+        headers = {"Authorization": f"Bearer {one.token}"}
+        async with httpx2.AsyncClient(headers=headers) as client:
+            assert (await client.post(other.url, json={})).status_code == 401
+            assert (await client.post(one.url, json={})).status_code != 401
+
+
+class OneScriptEach(ScriptedModel):
+    """Plays the same steps to every conversation, however their requests interleave."""
+
+    def _step_for(self, request):
+        done = len(request.results)
+        return self._steps[done] if done < len(self._steps) else Say("Done.")
+
+
+async def test_ten_runs_at_once_share_nothing_and_leave_nothing(buggy, home, monkeypatch):
+    (temp := home / "temp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temp))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    asked, tokens, everyone_asked = [], set(), anyio.Event()
+
+    async def approver(request):
+        asked.append(request.run)
+        if len(asked) == 10:  # all ten harnesses are alive now
+            tokens.update(tokens_below(os.getpid()))
+            everyone_asked.set()
+        if request.run != asked[0]:  # the first run's grant is there before the others ask
+            await everyone_asked.wait()
+        return Answer.allow("run")
+
+    true = Call("cmd_run", {"argv": ["true"]})
+    before = children(), descriptors()
+    with OneScriptEach(FIX, READ, true, true) as model:
+        harnesses.use("claude", model)
+        async with Bridge(buggy.root, policy="coding", approver=approver) as bridge:
+            runs = [await bridge.start("claude", f"Task {number}.") for number in range(10)]
+            for run in runs:
+                seen = [event async for event in run.events()]
+                assert {event.run for event in seen} == {run.id}
+                # Nobody's read counts for another, and each is asked once, whatever others granted.
+                outcomes = [event.outcome for event in seen if event.type == "tool.finished"]
+                assert (outcomes, seen[-1].status) == (["not_read", "ok", "ok", "ok"], "finished")
+    assert sorted(asked) == sorted(run.id for run in runs)
+    assert len(tokens) >= 9  # the first may have finished
+    assert children() <= before[0]
+    assert descriptors() <= before[1]
+    assert list(temp.iterdir()) == []
+
+
+def tokens_below(pid):
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        try:
+            for child in (task / "children").read_text().split():
+                variables = Path(f"/proc/{child}/environ").read_bytes().split(b"\0")
+                yield from (v for v in variables if v.startswith(b"HARNESS_BRIDGE_TOKEN="))
+                yield from tokens_below(child)
+        except OSError:  # it ended meanwhile
+            continue

@@ -1,0 +1,123 @@
+"""What makes a turn count as finished: checks, completion rules and a schema."""
+
+import json
+
+import pytest
+
+from harness_bridge import Bridge, BridgeError, Require
+from harness_bridge.testing import Call, Say, ScriptedModel
+from tests.support import harnesses
+from tests.support.calc import FIX, READ, WRONG_FIX
+
+SCHEMA = {
+    "type": "object",
+    "properties": {"bugs": {"$ref": "#/$defs/count"}},
+    "required": ["bugs"],
+    "$defs": {"count": {"type": "integer"}},
+}
+
+
+@pytest.mark.parametrize(("fix", "passes"), [(FIX, True), (WRONG_FIX, False)])
+def test_checks_decide_whatever_the_model_says(buggy, claude, fix, passes):
+    claude.extend([READ, fix, Say("All green.")])
+    policy = buggy.policy('extends = "ask"\ndefaults.write = "allow"')
+    done = buggy.harness(
+        "run", "claude", "Fix it.", "--policy", policy, "--check", "--json", exits=not passes
+    )
+    *_, check, end = harnesses.events_of(done)
+    assert (check["type"], check["argv"], check["passed"]) == (
+        "check.finished",
+        ["make", "test"],
+        passes,
+    )
+    assert "Ran 1 test" in check["output"]
+    assert (end["text"], end["error"] and end["error"]["code"]) == (
+        "All green.",
+        None if passes else "check_failed",
+    )
+    assert len(claude.requests) == 3, "nothing is retried"
+    assert buggy.json("log")[-1]["approver"] == "--check"
+
+
+def test_checks_do_not_run_loose_without_an_answer(buggy, claude):
+    policy = buggy.policy('extends = "coding"\nsandbox.mode = "off"')
+    done = buggy.harness("run", "claude", "Look.", "--policy", policy, "--check", "--json", exits=1)
+    assert "make test (denied)" in harnesses.events_of(done)[-1]["error"]["message"]
+
+
+def test_with_no_check_to_run_the_model_never_starts(project, claude):
+    run = ["run", "claude", "Fix it.", "--check", "--policy"]
+    assert "No check was detected" in project.harness(*run, "coding", exits=2).stderr
+    project.write({"Makefile": "test:\n\ttrue\n"})
+    assert "denies every check" in project.harness(*run, "read-only", exits=2).stderr
+    assert claude.requests == []
+
+
+async def test_completion_rules(buggy, claude):
+    require = Require(change=True, paths=["*.py"], content={"calc.py": "a + b"})
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        run = await bridge.start("claude", "Fix it.", require=require)
+        result = await run.result()
+        assert (result.status, result.error.code) == ("failed", "incomplete")
+        assert result.error.message == (
+            "No file was changed. Nothing that matches *.py was changed. "
+            "calc.py does not hold 'a + b'."
+        )
+        claude.extend([READ, FIX])
+        await run.follow_up(result.error.message)
+        assert (await run.result()).status == "finished"
+
+
+async def test_tools_that_come_first_come_in_order(buggy, claude):
+    status, make = Call("git_status"), Call("cmd_run", {"argv": ["make", "test"]})
+    claude.extend([READ, FIX, status, make, READ, FIX])
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        run = await bridge.start(
+            "claude", "Go.", require=Require(calls_before_write=["git_status", "fs_read"])
+        )
+        outcomes = [event.outcome async for event in run.events() if event.type == "tool.finished"]
+        assert outcomes == ["ok", "denied", "ok", "denied", "ok", "ok"]
+        run = await bridge.start("claude", "Go.", require=Require(calls_before_write=["no_such"]))
+        assert "no_such" in (await run.result()).error.message
+
+
+def test_a_lone_string_is_not_taken_for_its_letters():
+    with pytest.raises(BridgeError, match=r"Write \['src/'\]"):
+        Require(paths="src/")
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
+def test_a_schema_gives_validated_output(project, harness):
+    (schema := project.root.with_name("schema.json")).write_text(json.dumps(SCHEMA))
+    script = [Call("run_finish", {"output": {"bugs": bugs}}) for bugs in ("two", 2)]
+    with ScriptedModel(*script) as model:
+        harnesses.use(harness, model)
+        done = project.harness(
+            "run", harness, "Count.", "--policy", "read-only", "--schema", schema, "--json"
+        )
+    assert "output.bugs: 'two' is not of type 'integer'" in model.requests[-1].results[0]
+    assert harnesses.events_of(done)[-1]["output"] == {"bugs": 2}
+
+
+async def test_no_output_fails_the_turn(project, claude):
+    async with Bridge(project.root, policy="read-only") as bridge:
+        run = await bridge.start("claude", "Count.", schema=SCHEMA)
+        assert (await run.result()).error.code == "no_output"
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("{", "is not JSON"),
+        ("[]", "must be a JSON object"),
+        ("null", "must be a JSON object"),
+        ('{"type": "whole"}', "is not valid"),
+        ('{"$ref": "other.json"}', "is not fetched"),
+    ],
+)
+def test_a_bad_schema_is_refused(project, text, complaint):
+    project.write({"schema.json": text})
+    done = project.harness(
+        "run", "claude", "Go.", "--policy", "coding", "--schema", "schema.json", exits=2
+    )
+    assert complaint in done.stderr
