@@ -1,6 +1,7 @@
 """A change to one path, and the journal that remembers it for recovery and undo."""
 
 import hashlib
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from functools import cached_property
 from typing import Literal, Protocol
 
 MAX_EDITABLE_BYTES = 16 * 1024 * 1024
+MAX_FILES = 1_000
+"""How many files one call may change, and still be undone."""
 
 Kind = Literal["file", "link", "folder"]
 Observation = Literal["command", "background", "quarantine"]
@@ -40,6 +43,19 @@ class Change:
 
     def reversed(self) -> "Change":
         return Change(self.path, self.after, self.before)
+
+
+def find_moves(changes: Sequence[Change]) -> dict[str, str]:
+    """For each created path that holds just what a deleted one held, that deleted path."""
+    gone: defaultdict[Entry, deque[str]] = defaultdict(deque)
+    for change in changes:
+        if change.before and not change.after and change.before.kind != "folder":
+            gone[change.before].append(change.path)
+    return {
+        change.path: gone[change.after].popleft()
+        for change in changes
+        if change.after and not change.before and gone.get(change.after)
+    }
 
 
 class Journal(Protocol):

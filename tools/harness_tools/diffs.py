@@ -5,11 +5,10 @@ import hashlib
 import os
 import re
 import zlib
-from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness_tools.alignment import Opcode, opcodes
-from harness_tools.changes import Change, Entry
+from harness_tools.changes import Change, Entry, find_moves
 from harness_tools.text import UTF8, Encoding, detect, split_lines, visible
 
 __all__ = ["git_patch", "hunks", "opcodes", "readable_diff"]
@@ -54,15 +53,7 @@ def _marked(mark: str, lines: Sequence[str]) -> Iterator[str]:
 def readable_diff(changes: Iterable[Change]) -> str:
     """A diff for a person or a model to read. Whatever lines cannot show is said in words."""
     changes = [change for change in changes if change.before != change.after]
-    gone: defaultdict[Entry, deque[Change]] = defaultdict(deque)
-    for change in changes:
-        if change.before and change.before.data and not change.after:
-            gone[change.before].append(change)
-    sources = {
-        change.path: gone[change.after].popleft().path
-        for change in changes
-        if change.after and not change.before and gone.get(change.after)
-    }
+    sources = find_moves(changes)
     moved = set(sources.values())
     return "".join(
         f"rename from {_shown(sources[change.path])}\nrename to {_shown(change.path)}\n"

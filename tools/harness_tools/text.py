@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from harness_tools.errors import ToolError
+from harness_tools.alignment import opcodes
 
 _SNIFFED_BYTES = 8_000  # as far as git looks for a NUL
 _SAMPLE_BYTES = 64 * 1024
@@ -19,6 +19,7 @@ _BOMS = {
 }
 _DECLARATION = re.compile(rb"(?:.*\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t\"']*([-\w.]+)")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
+_UNDECODABLE = re.compile("[\ud800-\udfff]")
 _UNSEEN = re.compile(
     "[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060\u2066-\u2069\ufeff"
     "\ud800-\udfff\U000e0000-\U000e007f]"
@@ -46,17 +47,6 @@ class Encoding:
 
     def encode(self, text: str) -> bytes:
         return self.bom + text.encode(self.codec, self.errors)
-
-    def require(self, text: str, path: str) -> None:
-        """Refuse new text that this encoding cannot hold."""
-        try:
-            text.encode(self.codec)
-        except UnicodeEncodeError as error:
-            raise ToolError(
-                "invalid",
-                f"{path} is in {self}, which cannot hold U+{ord(text[error.start]):04X}. "
-                "Use another character, or an escape.",
-            ) from None
 
     def __str__(self) -> str:
         return self.codec.upper() + " with BOM" * bool(self.bom) + " (a guess)" * self.guessed
@@ -159,3 +149,26 @@ def _spell(character: str) -> str:
     if character < " ":
         return chr(0x2400 + ord(character))  # its control picture, such as ␍
     return f"<U+{ord(character):04X}>"
+
+
+def as_read(text: str) -> str:
+    """Text as fs_read delivers it: LF line ends, and U+FFFD for each undecodable byte."""
+    text = text.replace("\r\n", "\n")
+    return text if text.isascii() else _UNDECODABLE.sub("\ufffd", text)
+
+
+def rewrite(original: str, new: str, usual_end: str) -> str:
+    """`new`, which a model wrote from what it read of `original`, with what reading hid put back:
+    unchanged lines keep their bytes, and others end as their neighbours do."""
+    if "\r" in new or (usual_end == "\n" and as_read(original) == original):
+        return new
+    old_lines, new_lines = split_lines(original), split_lines(new)
+    result: list[str] = []
+    for tag, i1, i2, j1, j2 in opcodes([as_read(line) for line in old_lines], new_lines):
+        if tag == "equal":
+            result += old_lines[i1:i2]
+            continue
+        for row, line in enumerate(new_lines[j1:j2], i1):
+            neighbour = old_lines[max(min(row, i2 - 1), 0)] if old_lines else ""
+            result.append(line.replace("\n", line_end(neighbour) or usual_end))
+    return "".join(result)

@@ -1,14 +1,75 @@
 """The file tools."""
 
+from functools import partial
 from typing import Any
 
-from harness_policy import Policy
-from harness_tools.fs.edit import FS_EDIT
-from harness_tools.fs.read import FS_READ
-from harness_tools.fs.write import FS_WRITE
+from harness_policy import Category, Policy
+from harness_tools.fs.edit import Edit, EditArguments
+from harness_tools.fs.patch import Patch, PatchArguments
+from harness_tools.fs.read import Read, ReadArguments
+from harness_tools.fs.trees import (
+    Delete,
+    DeleteArguments,
+    Mkdir,
+    MkdirArguments,
+    Move,
+    MoveArguments,
+)
+from harness_tools.fs.write import Write, WriteArguments
 from harness_tools.search import search_tools
 from harness_tools.tool import Tool
 
 
 def file_tools(policy: Policy) -> list[Tool[Any]]:
-    return [FS_READ, *search_tools(), FS_WRITE, FS_EDIT]
+    refuse = policy.settings.writes.refuse_credentials
+    return [
+        Tool(
+            "fs_read",
+            "Read a text file of any size as numbered lines, or see an image. "
+            "Read a file before you change it.",
+            ReadArguments,
+            Read,
+            [Category.READ],
+        ),
+        *search_tools(),
+        Tool(
+            "fs_write",
+            "Create a file, and its parent folders. To change a file, prefer fs_edit.",
+            WriteArguments,
+            partial(Write, refuse_credentials=refuse),
+            [Category.WRITE],
+        ),
+        Tool(
+            "fs_edit",
+            "Replace exact text in one file or many, all or nothing. Read each file first. "
+            "Encoding and line ends are kept.",
+            EditArguments,
+            partial(Edit, refuse_credentials=refuse),
+            [Category.WRITE],
+        ),
+        Tool(
+            "fs_patch",
+            "Apply a unified diff or a V4A patch, all or nothing. Read each file to update first. "
+            "V4A:\n*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py (optional)\n"
+            "@@ def enclosing_line():\n context\n-old\n+new\n*** Add File: c.py\n+text\n"
+            "*** Delete File: d.py\n*** End Patch",
+            PatchArguments,
+            partial(Patch, refuse_credentials=refuse),
+            [Category.WRITE, Category.DELETE],
+        ),
+        Tool(
+            "fs_move",
+            "Move or rename a file or folder. Never overwrites.",
+            MoveArguments,
+            Move,
+            [Category.DELETE],
+        ),
+        Tool("fs_mkdir", "Make a folder and its parents.", MkdirArguments, Mkdir, [Category.WRITE]),
+        Tool(
+            "fs_delete",
+            "Delete a file, a link or a folder.",
+            DeleteArguments,
+            Delete,
+            [Category.DELETE],
+        ),
+    ]

@@ -1,62 +1,172 @@
 """What all calls that change files have in common."""
 
-import os
+import hashlib
 from abc import abstractmethod
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterator
 
 import anyio
 
-from harness_policy import Decision
-from harness_tools.changes import Change, Entry
+from harness_policy import Action, Category, Decision
+from harness_tools.alignment import opcodes
+from harness_tools.changes import MAX_FILES, Change, Entry
+from harness_tools.credentials import find_credentials
 from harness_tools.diffs import readable_diff
-from harness_tools.results import Result
+from harness_tools.errors import ToolError
+from harness_tools.fs.draft import UMASK as UMASK
+from harness_tools.fs.draft import Draft
+from harness_tools.results import Result, count
+from harness_tools.text import UTF8, detect
 from harness_tools.tool import Call, Context, Preview
-from harness_tools.writer import write
+from harness_tools.workspace import Location
+from harness_tools.writer import require_writable, write
 
-UMASK = os.umask(0o077)
-os.umask(UMASK)
+INLINE_BYTES = 128 * 1024
+"""Up to here, the work takes less time than handing it to a thread would."""
+_INLINE_FILES = 8
+_LISTED = 5
+_REPORTED_FILES = 40
 
 
 class ChangingCall(Call):
-    """Subclasses name their actions and plan their changes. Preview and write follow from that."""
+    """Subclasses name their actions and fill in a draft. Preview and write follow from that."""
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(
+        self, context: Context, *, size: int = 0, refuse_credentials: bool = False
+    ) -> None:
+        """`size` is how much text the request brings."""
+        self.context, self.draft = context, Draft(context)
+        self._size, self._refuse_credentials = size, refuse_credentials
         self._changes: list[Change] = []
+        self._report = ""
 
     @abstractmethod
-    def plan(self) -> list[Change]: ...
+    def plan(self) -> None: ...
+
+    def writing(self, file: Location) -> Action:
+        creates = self.context.workspace.status(file.path) is None
+        return self.context.action(Category.WRITE, file, creates=creates)
 
     async def prepare(self, decision: Decision) -> None:
-        planned = self.plan()
-        made = {change.path for change in planned}
-        folders = {
-            str(folder)
-            for change in planned
-            if change.before is None
-            for folder in PurePosixPath(change.path).parents
-        }
-        self._changes = [
-            Change(folder, None, Entry("folder", b"", 0o777 & ~UMASK))
-            for folder in sorted(folders - made)
-            if self.context.workspace.status(folder) is None
-        ] + planned
+        if self._is_small():
+            self._prepare()
+        else:
+            await anyio.to_thread.run_sync(self._prepare)
 
-    def preview(self) -> Preview:
-        hashes = [
-            (c.path, c.before and c.before.digest, c.after and c.after.digest)
-            for c in self._changes
-        ]
-        return Preview(
-            super().preview().summary, readable_diff(self._changes), "diff", repr(hashes)
-        )
+    def _is_small(self) -> bool:
+        if len(self.actions) > _INLINE_FILES:
+            return False
+        found = [self.context.workspace.status(action.path or ".") for action in self.actions]
+        return self._size + sum(status.st_size for status in found if status) <= INLINE_BYTES
 
-    async def apply(self) -> Result:
-        context = self.context
-        await anyio.to_thread.run_sync(write, context.workspace, context.journal, self._changes)
-        report = []
+    def _prepare(self) -> None:
+        self.plan()
+        self._changes = self.draft.changes()
+        require_writable(self.context.workspace, self._changes)
         for change in self._changes:
             if change.after and change.after.kind == "file":
-                context.stamps.note_written(change.path, change.after)
-                report.append(f"{'Changed' if change.before else 'Created'} {change.path}")
-        return Result("\n".join(report))
+                if self._refuse_credentials:
+                    self._check_for_credentials(change, change.after)
+                if change.before:
+                    self._note_hard_links(change.path)
+        self._report = "\n".join([self.report(), *self.draft.notes[:_REPORTED_FILES]])
+        if (more := len(self.draft.notes) - _REPORTED_FILES) > 0:
+            self._report += f"\n[And {count(more, 'more note')}.]"
+
+    def _earlier(self, path: str) -> Entry | None:
+        """What the file that ends up at `path` was before."""
+        return self.draft.on_disk(self.draft.moves.get(path, path))
+
+    def _check_for_credentials(self, change: Change, after: Entry) -> None:
+        earlier = self._earlier(change.path)
+        found = _credentials(after)
+        if added := found and found.keys() - (_credentials(earlier).keys() if earlier else ()):
+            raise ToolError(
+                "denied",
+                f"This would put a credential ({found[min(added)]}) into {change.path}, which "
+                "writes.refuse_credentials forbids. Read it from the environment instead.",
+            )
+
+    def _note_hard_links(self, path: str) -> None:
+        # Writing in place would also change files that the policy was never asked about.
+        status = self.context.workspace.status(path)
+        if status and status.st_nlink > 1:
+            self.draft.notes.append(
+                f"{path} had {count(status.st_nlink - 1, 'other hard link')}. "
+                "Only this name gets the new content."
+            )
+
+    def report(self) -> str:
+        """What the model is told. It holds line numbers, and no content."""
+        lines = list(self._describe_changes())
+        if (more := len(lines) - _REPORTED_FILES) > 0:
+            lines[_REPORTED_FILES:] = [f"[And {count(more, 'more file')}.]"]
+        return "\n".join(lines) or "Nothing changed: the content is already as you ask."
+
+    def _describe_changes(self) -> Iterator[str]:
+        moved = set(self.draft.moves.values())
+        for change in self._changes:
+            path, after = change.path, change.after
+            if after is None:
+                yield from [f"Deleted {path}"] * (path not in moved)
+            elif after.kind != "folder":
+                source, earlier = self.draft.moves.get(path), self._earlier(path)
+                verb = f"Moved {source} to" if source else "Changed" if earlier else "Created"
+                yield f"{verb} {path}{_extent(earlier, after)}"
+
+    def summary(self) -> str:
+        return _listed([str(action) for action in self.actions])
+
+    def preview(self) -> Preview:
+        state = [
+            (change.path, [e and (e.kind, e.mode, e.digest) for e in (change.before, change.after)])
+            for change in self._changes
+        ]
+        detail = readable_diff(self._changes) + "".join(f"\\ {n}\n" for n in self.draft.notes)
+        return Preview(self.summary(), detail, "diff", digest_of(state))
+
+    async def apply(self) -> Result:
+        context, origins = self.context, self.draft.origins
+        await anyio.to_thread.run_sync(write, context.workspace, context.journal, self._changes)
+        context.stamps.note_written(
+            {
+                c.path: (c.after, origins[c.path])
+                for c in self._changes
+                if c.after and c.path in origins
+            }
+        )
+        return Result(self._report)
+
+
+def require_few(files: Collection[object]) -> None:
+    if len(files) > MAX_FILES:
+        raise ToolError("too_large", f"One call changes at most {MAX_FILES:,} files. Split it up.")
+
+
+def digest_of(state: object) -> str:
+    return hashlib.sha256(ascii(state).encode()).hexdigest()
+
+
+def _text(entry: Entry) -> str:
+    return (detect(entry.data) or UTF8).decode(entry.data)
+
+
+def _credentials(entry: Entry) -> dict[str, str]:
+    return find_credentials(_text(entry))
+
+
+def _extent(before: Entry | None, after: Entry) -> str:
+    if before is None:
+        return ""
+    parts = [f"mode {after.mode:03o}"] * (before.mode != after.mode)
+    if before.data != after.data:
+        codes = opcodes(_text(before).split("\n"), _text(after).split("\n"))
+        edits = [code[1:] for code in codes if code[0] != "equal"]
+        places = [f"{j1 + 1}-{j2}" if j2 > j1 + 1 else str(j1 + 1) for _, _, j1, j2 in edits]
+        added, removed = sum(e[3] - e[2] for e in edits), sum(e[1] - e[0] for e in edits)
+        parts += [f"+{added} -{removed} at line {_listed(places)}"] * bool(edits)
+    return f" ({'; '.join(parts)})" if parts else ""
+
+
+def _listed(items: list[str]) -> str:
+    more = len(items) - _LISTED
+    return ", ".join(items[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,69 +1,109 @@
 """fs_edit: literal replacements in files that have been read."""
 
-from dataclasses import replace
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import islice
 
 from pydantic import Field
 
 from harness_policy import Category
-from harness_tools.changes import Change, Entry
+from harness_tools.changes import MAX_EDITABLE_BYTES
 from harness_tools.errors import ToolError
-from harness_tools.fs.changing import ChangingCall
-from harness_tools.tool import Arguments, Context, Tool
+from harness_tools.fs.changing import ChangingCall, require_few
+from harness_tools.fs.draft import too_large
+from harness_tools.nearest import list_lines, show_nearest
+from harness_tools.text import Encoding, line_end, rewrite, usual_line_end
+from harness_tools.tool import Arguments, Context
 
 
 class Replacement(Arguments):
     path: str
     old: str = Field(min_length=1)
-    """The exact text to replace, without line numbers. It must occur once, unless `all` is set."""
+    """The exact text, without line numbers. It must occur once, unless `all` is set."""
     new: str
     all: bool = False
+    """Replace every occurrence."""
 
 
 class EditArguments(Arguments):
     edits: list[Replacement] = Field(min_length=1)
-    """Applied in order."""
+    """Applied in order, each to the result of the last. At most 1,000 files."""
 
 
 class Edit(ChangingCall):
-    def __init__(self, arguments: EditArguments, context: Context) -> None:
-        super().__init__(context)
-        self._edits = [(context.workspace.resolve(edit.path), edit) for edit in arguments.edits]
-        files = dict.fromkeys(file for file, _ in self._edits)
-        self.actions = [context.action(Category.WRITE, file) for file in files]
+    def __init__(
+        self, arguments: EditArguments, context: Context, *, refuse_credentials: bool
+    ) -> None:
+        self._edits = arguments.edits
+        # `all` can multiply the work, so it counts for more than its text.
+        size = sum(len(edit.old) + len(edit.new) * (100 if edit.all else 1) for edit in self._edits)
+        super().__init__(context, size=size, refuse_credentials=refuse_credentials)
+        given = dict.fromkeys(edit.path for edit in self._edits)
+        require_few(given)
+        self._files = {path: context.workspace.resolve(path) for path in given}
+        self.actions = [context.action(Category.WRITE, file) for file in self._files.values()]
 
-    def plan(self) -> list[Change]:
-        originals: dict[str, Entry] = {}
-        edited: dict[str, bytes] = {}
-        for file, edit in self._edits:
-            path = file.path
-            if path not in originals:
-                originals[path] = self._read_before(path)
-                edited[path] = originals[path].data
-            occurrences = edited[path].count(edit.old.encode())
-            if occurrences == 0:
-                raise ToolError("no_match", f"The old text is not in {path}. Copy it exactly.")
-            if occurrences > 1 and not edit.all:
-                raise ToolError(
-                    "ambiguous",
-                    f"The old text occurs {occurrences} times in {path}. Add context, or set all.",
-                )
-            edited[path] = edited[path].replace(edit.old.encode(), edit.new.encode())
-        return [
-            Change(path, old, replace(old, data=edited[path])) for path, old in originals.items()
-        ]
+    def plan(self) -> None:
+        texts: dict[str, tuple[Encoding, str]] = {}
+        for number, edit in enumerate(self._edits, 1):
+            path = self._files[edit.path].path
+            encoding, text = texts.get(path) or self.draft.text(path)
+            try:
+                texts[path] = encoding, self._replace(path, text, edit)
+            except ToolError as error:
+                if len(self._edits) == 1:
+                    raise
+                where = f"Edit {number} of {len(self._edits)} failed, so none was made."
+                raise ToolError(error.code, f"{where} {error.message}") from None
+        for path, (encoding, text) in texts.items():
+            self.draft.update(path, encoding, text.removeprefix("\ufeff" if encoding.bom else ""))
 
-    def _read_before(self, path: str) -> Entry:
-        entry = self.context.workspace.entry(path)
-        if entry is None:
-            raise ToolError("not_found", f"{path} does not exist. Create it with fs_write.")
-        self.context.stamps.require(path, entry)
-        return entry
+    def _replace(self, path: str, text: str, edit: Replacement) -> str:
+        # A model reads CRLF as LF. One that spells out a CR means exactly what it says.
+        literal = "\r" in edit.old or "\r\n" not in text
+        searched = text if literal else text.replace("\r\n", "\n")
+        self._require_match(path, searched, edit)
+        if len(searched) + searched.count(edit.old) * (len(edit.new) - len(edit.old)) > (
+            MAX_EDITABLE_BYTES
+        ):
+            raise too_large(path)
+        return (
+            text.replace(edit.old, edit.new) if literal else _replace_in_crlf(text, searched, edit)
+        )
+
+    def _require_match(self, path: str, text: str, edit: Replacement) -> None:
+        # Overlapping occurrences count, since either could be the one that is meant.
+        starts = list(islice(_occurrences(text, edit.old, 1), 11))
+        if not starts:
+            hint = show_nearest(text, edit.old) if self.draft.may_show(path) else ""
+            raise ToolError("no_match", f"The old text is not in {path}. Copy it exactly.{hint}")
+        if len(starts) > 1 and not edit.all:
+            lines = list_lines(text.count("\n", 0, start) + 1 for start in starts)
+            raise ToolError(
+                "ambiguous",
+                f"The old text occurs more than once in {path}, at {lines}. "
+                "Add the text around the one you mean, or set all.",
+            )
 
 
-FS_EDIT = Tool(
-    "fs_edit",
-    "Replace exact text in one file or many, all or nothing. Read each file first.",
-    EditArguments,
-    Edit,
-    [Category.WRITE],
-)
+def _occurrences(text: str, wanted: str, step: int) -> Iterator[int]:
+    start = text.find(wanted)
+    while start >= 0:
+        yield start
+        start = text.find(wanted, start + step)
+
+
+def _replace_in_crlf(text: str, searched: str, edit: Replacement) -> str:
+    """`searched` is `text` with each CRLF as LF."""
+    shortened = [match.start() - index for index, match in enumerate(re.finditer("\r\n", text))]
+    usual = usual_line_end(text)
+    pieces, done, feed = [], 0, -1
+    for found in _occurrences(searched, edit.old, len(edit.old)):
+        start, end = (at + bisect_left(shortened, at) for at in (found, found + len(edit.old)))
+        if feed < start:
+            feed = text.find("\n", start) % (len(text) + 1)
+        own_end = line_end(text[max(feed - 1, 0) : feed + 1]) or usual
+        pieces += [text[done:start], rewrite(text[start:end], edit.new, own_end)]
+        done = end
+    return "".join([*pieces, text[done:]])

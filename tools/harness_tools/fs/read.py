@@ -1,11 +1,35 @@
-"""fs_read: numbered lines of one file."""
+"""fs_read: numbered lines of one file, or an image."""
 
+import os
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import BinaryIO
+
+import anyio
 from pydantic import Field
 
 from harness_policy import Category
+from harness_tools.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.errors import ToolError
-from harness_tools.results import Result, page
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.fs.changing import INLINE_BYTES
+from harness_tools.fs.pages import Pages
+from harness_tools.results import Image, Result, count
+from harness_tools.stamps import END, START, Span
+from harness_tools.text import UTF8, Encoding, detect
+from harness_tools.tool import Arguments, Call, Context
+
+_CHUNK_BYTES = 256 * 1024
+_MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, which is as much as model providers take
+# How each kind begins, and how it closes. A provider rejects a whole request over a broken image.
+_IMAGES = {
+    "image/png": (re.compile(rb"\x89PNG\r\n\x1a\n"), b"IEND"),
+    "image/jpeg": (re.compile(rb"\xff\xd8\xff"), b"\xff\xd9"),
+    "image/gif": (re.compile(rb"GIF8[79]a"), b"\0;"),
+    "image/webp": (re.compile(rb"RIFF....WEBP", re.DOTALL), b""),
+}
 
 
 class ReadArguments(Arguments):
@@ -14,33 +38,104 @@ class ReadArguments(Arguments):
     """The first line, counted from 1. A negative offset counts from the end."""
     limit: int | None = Field(None, ge=1)
     """The most lines to return."""
+    column: int = Field(1, ge=1)
+    """Where to begin in the first line, to go on with a very long one."""
 
 
 class Read(Call):
     def __init__(self, arguments: ReadArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
-        self._file = context.workspace.resolve(arguments.path)
-        self.actions = [context.action(Category.READ, self._file)]
+        file = context.workspace.resolve(arguments.path)
+        self._path = file.path
+        self.actions = [context.action(Category.READ, file)]
 
     async def apply(self) -> Result:
-        path, offset = self._file.path, self._arguments.offset
-        entry = self._context.workspace.entry(path)
-        if entry is None:
-            raise ToolError("not_found", f"{path} does not exist. Search for the right name.")
-        if entry.kind != "file" or b"\0" in entry.data:
-            raise ToolError("invalid", f"{path} is not a text file.")
-        lines = entry.data.decode(errors="replace").removesuffix("\n").split("\n")
-        first = max(len(lines) + offset + 1 if offset < 0 else offset, 1)
-        numbered = ["", *(f"{number}\t{line}" for number, line in enumerate(lines, 1))]
-        text = page(numbered, first, self._arguments.limit)
-        self._context.stamps.note_read(path, entry, whole=text == "\n".join(numbered[1:]))
-        return Result(text)
+        try:
+            file = self._context.workspace.open(self._path)
+        except ToolError as error:
+            if error.code == "not_found" and (similar := self._similar_path()):
+                message = f"{self._path} does not exist. Did you mean {similar}?"
+                raise ToolError("not_found", message) from None
+            raise
+        with file:
+            status = os.fstat(file.fileno())
+            if status.st_size > MAX_EDITABLE_BYTES:
+                return await anyio.to_thread.run_sync(self._stream, file, status.st_size)
+            if status.st_size > INLINE_BYTES:
+                result, entry, span = await anyio.to_thread.run_sync(self._load, file, status)
+            else:
+                result, entry, span = self._load(file, status)
+        self._context.stamps.note_read(self._path, entry, span)
+        return result
 
+    def _load(self, file: BinaryIO, status: os.stat_result) -> tuple[Result, Entry, Span]:
+        data = file.read(status.st_size)
+        entry = Entry("file", data, stat.S_IMODE(status.st_mode))
+        _ = entry.digest  # hashed here, which for a large file is off the event loop
+        if (encoding := detect(data)) is None:
+            return self._image(data, len(data)), entry, (START, START)
+        body = data[len(encoding.bom) :]
+        starts = range(0, len(body), _CHUNK_BYTES)
+        pages = Pages(lambda: (body[at : at + _CHUNK_BYTES] for at in starts), encoding)
+        result, span = self._page(pages, pages.count_lines(), encoding)
+        return result, entry, span
 
-FS_READ = Tool(
-    "fs_read",
-    "Read a file as numbered lines. Read a file before you edit it.",
-    ReadArguments,
-    Read,
-    [Category.READ],
-)
+    def _stream(self, file: BinaryIO, size: int) -> Result:
+        """A file too large to edit needs no stamp, so what follows the page is not read."""
+        head = file.read(_CHUNK_BYTES)
+        if (encoding := detect(head, complete=False)) is None:
+            return self._image(head, size)
+
+        def chunks() -> Iterator[bytes]:
+            for at in range(len(encoding.bom), size, _CHUNK_BYTES):
+                anyio.from_thread.check_cancelled()
+                yield os.pread(file.fileno(), min(_CHUNK_BYTES, size - at), at)
+
+        pages = Pages(chunks, encoding)
+        total = pages.count_lines() if self._arguments.offset < 0 else None
+        return self._page(pages, total, encoding)[0]
+
+    def _page(self, pages: Pages, total: int | None, encoding: Encoding) -> tuple[Result, Span]:
+        offset, column = self._arguments.offset, self._arguments.column
+        if total == 0:
+            return Result("[The file is empty.]"), (START, END)
+        line = max(offset + total + 1 if offset < 0 and total else offset, 1)
+        page = pages.page(line, column, self._arguments.limit)
+        if page is None:
+            total = total or pages.count_lines()
+            problem = (
+                f"has {count(total, 'line')}" if line > total else f"has a shorter line {line}"
+            )
+            raise ToolError("invalid", f"{self._path} {problem}. Begin earlier.")
+        notes = [f"[Read as {encoding}. Edits keep that.]"] * (encoding != UTF8)
+        line, column = page.end
+        if column > 1:
+            notes += [
+                f"[Line {line} goes on. Repeat the call with offset={line}, column={column}.]"
+            ]
+        elif page.end != END:
+            extent = f", to line {total}" if total else ""
+            notes += [f"[More follows{extent}. Repeat the call with offset={line}.]"]
+        return Result("\n".join([page.text, *notes])), (page.start, page.end)
+
+    def _image(self, data: bytes, size: int) -> Result:
+        for kind, (opening, closing) in _IMAGES.items():
+            if opening.match(data) and size > _MAX_IMAGE_BYTES:
+                raise ToolError(
+                    "too_large", f"{self._path} is an image of over 3.75 MB. Use a smaller copy."
+                )
+            if opening.match(data) and closing in data:
+                return Result(f"{self._path}: {kind}, {size:,} bytes", (Image(data, kind),))
+        raise ToolError(
+            "invalid",
+            f"{self._path} is binary ({size:,} bytes). "
+            "Only text and intact PNG, JPEG, GIF and WebP images can be read.",
+        )
+
+    def _similar_path(self) -> str | None:
+        head, slash, _ = self._path.rpartition("/")
+        with suppress(OSError), self._context.workspace.parent(self._path) as (folder, name):
+            for other in get_close_matches(name, os.listdir(folder)[:2_000], cutoff=0.8):
+                if self._context.may_read(head + slash + other):
+                    return head + slash + other
+        return None

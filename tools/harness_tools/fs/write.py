@@ -1,10 +1,8 @@
 """fs_write: create a file, or replace one that has been read whole."""
 
-from harness_policy import Category
-from harness_tools.changes import Change, Entry
 from harness_tools.errors import ToolError
-from harness_tools.fs.changing import UMASK, ChangingCall
-from harness_tools.tool import Arguments, Context, Tool
+from harness_tools.fs.changing import ChangingCall
+from harness_tools.tool import Arguments, Context
 
 
 class WriteArguments(Arguments):
@@ -15,28 +13,22 @@ class WriteArguments(Arguments):
 
 
 class Write(ChangingCall):
-    def __init__(self, arguments: WriteArguments, context: Context) -> None:
-        super().__init__(context)
+    def __init__(
+        self, arguments: WriteArguments, context: Context, *, refuse_credentials: bool
+    ) -> None:
+        size = len(arguments.content)
+        super().__init__(context, size=size, refuse_credentials=refuse_credentials)
+        if arguments.path.endswith("/"):
+            raise ToolError("invalid", "The path ends in '/'. Name a file, or use fs_mkdir.")
         self._arguments = arguments
         self._file = context.workspace.resolve(arguments.path)
-        creates = context.workspace.status(self._file.path) is None
-        self.actions = [context.action(Category.WRITE, self._file, creates=creates)]
+        self.actions = [self.writing(self._file)]
 
-    def plan(self) -> list[Change]:
-        path, data = self._file.path, self._arguments.content.encode()
-        before = self.context.workspace.entry(path)
-        if before is None:
-            return [Change(path, None, Entry("file", data, 0o666 & ~UMASK))]
-        if not self._arguments.overwrite or before.kind != "file":
+    def plan(self) -> None:
+        path, content = self._file.path, self._arguments.content
+        if self.context.workspace.status(path) is None:
+            self.draft.create(path, content)
+        elif self._arguments.overwrite:
+            self.draft.overwrite(path, content)
+        else:
             raise ToolError("exists", f"{path} exists. Use fs_edit, or read it and set overwrite.")
-        self.context.stamps.require(path, before, whole=True)
-        return [Change(path, before, Entry("file", data, before.mode))]
-
-
-FS_WRITE = Tool(
-    "fs_write",
-    "Create a file, and its parent folders. To change a file, prefer fs_edit.",
-    WriteArguments,
-    Write,
-    [Category.WRITE],
-)

@@ -1,0 +1,150 @@
+"""The workspace as a call would leave it, worked out in memory."""
+
+import os
+import stat
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from harness_policy import Action, Category
+from harness_tools.changes import MAX_EDITABLE_BYTES, Change, Entry
+from harness_tools.errors import ToolError
+from harness_tools.text import UTF8, Encoding, detect, rewrite, usual_line_end
+from harness_tools.tool import Context
+
+# The mask can only be read by setting it, which is safest before there are threads.
+UMASK = os.umask(0o077)
+os.umask(UMASK)
+
+
+class Draft:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._on_disk: dict[str, Entry | None] = {}
+        self._planned: dict[str, Entry | None] = {}
+        self._copied_from: dict[str, str] = {}
+        self.origins: dict[str, str | None] = {}
+        """For each planned file whose content the client knows: the file that it was made from, or
+        None if the client supplied all of it."""
+        self.moves: dict[str, str] = {}
+        """The source of each destination."""
+        self.notes: list[str] = []
+        """What the model, and whoever approves, should know besides the change itself."""
+
+    def changes(self) -> list[Change]:
+        planned = [Change(path, self.on_disk(path), entry) for path, entry in self._planned.items()]
+        return [change for change in planned if change.before != change.after]
+
+    def on_disk(self, path: str) -> Entry | None:
+        if path not in self._on_disk:
+            self._on_disk[path] = self._context.workspace.entry(path)
+        return self._on_disk[path]
+
+    def get(self, path: str) -> Entry | None:
+        return self._planned[path] if path in self._planned else self.on_disk(path)
+
+    def existing(self, path: str) -> Entry:
+        if (entry := self.get(path)) is None:
+            raise ToolError("not_found", f"{path} does not exist. Check the name, or create it.")
+        return entry
+
+    def may_show(self, path: str) -> bool:
+        """Whether an error may quote this file. Being allowed to write it is not enough."""
+        context, path = self._context, self._copied_from.get(path, path)
+        return context.may_read(path) and context.allows(Action(Category.READ, "fs_read", path))
+
+    def text(self, path: str, *, whole: bool = False) -> tuple[Encoding, str]:
+        """The only way to a file's content, so nothing depends on content that was never read."""
+        entry = self.existing(path)
+        if entry.kind != "file":
+            raise ToolError("invalid", f"{path} is a {entry.kind}. Name a text file.")
+        if path not in self.origins:
+            origin = self._copied_from.get(path, path)
+            self._context.stamps.require(origin, entry, whole=whole, may_show=self.may_show(path))
+            self.origins[path] = origin
+        if (encoding := detect(entry.data)) is None:
+            raise ToolError("invalid", f"{path} is binary. Only text files can be edited.")
+        return encoding, encoding.decode(entry.data)
+
+    def update(self, path: str, encoding: Encoding, text: str) -> None:
+        self._planned[path] = replace(self.existing(path), data=_encode(encoding, text, path))
+
+    def overwrite(self, path: str, content: str) -> None:
+        encoding, text = self.text(path, whole=True)
+        content = content.removeprefix("\ufeff") if encoding.bom else content
+        self.update(path, encoding, rewrite(text, content, usual_line_end(text)))
+        self.origins[path] = None
+
+    def create(self, path: str, content: str) -> None:
+        deleted = path in self._planned and not self.get(path) and path not in self.moves.values()
+        if deleted and (old := self.on_disk(path)) and old.kind == "file":
+            # Deleting a file and adding it again is an overwrite by another name.
+            self._planned[path] = old
+            self.origins.pop(path, None)
+            self._copied_from.pop(path, None)
+            self.overwrite(path, content)
+        else:
+            self.add(path, Entry("file", _encode(UTF8, content, path), 0o666 & ~UMASK))
+            self.origins[path] = None
+
+    def add(self, path: str, entry: Entry) -> None:
+        self.require_absent(path)
+        self.make_folder(os.path.dirname(path) or ".")
+        self._planned[path] = entry
+
+    def require_absent(self, path: str) -> None:
+        planned = path in self._planned
+        if self._planned[path] if planned else self._context.workspace.status(path):
+            raise ToolError("exists", f"{path} exists. Choose another name, or change that file.")
+
+    def make_folder(self, path: str) -> None:
+        """With its parents, unless it is there."""
+        inherited = 0
+        for folder in map(str, [*reversed(PurePosixPath(path).parents), path]):
+            entry = self.get(folder)
+            if entry is None:
+                entry = self._planned[folder] = Entry("folder", b"", 0o777 & ~UMASK | inherited)
+            elif entry.kind != "folder":
+                raise ToolError("exists", f"{folder} exists and is no folder. Choose another path.")
+            inherited = entry.mode & stat.S_ISGID
+
+    def remove(self, path: str) -> None:
+        self.existing(path)
+        self._planned[path] = None
+
+    def copy(self, source: str, destination: str, entry: Entry) -> None:
+        self.add(destination, entry)
+        origin = self._copied_from[destination] = self._copied_from.get(source, source)
+        self.origins.pop(destination, None)
+        if source in self.origins:
+            self.origins[destination] = self.origins[source]
+        elif entry.kind == "file" and self._context.stamps.is_fresh(origin, entry):
+            self.origins[destination] = origin
+
+    def move(self, source: str, destination: str) -> None:
+        self.copy(source, destination, self.existing(source))
+        self.remove(source)
+        self.moves[destination] = source
+
+    def set_executable(self, path: str, executable: bool) -> None:
+        entry = self.existing(path)
+        if entry.kind == "file" and executable != bool(entry.mode & 0o100):
+            mode = entry.mode | (entry.mode & 0o444) >> 2 if executable else entry.mode & ~0o111
+            self._planned[path] = replace(entry, mode=mode)
+
+
+def _encode(encoding: Encoding, text: str, path: str) -> bytes:
+    try:
+        data = encoding.encode(text)
+    except UnicodeEncodeError as error:
+        raise ToolError(
+            "invalid",
+            f"{path} is in {encoding}, which cannot hold U+{ord(text[error.start]):04X}. "
+            "Use another character, or an escape.",
+        ) from None
+    if len(data) > MAX_EDITABLE_BYTES:
+        raise too_large(path)
+    return data
+
+
+def too_large(path: str) -> ToolError:
+    return ToolError("too_large", f"{path} would be over 16 MB. Split it into several files.")

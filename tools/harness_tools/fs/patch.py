@@ -1,0 +1,97 @@
+"""fs_patch: a V4A patch or a unified diff, applied all or nothing."""
+
+import anyio
+
+from harness_policy import Action, Category
+from harness_tools.errors import ToolError
+from harness_tools.fs.changing import INLINE_BYTES, ChangingCall, require_few
+from harness_tools.patch import FilePatch, apply_hunks, parse_patch
+from harness_tools.text import UTF8
+from harness_tools.tool import Arguments, Context
+
+
+class PatchArguments(Arguments):
+    patch: str
+    """At most 1,000 files."""
+
+
+class Patch(ChangingCall):
+    def __init__(
+        self, arguments: PatchArguments, context: Context, *, refuse_credentials: bool
+    ) -> None:
+        super().__init__(context, size=len(arguments.patch), refuse_credentials=refuse_credentials)
+        self._patch = arguments.patch
+        self._files: list[FilePatch] = []
+        """With their paths resolved."""
+
+    async def name_actions(self) -> None:
+        if len(self._patch) > INLINE_BYTES // 8:
+            await anyio.to_thread.run_sync(self._name_actions)
+        else:
+            self._name_actions()
+
+    def _name_actions(self) -> None:
+        self._files = parse_patch(self._patch)
+        require_few({file.target or file.source for file in self._files})
+        actions = [action for file in self._files for action in self._resolve(file)]
+        self.actions = list(dict.fromkeys(actions))
+
+    def _resolve(self, file: FilePatch) -> list[Action]:
+        context, actions = self.context, []
+        # An update goes through a link. Anything else is about the name itself.
+        in_place = file.source == file.target
+        if file.source is not None:
+            source = context.workspace.resolve(file.source, follow=in_place)
+            file.source = source.path
+            if not in_place:
+                actions += [context.action(Category.DELETE, source)] * (not file.copies)
+                actions += [context.action(Category.READ, source)] * (file.target is not None)
+        if file.target is not None:
+            target = context.workspace.resolve(file.target, follow=in_place)
+            file.target = target.path
+            actions.append(self.writing(target))
+        return actions
+
+    def plan(self) -> None:
+        for file in self._files:
+            source, target = file.source, file.target
+            if source and source == target and file.starts_from_nothing:
+                source = source if self.draft.get(source) else None
+            if source and self.draft.existing(source).kind == "folder":
+                raise ToolError("invalid", f"{source} is a folder. Use fs_move or fs_delete.")
+            if source and target:
+                self._update(file, source, target)
+            elif source:
+                self._delete(file, source)
+            elif target:
+                self.draft.create(target, "".join(line for h in file.hunks for line in h.new))
+            if target and file.executable is not None:
+                self.draft.set_executable(target, file.executable)
+
+    def _update(self, file: FilePatch, source: str, target: str) -> None:
+        draft = self.draft
+        if file.copies:  # git means the source as it was before the whole patch
+            draft.copy(source, target, draft.on_disk(source) or draft.existing(source))
+        elif source != target:
+            draft.move(source, target)
+        if not file.hunks:
+            return
+        encoding, text = draft.text(target)
+        if encoding.codec == "utf-8" and file.shows_bom:
+            encoding, text = UTF8, encoding.bom.decode() + text
+        text = self._patched(file, target, text)
+        draft.update(target, encoding, text.removeprefix("\ufeff" if encoding.bom else ""))
+
+    def _delete(self, file: FilePatch, path: str) -> None:
+        if file.hunks:
+            _, text = self.draft.text(path)
+            if self._patched(file, path, "\ufeff" * file.shows_bom + text):
+                raise ToolError(
+                    "no_match", f"{path} holds more than the patch deletes. Use fs_delete."
+                )
+        self.draft.remove(path)
+
+    def _patched(self, file: FilePatch, path: str, text: str) -> str:
+        text, notes = apply_hunks(path, text, file.hunks, may_show=self.draft.may_show)
+        self.draft.notes += notes
+        return text

@@ -1,0 +1,188 @@
+"""fs_mkdir, fs_move and fs_delete. An action on a folder is an action on everything in it."""
+
+import os
+import stat
+from itertools import islice
+
+import anyio
+
+from harness_policy import Action, Category
+from harness_tools.changes import MAX_EDITABLE_BYTES, MAX_FILES
+from harness_tools.errors import ToolError
+from harness_tools.fs.changing import ChangingCall, digest_of
+from harness_tools.results import Result, count
+from harness_tools.text import visible
+from harness_tools.tool import Arguments, Context, Preview
+from harness_tools.workspace import Location
+from harness_tools.writer import fingerprint, write_without_undo
+
+_MAX_UNDOABLE_BYTES = 64 * 1024 * 1024
+_MAX_ENTRIES = 50_000
+
+
+class MkdirArguments(Arguments):
+    path: str
+
+
+class MoveArguments(Arguments):
+    source: str
+    destination: str
+    """The whole new path, which must not exist."""
+
+
+class DeleteArguments(Arguments):
+    path: str
+    recursive: bool = False
+    """Needed for a folder that is not empty."""
+
+
+class Mkdir(ChangingCall):
+    def __init__(self, arguments: MkdirArguments, context: Context) -> None:
+        super().__init__(context)
+        self._folder = context.workspace.resolve(arguments.path)
+        self.actions = [self.writing(self._folder)]
+
+    def plan(self) -> None:
+        self.draft.make_folder(self._folder.path)
+
+    def report(self) -> str:
+        path = self._folder.path
+        return f"{path}/ already exists." if self.draft.on_disk(path) else f"Created {path}/"
+
+
+class _TreeCall(ChangingCall):
+    """Takes a file, a link or a folder away from its place."""
+
+    destination: Location | None = None
+
+    def __init__(self, given: str, context: Context) -> None:
+        super().__init__(context)
+        self.top = context.workspace.resolve(given, follow=False)
+        if self.top.path == ".":
+            raise ToolError("invalid", "The root itself stays. Name something in it.")
+        self.tree: dict[str, os.stat_result] = {}
+        self.caution: str | None = None
+        """Why this cannot be undone, if it cannot."""
+
+    async def survey(self, *, recursive: bool) -> None:
+        limit = _MAX_ENTRIES + 1 if recursive else 1
+        entries = islice(self.context.workspace.walk(self.top.path), limit)
+        self.tree = await anyio.to_thread.run_sync(lambda: dict(entries))
+        if len(self.tree) > _MAX_ENTRIES:
+            raise ToolError(
+                "too_large",
+                f"{self.top.path} holds over {_MAX_ENTRIES:,} entries. Take it part by part.",
+            )
+        files = [status for status in self.tree.values() if not stat.S_ISDIR(status.st_mode)]
+        sizes = [status.st_size for status in files]
+        if (
+            len(files) > MAX_FILES
+            or sum(sizes) > _MAX_UNDOABLE_BYTES
+            or max(sizes, default=0) > MAX_EDITABLE_BYTES
+        ):
+            self.caution = (
+                f"It is too large to undo: {count(len(files), 'file')}, {sum(sizes):,} bytes."
+            )
+        elif not all(stat.S_ISREG(file.st_mode) or stat.S_ISLNK(file.st_mode) for file in files):
+            self.caution = "It cannot be undone: a FIFO, a socket or a device is among it."
+
+    def below(self, top: Location) -> list[Location]:
+        """Where each entry of the tree is, with the tree at `top`."""
+        tails = [path.removeprefix(self.top.path) for path in self.tree] or [""]
+        return [Location(top.path + tail, top.alias and top.alias + tail) for tail in tails]
+
+    def deletions(self) -> list[Action]:
+        return [
+            self.context.action(Category.DELETE, entry, caution=None if index else self.caution)
+            for index, entry in enumerate(self.below(self.top))
+        ]
+
+    def require_found(self) -> None:
+        if not self.tree:
+            raise ToolError("not_found", f"{self.top.path} does not exist. Check the name.")
+
+    def subject(self) -> str:
+        inside = len(self.tree) - 1
+        return self.top.path + (f" ({count(inside, 'path')} in it)" if inside > 0 else "")
+
+    def preview(self) -> Preview:
+        if not self.caution:
+            return super().preview()
+        listing = "".join(f"\n{visible(path)}" for path in self.tree)
+        state = [(path, fingerprint(status)) for path, status in self.tree.items()]
+        return Preview(self.summary(), self.caution + listing, binding=digest_of(state))
+
+    async def apply(self) -> Result:
+        result = await super().apply()
+        if not self.caution:
+            return result
+        await anyio.to_thread.run_sync(
+            write_without_undo,
+            self.context.workspace,
+            self.context.journal,
+            {path: fingerprint(status) for path, status in self.tree.items()},
+            self.destination.path if self.destination else None,
+        )
+        return Result(f"{result.text}\n{self.caution}")
+
+
+class Delete(_TreeCall):
+    def __init__(self, arguments: DeleteArguments, context: Context) -> None:
+        super().__init__(arguments.path, context)
+        self._recursive = arguments.recursive
+
+    async def name_actions(self) -> None:
+        await self.survey(recursive=self._recursive)
+        self.actions = self.deletions()
+
+    def plan(self) -> None:
+        self.require_found()
+        path = self.top.path
+        if not self._recursive and any(islice(self.context.workspace.walk(path), 1, 2)):
+            raise ToolError("invalid", f"{path} is not empty. Set recursive to delete all in it.")
+        for entry in () if self.caution else self.tree:
+            self.draft.remove(entry)
+
+    def summary(self) -> str:
+        return f"delete {self.subject()}"
+
+    def report(self) -> str:
+        return f"Deleted {self.subject()}"
+
+
+class Move(_TreeCall):
+    destination: Location
+
+    def __init__(self, arguments: MoveArguments, context: Context) -> None:
+        super().__init__(arguments.source, context)
+        self.destination = context.workspace.resolve(arguments.destination, follow=False)
+        if self.destination.path.startswith(f"{self.top.path}/"):
+            raise ToolError("invalid", "The destination is inside the source. Choose another.")
+
+    async def name_actions(self) -> None:
+        await self.survey(recursive=True)
+        action = self.context.action
+        creates = self.context.workspace.status(self.destination.path) is None
+        self.actions = [
+            *self.deletions(),
+            *(action(Category.READ, entry) for entry in self.below(self.top)),
+            *(
+                action(Category.WRITE, entry, creates=creates)
+                for entry in self.below(self.destination)
+            ),
+        ]
+
+    def plan(self) -> None:
+        self.require_found()
+        if self.caution:
+            self.draft.require_absent(self.destination.path)
+            self.draft.make_folder(os.path.dirname(self.destination.path) or ".")
+        else:
+            for source, destination in zip(self.tree, self.below(self.destination), strict=True):
+                self.draft.move(source, destination.path)
+
+    def summary(self) -> str:
+        return f"move {self.subject()} to {self.destination.path}"
+
+    def report(self) -> str:
+        return f"Moved {self.subject()} to {self.destination.path}"
