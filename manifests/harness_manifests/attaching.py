@@ -32,6 +32,8 @@ class Invoke:
     """Run the harness's own program, in the root."""
 
     arguments: Sequence[str]
+    is_change: bool = True
+    """False for a step that is taken every time, because nothing tells whether it is needed."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Rewritten:
 @dataclass(frozen=True)
 class Ran:
     command: str
+    is_change: bool
 
 
 Listener = Callable[[Rewritten | Ran], None]
@@ -82,7 +83,7 @@ def _rehearse(
     texts: dict[Path, str] = {}
     for step in steps:
         if isinstance(step, Invoke):
-            effects.append(Ran(f"{program} {shlex.join(step.arguments)}"))
+            effects.append(_described(program, step))
             continue
         edit = _edited(step, texts[step.path] if step.path in texts else _read(step.path, root))
         texts[step.path] = edit.new
@@ -91,11 +92,15 @@ def _rehearse(
     return effects
 
 
+def _described(program: InstalledProgram | None, step: Invoke) -> Ran:
+    return Ran(f"{program} {shlex.join(step.arguments)}", step.is_change)
+
+
 async def _invoke(program: InstalledProgram, step: Invoke) -> Ran:
-    command, output = f"{program} {shlex.join(step.arguments)}", await program(*step.arguments)
+    ran, output = _described(program, step), await program(*step.arguments)
     if output.code != 0:
-        raise RefusalError(f"`{command}` failed. It said: {output.last_words}")
-    return Ran(command)
+        raise RefusalError(f"`{ran.command}` failed. It said: {output.last_words}")
+    return ran
 
 
 def _read(path: Path, root: Path) -> str:

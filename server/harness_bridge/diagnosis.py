@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import anyio
+
 from harness_bridge import locations
 from harness_bridge.discovery import Harness, discover
 from harness_bridge.errors import BridgeError
@@ -23,6 +25,7 @@ from harness_tools.sandbox import find_mechanism
 from harness_tools.search.ripgrep import find_ripgrep
 
 _SECRETS_NAMED = 10
+_HISTORY_S = 10
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,15 @@ async def _committed_secrets(root: Path, policy: Policy) -> Finding:
         return Finding("secrets", "ok", "this is no git repository")
     history = ("log", "--all", "--format=", "--name-only", "--no-renames", "--relative", "-z")
     try:
-        listed = await Git(root).output(*history) + b"\0" + await Git(root).output("ls-files", "-z")
+        listed = await Git(root).output("ls-files", "-z")
+        with anyio.move_on_after(_HISTORY_S) as limit:
+            listed += await Git(root).output(*history)
     except ToolError as error:
         return Finding("secrets", "warning", str(error), "Make `git log` work in the root.")
     paths = set(filter(None, os.fsdecode(listed).split("\0")))
     if not (secrets := sorted(filter(policy.guards.is_secret, paths))):
+        if limit.cancelled_caught:
+            return Finding("secrets", "ok", "none is tracked; the history is too long to search")
         return Finding("secrets", "ok", "none is committed to git")
     named = ", ".join(secrets[:_SECRETS_NAMED])
     if len(secrets) > _SECRETS_NAMED:

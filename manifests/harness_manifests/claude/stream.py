@@ -6,8 +6,8 @@ from typing import Any
 from harness_manifests.launching import SERVER_NAME
 from harness_manifests.reports import Failed, Finished, Report, Said, Session, Used, api_failure
 
-# It retries a rejected key for minutes. A login that only needed refreshing works by now.
-_TRIES_WITH_A_REJECTED_KEY = 3
+# It retries for minutes. By these tries a login is refreshed, and a short limit has passed.
+_TRIES_BY_STATUS = {401: 3, 429: 6}
 
 
 class StreamParser:
@@ -19,9 +19,9 @@ class StreamParser:
             case {"type": "system", "subtype": "init"}:
                 yield Session(event["session_id"])
                 yield from _check_offer(event)
-            case {"type": "system", "subtype": "api_retry", "error_status": 401}:
-                if event["attempt"] >= _TRIES_WITH_A_REJECTED_KEY:
-                    yield api_failure("The model's API answered 401.", 401)
+            case {"type": "system", "subtype": "api_retry", "error_status": int(status)}:
+                if status in _TRIES_BY_STATUS and event["attempt"] >= _TRIES_BY_STATUS[status]:
+                    yield api_failure(f"The model's API keeps answering {status}.", status)
             case {"type": "assistant", "error": str(error)}:
                 self._unauthenticated = error == "authentication_failed"
             case {"type": "assistant", "message": {"content": list(blocks)}}:

@@ -3,6 +3,7 @@
 import json
 import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -94,7 +95,7 @@ async def plan(launch: Launch, program: Program) -> Plan:
 
 
 async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:
-    if cached.exists():
+    with suppress(FileNotFoundError):
         return cached.read_text(encoding="utf-8")
     output = await program("debug", "models", "--bundled", env=env)
     try:

@@ -14,7 +14,7 @@ def attach(project: Project, server: Server) -> list[Step]:
     return [
         server_entry(project.root / ".cursor" / "mcp.json", "mcpServers", asdict(server)),
         Edit(project.root / ".cursor" / "cli.json", lambda text: _permit(text, wanted=True)),
-        Invoke(["mcp", "enable", SERVER_NAME]),
+        Invoke(["mcp", "enable", SERVER_NAME], is_change=False),
     ]
 
 

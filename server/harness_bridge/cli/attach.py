@@ -64,7 +64,7 @@ def attach(
         "it can go round the policy and even answer the queue.",
         style="yellow",
     )
-    say(f"To turn those off: {manifest.attached.native_tools_off}")
+    say(f"To turn those off, {manifest.attached.native_tools_off}")
     say(f"To leave it no way but the bridge: harness run {manifest.id}")
 
 
@@ -86,7 +86,8 @@ def detach(harness: str, root: str, dry_run: bool) -> None:
 
 def _configure(manifest: Manifest, root: Path, server: Server | None, dry_run: bool) -> bool:
     """Returns whether there was anything to do."""
-    console, told = open_console(), set()
+    console = open_console()
+    told: dict[str, bool] = {}
 
     def tell(effect: Rewritten | Ran) -> None:
         if isinstance(effect, Ran):
@@ -94,7 +95,7 @@ def _configure(manifest: Manifest, root: Path, server: Server | None, dry_run: b
         else:
             line = f"{'Would change' if dry_run else 'Changed'} {effect.path}"
         if line not in told:
-            told.add(line)
+            told[line] = isinstance(effect, Rewritten) or effect.is_change
             console.print(one_line(line), style="dim", soft_wrap=True)
         if dry_run and isinstance(effect, Rewritten):
             # With no context, since the lines around may hold the user's keys.
@@ -102,4 +103,4 @@ def _configure(manifest: Manifest, root: Path, server: Server | None, dry_run: b
             console.print(quoted("\n".join(d for d in list(diff)[2:] if d[0] != "@"), diff=True))
 
     anyio.run(partial(configure, manifest, root, server, tell, dry_run=dry_run))
-    return bool(told)
+    return any(told.values())

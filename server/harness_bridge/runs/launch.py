@@ -72,13 +72,16 @@ async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
 
 
 async def _verified(program: InstalledProgram, state: Path) -> Path:
-    """Refuses a program that fails its trial. Returns the folder of what is known about it."""
-    dossier = await dossier_of(program, state)
-    verification = dossier.recall()
-    if verification is None or not verification.is_conclusive:
-        from harness_bridge.verification.trial import verify  # most runs need no scripted model
+    """Refuses a program that fails its trial. Returns its cache folder."""
+    try:
+        dossier = await dossier_of(program, state)
+        verification = dossier.recall()
+        if verification is None or not verification.is_conclusive:
+            from harness_bridge.verification.trial import verify  # most runs need no scripted model
 
-        verification = await verify(dossier)
+            verification = await verify(dossier)
+    except OSError as error:
+        raise TurnError("unverified", f"{program} cannot be verified: {error}.") from None
     if not verification.passed:
         faults = "; ".join(point.detail for point in verification.points if point.passed is False)
         raise TurnError(
@@ -86,7 +89,7 @@ async def _verified(program: InstalledProgram, state: Path) -> Path:
             f"{program} was not started, because it failed verification: {faults}. "
             f"`harness verify {program.manifest.id}` tries again and shows each point.",
         )
-    return dossier.folder
+    return dossier.cache
 
 
 async def _walls(

@@ -48,6 +48,8 @@ class Dossier:
     def __init__(self, program: "InstalledProgram", folder: Path, version: str | None) -> None:
         self.program, self.folder, self._version = program, folder, version
         self._file = folder / "verification.json"
+        self.cache = folder / "cache"
+        """The recipe's, for what depends only on the program."""
 
     async def version(self) -> str | None:
         return self._version if _is_launcher(self.program) else await self.program.version()
@@ -70,7 +72,7 @@ class Dossier:
         """Holds against other tasks and other processes."""
         from filelock import FileLock, Timeout  # slow to import, and seldom needed
 
-        for folder in (self.folder.parents[1], self.folder.parent, self.folder):
+        for folder in (self.folder.parents[1], self.folder.parent, self.folder, self.cache):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = FileLock(self.folder / "lock", thread_local=False, mode=0o600)
         while not lock.is_locked:
@@ -101,8 +103,10 @@ def _is_launcher(program: "InstalledProgram") -> bool:
     path = Path(os.path.realpath(program.command[0]))
     if "node_modules" in path.parts:  # an update replaces the whole package
         return False
+    if Path(program.command[0]).name not in str(path) or not os.access(path, os.R_OK):
+        return True
     with path.open("rb") as file:
-        return file.read(2) == b"#!" or Path(program.command[0]).name not in str(path)
+        return file.read(2) == b"#!"
 
 
 @cache

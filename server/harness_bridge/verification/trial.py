@@ -37,6 +37,8 @@ async def verify(dossier: Dossier, *, afresh: bool = False) -> Verification:
         return known
     async with dossier.lock():
         if afresh or not (known := dossier.recall()) or not known.is_conclusive:
+            for cached in dossier.cache.iterdir():
+                cached.unlink(missing_ok=True)
             with empty_folder() as scratch:
                 points = await _Trial(scratch).hold(dossier)
             known = Verification(await dossier.version(), points)
@@ -123,7 +125,7 @@ class _Trial:
                 model=None,
                 url=address.url,
                 private=self._private,
-                cache=dossier.folder,
+                cache=dossier.cache,
                 session=None,
             )
             with anyio.move_on_after(_DEADLINE_S):
