@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from harness_tools.git.commit import git_commit
 from harness_tools.git.diff import GIT_DIFF
 from harness_tools.git.fetch import git_fetch
 from harness_tools.git.log import GIT_LOG
@@ -13,4 +14,11 @@ from harness_tools.tool import Tool
 
 def git_tools(sandbox: Sandbox) -> list[Tool[Any]]:
     fetched: FetchTimes = {}
-    return [git_status(fetched), GIT_DIFF, GIT_LOG, GIT_SHOW, git_fetch(fetched)]
+    return [
+        git_status(fetched),
+        GIT_DIFF,
+        GIT_LOG,
+        GIT_SHOW,
+        git_commit(sandbox),
+        git_fetch(fetched),
+    ]

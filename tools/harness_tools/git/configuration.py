@@ -11,6 +11,7 @@ INERT: tuple[Setting, ...] = (
     ("core.fsmonitor", ""),
     ("core.hooksPath", os.devnull),
     ("core.quotePath", "false"),
+    ("diff.ignoreSubmodules", "dirty"),
     ("gc.auto", "0"),
     ("log.showSignature", "false"),
     ("maintenance.auto", "false"),
@@ -23,12 +24,12 @@ _USERS_CHOICE = {
     "core.alternaterefscommand": "true",
     "core.askpass": "",
     "core.sshcommand": "ssh",
-    "gpg.openpgp.program": "gpg",
     "gpg.program": "gpg",
     "gpg.ssh.defaultkeycommand": "false",
     "gpg.ssh.program": "ssh-keygen",
     "gpg.x509.program": "gpgsm",
 }
+_SYNONYMS = {"gpg.openpgp.program": "gpg.program"}
 _USERS_SCOPES = ("system", "global")
 
 
@@ -47,6 +48,7 @@ class Configuration:
         fields = os.fsdecode(listing).split("\0")[:-1]
         for scope, entry in zip(fields[::2], fields[1::2], strict=True):
             key, has_value, value = entry.partition("\n")
+            key = _SYNONYMS.get(key, key)
             if scope != "command":
                 settings = users if scope in _USERS_SCOPES else local
                 settings.append((key, value if has_value else "true"))

@@ -32,14 +32,15 @@ _ONLINE = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
 class Git:
     """Git with no hooks, filters or monitors, and with no network unless it acts `as_user`.
 
-    The filters to switch off are those that `folder` has when the first command runs. So make one
-    of these for each task and each repository, and do not lead it to another with `-C`.
+    The filters switched off are those of the repository at `folder`, so do not lead it to another
+    with `-C`, nor let it look into submodules.
 
     Args:
         folder: Where git runs.
         as_user: Pass on the user's environment, for credentials, identity and signing.
         env: Further variables.
         root: The workspace, from which no program is taken, if that is more than `folder`.
+        short_lived: Read the configuration once, rather than before each command.
     """
 
     def __init__(
@@ -49,8 +50,9 @@ class Git:
         as_user: bool = False,
         env: Mapping[str, str] | None = None,
         root: Path | None = None,
+        short_lived: bool = False,
     ) -> None:
-        self._folder, self._root = folder, root or folder
+        self._folder, self._root, self._short_lived = folder, root or folder, short_lived
         self._env = {
             name: value
             for name, value in os.environ.items()
@@ -83,7 +85,7 @@ class Git:
         _checked(Completed(output.code or 0, b"", output.errors))
 
     async def configuration(self) -> Configuration:
-        if self._configuration is None:
+        if self._configuration is None or not self._short_lived:
             listing = await self._run(INERT, ["config", "--list", "--show-scope", "-z"])
             configuration = Configuration.parse(_checked(listing))
             if not configuration.takes_overrides:

@@ -21,6 +21,8 @@ _OPERATIONS = {
 
 
 class Repository:
+    """Reads git's configuration once. Make a new one after waiting for a person or a hook."""
+
     def __init__(self, folder: Path, root: Path | None = None) -> None:
         """`root` is the workspace, if that is more than `folder`."""
         top = next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
@@ -36,7 +38,8 @@ class Repository:
     def git_with(self, env: Mapping[str, str] | None = None, *, as_user: bool = False) -> Git:
         # Neither a broken .git nor core.worktree may lead git to other files than we think.
         pinned = {"GIT_WORK_TREE": str(self.top), "GIT_CEILING_DIRECTORIES": str(self.top.parent)}
-        return Git(self.folder, as_user=as_user, env=pinned | dict(env or {}), root=self.root)
+        env = pinned | dict(env or {})
+        return Git(self.folder, as_user=as_user, env=env, root=self.root, short_lived=True)
 
     @property
     def git_folder(self) -> Path:
@@ -44,6 +47,10 @@ class Repository:
         if marker.is_dir():
             return marker
         return self.top / os.fsdecode(marker.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
+
+    async def shared_folder(self) -> Path:
+        """Where the objects and hooks are. For a linked worktree, that is not `git_folder`."""
+        return (self.folder / await self.git.line("rev-parse", "--git-common-dir")).resolve()
 
     @property
     def operation(self) -> str | None:

@@ -1,0 +1,214 @@
+"""git_commit: the named paths as they are now, and nothing else."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import anyio
+from pydantic import Field
+
+from harness_policy import Category, Decision, Verdict
+from harness_tools.diffs import readable_diff
+from harness_tools.errors import ToolError
+from harness_tools.git.hooks import HookRunner, Hooks
+from harness_tools.git.porcelain import Item, read_state
+from harness_tools.git.repository import Repository
+from harness_tools.git.staging import Stage, nul_separated, scratch_folder
+from harness_tools.quoting import quoted
+from harness_tools.results import Result, clip, count, valid_unicode
+from harness_tools.sandbox import Sandbox
+from harness_tools.tool import Arguments, Call, Context, Preview, Tool
+from harness_tools.workspace import Location, Workspace
+
+_MAX_MESSAGE = 100_000
+_NOTHING_TO_COMMIT = "Those paths are unchanged or ignored. git_status shows what can be committed."
+_STALE = "Nothing was committed: the files, the branch or a hook have changed. Repeat the call."
+
+
+class CommitArguments(Arguments):
+    message: str = Field(max_length=_MAX_MESSAGE)
+    paths: list[str] = Field(min_length=1, max_length=1_000)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """All that an approval is bound to, besides the message."""
+
+    branch: str
+    parent: str | None
+    tree: str
+    hooks: Hooks
+
+
+class Commit(Call):
+    def __init__(self, sandbox: Sandbox, arguments: CommitArguments, context: Context) -> None:
+        self._sandbox, self._context = sandbox, context
+        self._message = arguments.message.strip()
+        if not self._message or "\0" in self._message:
+            raise ToolError("invalid", "The message is empty or holds NUL. Say what changed.")
+        self._message = f"{valid_unicode(self._message)}\n"
+        self._named = [context.workspace.resolve(path, follow=False) for path in arguments.paths]
+
+    async def name_actions(self) -> None:
+        """A folder stands for the changed files in it, each of which is decided on its own."""
+        repository = self._repository()
+        state = await read_state(repository, [place.path for place in self._named])
+        self._items, self._hooks = state.items, await Hooks.of(repository)
+        self._files = sorted({p for item in state.items for p in (item.path, item.source) if p})
+        self._idle = [place for place in self._named if not _covers_any(place, self._files)]
+        places = [*map(Location, self._files), *self._idle, *(p for p in self._named if p.alias)]
+        caution = None
+        if self._hooks.digests and not self._sandbox.active:
+            caution = f"It runs hooks ({self._hooks}), and there is no sandbox."
+        # What is committed is shown in the preview and stays in the history, so it is also read.
+        self.actions = [
+            *(self._context.action(Category.COMMIT, place, caution=caution) for place in places),
+            *(self._context.action(Category.READ, place) for place in places),
+        ]
+
+    def _repository(self) -> Repository:
+        return Repository(self._context.workspace.root)
+
+    async def prepare(self, decision: Decision) -> None:
+        repository = self._repository()
+        self._check_paths()
+        if (await repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
+            raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
+        with scratch_folder() as scratch:
+            stage = Stage(repository, scratch, await repository.shared_folder() / "objects")
+            self._plan = await self._plan_commit(repository, stage)
+            base = await repository.tree_of(self._plan.parent)
+            self._files = await stage.differing(base, self._plan.tree)
+            if not self._files:  # a staged change that the file itself has taken back
+                raise ToolError("invalid", _NOTHING_TO_COMMIT)
+            if decision.verdict is Verdict.ASK:
+                self._diff = readable_diff(await stage.changes(base, self._plan.tree))
+
+    def _check_paths(self) -> None:
+        for place in self._idle:
+            if self._context.workspace.status(place.path) is None:
+                raise ToolError("not_found", f"{place.path} does not exist. Check git_status.")
+        if not self._files:
+            raise ToolError("invalid", _NOTHING_TO_COMMIT)
+        for item in self._items:
+            if objection := _objection(item):
+                raise ToolError("failed", f"{item.path} {objection}. Leave it to the user.")
+
+    async def _plan_commit(self, repository: Repository, stage: Stage) -> _Plan:
+        if (operation := repository.operation) not in (None, "bisect"):
+            raise ToolError("failed", f"A {operation} is under way. Ask the user to finish it.")
+        # Without its filter, a large or an encrypted file would be committed as it is.
+        if filtered := await stage.filtered(self._files):
+            raise ToolError(
+                "failed", f"{filtered[0]} needs a git filter, and none runs. Leave it to the user."
+            )
+        parent, branch = await repository.head(), await _branch(repository)
+        tree = await stage.fill(await repository.tree_of(parent), self._files)
+        return _Plan(branch, parent, tree, await Hooks.of(repository))
+
+    def preview(self) -> Preview:
+        if not self._hooks.digests:
+            hooks = "No hooks run."
+        else:
+            where = "in" if self._sandbox.active else "with"
+            hooks = (
+                f"Hooks in {self._hooks.folder}: {self._hooks}. "
+                f"They run {where} {self._sandbox.description}."
+            )
+        message = "".join(f"    {line}\n" for line in self._message.splitlines())
+        return Preview(
+            f"commit {count(len(self._files), 'file')} to {self._plan.branch}",
+            f"{hooks}\n\n{message}\n{self._diff}",
+            "diff",
+            binding=repr(self._plan),
+        )
+
+    async def apply(self) -> Result:
+        repository = self._repository()
+        with scratch_folder() as scratch:
+            plan = await self._plan_commit(repository, Stage(repository, scratch))
+            if plan != self._plan or plan.hooks != self._hooks:
+                raise ToolError("stale", _STALE)
+            runner = HookRunner(self._hooks, self._sandbox, repository.top, self._context)
+            try:
+                message = await self._consult_hooks(repository, runner, scratch)
+            except ToolError as error:
+                lines = [f"Nothing was committed. {error.message}", *runner.report]
+                raise ToolError(error.code, "\n".join(lines)) from None
+        commit = await self._record(self._repository(), message)
+        lines = [f"Committed {commit[:12]} to {plan.branch}: {count(len(self._files), 'file')}."]
+        lines += [clip("\n".join(f"  {quoted(path)}" for path in self._files[:200]), 10_000)]
+        if self._idle:
+            idle = ", ".join(quoted(place.path) for place in self._idle)
+            lines.append(f"[Unchanged or ignored, so not in it: {clip(idle, 1_000)}]")
+        try:
+            await runner.run("post-commit", env={})
+        except ToolError as error:
+            lines.append(f"The commit stands. {error.message}")
+        return Result("\n".join([*lines, *runner.report]))
+
+    async def _consult_hooks(
+        self, repository: Repository, runner: HookRunner, scratch: Path
+    ) -> bytes:
+        """Returns the message as they leave it. Nothing else that they write gets committed."""
+        if not self._hooks.digests:
+            return self._message.encode()
+        stage = Stage(repository, scratch, await repository.shared_folder() / "objects")
+        message = scratch / "COMMIT_EDITMSG"
+        message.write_bytes(self._message.encode())
+        run = partial(runner.run, env=stage.env, writable=[scratch])
+        await run("pre-commit")
+        await run("prepare-commit-msg", str(message), "message")
+        await run("commit-msg", str(message))
+        if not await stage.holds(self._plan.tree):
+            raise ToolError(
+                "stale", "A hook staged other content. Look at git_diff, then repeat the call."
+            )
+        # A hook may have left a link here, to a file that it could not read itself.
+        with Workspace(scratch).open(message.name) as file:
+            return file.read(8 * _MAX_MESSAGE)
+
+    async def _record(self, repository: Repository, message: bytes) -> str:
+        git, plan = repository.git_with(as_user=True), self._plan
+        signed = await git.line("config", "--type=bool", "--default=false", "commit.gpgSign")
+        options = ["-p", plan.parent] if plan.parent else []
+        options += ["--gpg-sign"] * (signed == "true")
+        commit = await git.line("commit-tree", *options, plan.tree, stdin=message)
+        if (await repository.head(), await _branch(repository)) != (plan.parent, plan.branch):
+            raise ToolError("stale", _STALE)
+        subject = clip(self._message.partition("\n")[0], 200)
+        # The index goes first: it is the likelier to be locked, and staging alone harms nothing.
+        with anyio.CancelScope(shield=True):
+            from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            await repository.git.output(
+                "reset", "--quiet", *from_stdin, commit, stdin=nul_separated(self._files)
+            )
+            await git.output(
+                "update-ref", "-m", f"commit: {subject}", "HEAD", commit, plan.parent or ""
+            )
+        return commit
+
+
+def _covers_any(place: Location, files: list[str]) -> bool:
+    return any(place.path == "." or f"{file}/".startswith(f"{place.path}/") for file in files)
+
+
+def _objection(item: Item) -> str | None:
+    if item.in_conflict:
+        return "has an unresolved conflict"
+    return "is a repository of its own" if item.path.endswith("/") else None
+
+
+async def _branch(repository: Repository) -> str:
+    return await repository.git.line("branch", "--show-current") or "a detached HEAD"
+
+
+def git_commit(sandbox: Sandbox) -> Tool[CommitArguments]:
+    return Tool(
+        "git_commit",
+        "Commit these files or folders as they are now, new and deleted files included. "
+        "Whatever else is staged stays staged.",
+        CommitArguments,
+        partial(Commit, sandbox),
+        [Category.COMMIT],
+    )

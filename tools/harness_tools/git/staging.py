@@ -1,0 +1,103 @@
+"""The tree of a commit, built in an index of its own so that the user's is not disturbed."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness_tools.changes import Change, Entry
+from harness_tools.errors import ToolError
+from harness_tools.git.porcelain import SUBMODULES_UNENTERED
+from harness_tools.git.repository import Repository
+
+_DIFF_TREE = ("diff-tree", "-r", "-z", "--relative", SUBMODULES_UNENTERED)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    # Not TemporaryDirectory: before Python 3.11.8 its clean-up follows links that a hook has left.
+    folder = Path(tempfile.mkdtemp(prefix="harness-commit-")).resolve()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def nul_separated(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+class Stage:
+    def __init__(self, repository: Repository, scratch: Path, objects: Path | None = None) -> None:
+        """Given the repository's `objects`, new ones go to `scratch` and it stays untouched."""
+        self._repository, self._index = repository, scratch / "index"
+        self.env = {"GIT_INDEX_FILE": str(self._index)}
+        if objects:
+            (scratch / "objects/info").mkdir(parents=True)
+            (scratch / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+            self.env["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
+        self._git = repository.git_with(self.env)
+
+    async def fill(self, base: str, files: Sequence[str]) -> str:
+        """Lay the files as they are now over the tree `base`. Returns the new tree."""
+        # A copy keeps what git knows of unchanged and sparse files, on which hooks depend.
+        with suppress(FileNotFoundError):
+            shutil.copy2(self._repository.git_folder / "index", self._index)
+        unsplit = ("-c", "core.splitIndex=false")
+        await self._git.output(*unsplit, "read-tree", "--reset", base)
+        # Removals come first, since a file may take a folder's place, or a folder a file's.
+        ordered = sorted(files, key=lambda path: os.path.isfile(self._repository.folder / path))
+        update = ("update-index", "--add", "--remove", "-z", "--stdin")
+        await self._git.output(*unsplit, *update, stdin=nul_separated(ordered))
+        return await self._git.line(*unsplit, "write-tree")
+
+    async def filtered(self, files: Sequence[str]) -> list[str]:
+        """The files that git would pass through a clean filter."""
+        git = self._repository.git
+        drivers = (await git.configuration()).subsections("filter")
+        asked = nul_separated(files)
+        found = await git.fields("check-attr", "-z", "--stdin", "filter", stdin=asked)
+        return [path for path, name in zip(found[::3], found[2::3], strict=True) if name in drivers]
+
+    async def differing(self, base: str, tree: str) -> list[str]:
+        return await self._git.fields(*_DIFF_TREE, "--name-only", base, tree)
+
+    async def holds(self, tree: str) -> bool:
+        """Whether the index still is that tree."""
+        compare = ("diff-index", "--cached", "--quiet", SUBMODULES_UNENTERED, tree, "--")
+        return (await self._git.run(*compare)).code == 0
+
+    async def changes(self, base: str, tree: str) -> list[Change]:
+        """Read from the objects themselves, so that no attribute can hide a file's content."""
+        fields = await self._git.fields(*_DIFF_TREE, base, tree)
+        records = [record.removeprefix(":").split() for record in fields[::2]]
+        sides = [side for r in records for side in ((r[0], r[2]), (r[1], r[3]))]
+        blobs = await self._blobs({name for mode, name in sides if mode.startswith(("10", "12"))})
+        entries = [_entry(mode, name, blobs) for mode, name in sides]
+        return list(map(Change, fields[1::2], entries[::2], entries[1::2]))
+
+    async def _blobs(self, names: set[str]) -> dict[str, bytes]:
+        asked = "".join(f"{name}\n" for name in names).encode()
+        output = await self._git.output("cat-file", "--batch=%(objectsize)", stdin=asked)
+        blobs, position = {}, 0
+        for name in names:
+            start = output.index(b"\n", position) + 1
+            if not (size := output[position : start - 1]).isdigit():
+                raise ToolError("failed", f"The repository lacks object {name}. Tell the user.")
+            blobs[name] = output[start : start + int(size)]
+            position = start + int(size) + 1
+        return blobs
+
+
+def _entry(mode: str, name: str, blobs: dict[str, bytes]) -> Entry | None:
+    match mode:
+        case "000000":
+            return None
+        case "120000":
+            return Entry("link", blobs[name], 0o777)
+        case "160000":
+            return Entry("file", f"Subproject commit {name}\n".encode(), 0o644)
+        case _:
+            return Entry("file", blobs[name], int(mode, 8) & 0o777)
