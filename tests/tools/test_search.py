@@ -2,8 +2,11 @@
 
 import os
 import re
+import sys
+import threading
 import tracemalloc
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -264,3 +267,28 @@ async def test_a_ripgrep_in_the_workspace_is_never_run(project, monkeypatch):
     async with project.agent() as agent:
         assert await agent.ok("fs_search", pattern="touch") == "rg:2:touch ran"
     assert not (project.root / "ran").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="open files are handed over through /proc")
+async def test_a_file_swapped_for_a_link_during_a_search_is_not_followed(project, home):
+    (home / "notes").write_text("KEY=swordfish\n")
+    project.write({"a": "KEY=plain\n"})
+    done = threading.Event()
+
+    def swap():
+        while not done.wait(0.001):
+            (home / "next").symlink_to(home / "notes")
+            (home / "next").replace(project.root / "a")
+            done.wait(0.001)
+            (home / "next").write_text("KEY=plain\n")
+            (home / "next").replace(project.root / "a")
+
+    async with project.agent() as agent:
+        with ThreadPoolExecutor() as threads:
+            swapping = threads.submit(swap)
+            try:
+                answers = [await agent.ok("fs_search", pattern="KEY") for _ in range(40)]
+            finally:
+                done.set()
+    swapping.result()
+    assert not any("swordfish" in answer for answer in answers)

@@ -7,7 +7,7 @@ count comes from a walk that knows nothing of the pattern.
 import anyio
 
 from harness_tools.search.globs import Glob
-from harness_tools.search.walk import Hit, Walk
+from harness_tools.search.walk import Walk
 from harness_tools.tool import Context
 
 # In a large tree that walk costs more than the search, so its result serves for a while.
@@ -29,14 +29,13 @@ class Census:
         hidden: list[str] = []
         files = 0
 
-        def note(hit: Hit) -> bool:
+        def note(path: str) -> None:
             nonlocal files
             files += 1
-            if not context.may_read(hit[0]):
-                hidden.append(hit[0])
-            return True
+            if not context.may_read(path):
+                hidden.append(path)
 
-        await walk.in_any_order(["--files"], None, note)
+        await walk.each_file(note)
         if files > _LARGE_TREE:
             self._recent[walk.start] = anyio.current_time() + _KEPT_S, hidden
         return hidden

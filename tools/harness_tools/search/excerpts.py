@@ -1,14 +1,17 @@
 """Matching lines with their context, from the few files that make up a page."""
 
+import os
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
+from harness_tools.errors import ToolError
 from harness_tools.paging import Page
 from harness_tools.quoting import quoted
 from harness_tools.results import clip
-from harness_tools.search.ripgrep import ripgrep
-from harness_tools.search.walk import Records
+from harness_tools.search.ripgrep import Records, ripgrep
 from harness_tools.workspace import Workspace
 
 _WIDTH = 500
@@ -35,11 +38,15 @@ class Excerpts:
     ) -> None:
         options = [*matching, *_OPTIONS, f"--context={self._context_lines}"]
         for first in range(0, len(paths), _FILES_AT_ONCE):
-            some = paths[first : first + _FILES_AT_ONCE]
-            async with ripgrep(workspace.root, options, some) as output:
-                async for batch in Records(output, with_lines=True):
-                    if not all(self._add(path, line) for path, line in batch):
-                        return
+            records = Records()
+            with _held(workspace, paths[first : first + _FILES_AT_ONCE]) as (folder, files):
+                if not files:
+                    continue
+                async with ripgrep(workspace.root, options, list(files), folder) as output:
+                    async for chunk in output:
+                        for name, line in records.lines(chunk):
+                            if not self._add(files[name], line.decode(errors="replace")):
+                                return
 
     def _add(self, path: str, line: str) -> bool:
         parts = _LINE.fullmatch(line)
@@ -70,8 +77,26 @@ class Excerpts:
         return goes_on
 
 
+@contextmanager
+def _held(workspace: Workspace, paths: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]]:
+    """A folder, and the name in it under which ripgrep finds each path.
+
+    ripgrep follows a link that it is given, and a file may have become one since it was counted.
+    So we open the files, and where the system allows it ripgrep reads those very files.
+    """
+    ours = Path(os.path.realpath("/proc/self/fd"))
+    is_shared = ours.exists() and ours.stat().st_uid == os.geteuid()
+    with ExitStack() as stack:
+        files = {}
+        for path in paths:
+            with suppress(ToolError):
+                file = stack.enter_context(workspace.open(path))
+                files[str(file.fileno()) if is_shared else path] = path
+        yield ours if is_shared else workspace.root, files
+
+
 def _readable(text: str, column: int) -> str:
-    text = text.removesuffix("\r").encode(errors="surrogateescape").decode(errors="replace")
+    text = text.removesuffix("\r")
     if len(text) < _WIDTH // 4 or not (cut := _CUT.search(text)):
         return text
     where = f"; the first match is at byte {column}" if column > _WIDTH else ""

@@ -25,18 +25,16 @@ class Glob:
         patterns = [_spelled_out(pattern) for pattern in written or [""]]
         sources, _ = glob.translate(patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
         self._expression = re.compile("|".join(sources))
-        self._names = {pattern.rpartition("/")[2] for pattern in patterns}
+        names = {pattern.rpartition("/")[2] for pattern in patterns}
+        by_name = not self._inverted and all(map(_PLAIN_NAME.fullmatch, names))
+        # A file type spares ripgrep the names that cannot match, and overrides no ignore rule.
+        types = (f"--type-add=wanted:{re.sub(r'[*]+', '*', name)}" for name in names)
+        self.ripgrep_options = [*types, "--type=wanted"] if by_name else []
+        self.is_left_to_ripgrep = by_name and set(patterns) == {f"**/{name}" for name in names}
+        """Those options say all that the glob does."""
 
     def matches(self, path: str) -> bool:
         return bool(self._expression.match(_composed(path[self._skipped :]))) != self._inverted
-
-    @property
-    def ripgrep_options(self) -> list[str]:
-        """Spares ripgrep the files whose name cannot match. A type overrides no ignore rule."""
-        if self._inverted or not all(map(_PLAIN_NAME.fullmatch, self._names)):
-            return []
-        names = (re.sub(r"\*+", "*", name) for name in self._names)
-        return [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"]
 
 
 def _spelled_out(pattern: str) -> str:

@@ -12,7 +12,7 @@ from harness_tools.errors import ToolError
 from harness_tools.paging import Page
 from harness_tools.quoting import quoted
 from harness_tools.results import Result, count, withheld
-from harness_tools.search.walk import Hit, Walk, in_time
+from harness_tools.search.walk import Walk, in_time
 from harness_tools.tool import Arguments, Call, Context, Tool
 from harness_tools.workspace import file_error
 
@@ -40,7 +40,7 @@ class List(Call):
             raise ToolError("invalid", f"{walk.start} is a file. Read it with fs_read.")
         with in_time(self._context):
             if depth > 1:
-                await walk.in_any_order(["--files"], None, self._note_folders)
+                await walk.each_file(self._note_folders)
             try:
                 lines = self._lines(walk.start, depth)
                 await anyio.to_thread.run_sync(all, map(self._page.add, lines))
@@ -49,11 +49,10 @@ class List(Call):
         notes = "" if self._page.is_full else withheld(self._hidden)
         return Result(self._page.text(if_empty="Nothing to list.") + notes)
 
-    def _note_folders(self, hit: Hit) -> bool:
-        folder = hit[0]
+    def _note_folders(self, path: str) -> None:
+        folder = path
         while (folder := folder.rpartition("/")[0]) and folder not in self._unignored:
             self._unignored.add(folder)
-        return True
 
     def _lines(self, folder: str, depth: int) -> Iterator[str]:
         may_read = self._context.may_read

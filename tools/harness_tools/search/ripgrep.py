@@ -1,6 +1,7 @@
 """Finds and runs the ripgrep program."""
 
 import os
+import re
 import sysconfig
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -14,6 +15,7 @@ from harness_tools.streaming import Output, stream_program
 _ALWAYS = ("--no-config", "--no-messages", "--null", "--with-filename")
 # Where git keeps the user's own list of ignored files.
 _INHERITED = ("HOME", "XDG_CONFIG_HOME")
+_NAME_AND_LINE = re.compile(rb"\./([^\0]*)\0([^\n]*)\n")
 
 
 def find_ripgrep(root: Path) -> str:
@@ -26,18 +28,38 @@ def find_ripgrep(root: Path) -> str:
 
 @asynccontextmanager
 async def ripgrep(
-    root: Path, options: Sequence[str], paths: Sequence[str]
+    root: Path, options: Sequence[str], paths: Sequence[str], cwd: Path | None = None
 ) -> AsyncIterator[Output]:
     """Every name in the output begins with `./` and ends with NUL."""
     argv = [find_ripgrep(root), *_ALWAYS, *options, "--"]
     argv += ["./" if path == "." else f"./{path}" for path in paths]
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    async with stream_program(argv, cwd=root, env=env) as output:
+    async with stream_program(argv, cwd=cwd or root, env=env) as output:
         yield output
     if output.code == 2 and output.errors:
         raise _refusal(output.errors.decode(errors="replace").removeprefix("rg: "))
     if output.code not in (None, 0, 1, 2):
         raise ToolError("failed", "ripgrep died, so the search is incomplete. Try it again.")
+
+
+class Records:
+    """Splits ripgrep's output, chunk by chunk. A name may hold a newline, and a line a NUL."""
+
+    def __init__(self) -> None:
+        self._unfinished = b""
+
+    def names(self, chunk: bytes) -> list[str]:
+        whole, end, self._unfinished = (self._unfinished + chunk).rpartition(b"\0")
+        return [name[2:] for name in os.fsdecode(whole + end).split("\0")[:-1]]
+
+    def lines(self, chunk: bytes) -> list[tuple[str, bytes]]:
+        """Each line, after the name of its file."""
+        data, records, position = self._unfinished + chunk, [], 0
+        while record := _NAME_AND_LINE.match(data, position):
+            records.append((os.fsdecode(record[1]), record[2]))
+            position = record.end()
+        self._unfinished = data[position:]
+        return records
 
 
 def _refusal(said: str) -> ToolError:

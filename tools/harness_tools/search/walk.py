@@ -1,9 +1,8 @@
 """Goes through the files that git does not ignore, always in the same order."""
 
 import os
-import re
 import stat
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import anyio
@@ -11,15 +10,12 @@ import anyio
 from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.search.globs import Glob
-from harness_tools.search.ripgrep import ripgrep
-from harness_tools.streaming import Output
+from harness_tools.search.ripgrep import Records, ripgrep
 from harness_tools.tool import Context
 
 Hit = tuple[str, int]
 """A file, and how many results it holds."""
 
-_NAME = re.compile(r"\./([^\0]*)\0()")
-_NAME_AND_LINE = re.compile(r"\./([^\0]*)\0([^\n]*)\n")
 # Past this many results, a sorted walk that stops at the end of the page beats a parallel one.
 _FLOOD = 20_000
 # One huge file says nothing about how dense the results are elsewhere.
@@ -62,28 +58,43 @@ class Walk:
         hits: list[Hit] = []
         weight = 0
 
-        def gather(hit: Hit) -> bool:
+        def gather(batch: list[Hit]) -> bool:
             nonlocal weight
-            hits.append(hit)
-            weight += min(hit[1], _MAX_WEIGHT)
+            hits.extend(batch)
+            weight += sum(min(results, _MAX_WEIGHT) for _, results in batch)
             return weight < _FLOOD
 
-        if await self.in_any_order(options, glob, gather):
-            all(map(take, sorted(hits, key=lambda hit: os.fsencode(hit[0].replace("/", "\0")))))
+        if await self._walk(options, glob, gather):
+            all(map(take, sorted(hits, key=_as_ripgrep_sorts)))
         else:
-            await self.in_any_order([*options, "--sort=path"], glob, take)
+            await self._walk([*options, "--sort=path"], glob, lambda batch: all(map(take, batch)))
 
-    async def in_any_order(
-        self, options: Sequence[str], glob: Glob | None, take: Callable[[Hit], bool]
+    async def each_file(self, visit: Callable[[str], None]) -> None:
+        """In no particular order."""
+
+        def take(batch: list[Hit]) -> bool:
+            for path, _ in batch:
+                visit(path)
+            return True
+
+        await self._walk(["--files"], None, take)
+
+    async def _walk(
+        self, options: Sequence[str], glob: Glob | None, take: Callable[[list[Hit]], bool]
     ) -> bool:
         """Returns whether the walk came to its end."""
         everything = [*options, *self._ignoring(), *(glob.ripgrep_options if glob else ())]
+        records = Records()
         async with ripgrep(self._workspace.root, everything, [self.start]) as output:
-            records = Records(output, with_lines="--count" in options)
-            async for batch in records:
-                for path, number in batch:
-                    if (glob is None or glob.matches(path)) and not take((path, int(number or 1))):
-                        return False
+            async for chunk in output:
+                if "--count" in options:
+                    batch = [(path, int(number)) for path, number in records.lines(chunk)]
+                else:
+                    batch = [(path, 1) for path in records.names(chunk)]
+                if glob and not glob.is_left_to_ripgrep:
+                    batch = [hit for hit in batch if glob.matches(hit[0])]
+                if not take(batch):
+                    return False
         self._met_errors = output.code == 2
         return True
 
@@ -96,27 +107,8 @@ class Walk:
         return [*options, "--no-require-git", *["--no-ignore-parent"] * (self.start == ".")]
 
 
-class Records:
-    """ripgrep's output in batches of a path and what follows it. A name may hold a newline."""
-
-    def __init__(self, output: Output, *, with_lines: bool) -> None:
-        self._output, self._rest = output, ""
-        self._undecoded = b""
-        self._record, self._end = (_NAME_AND_LINE, b"\n") if with_lines else (_NAME, b"\0")
-
-    def __aiter__(self) -> AsyncIterator[list[tuple[str, str]]]:
-        return self
-
-    async def __anext__(self) -> list[tuple[str, str]]:
-        whole, end, self._undecoded = (self._undecoded + await anext(self._output)).rpartition(
-            self._end
-        )
-        text, batch, position = self._rest + os.fsdecode(whole + end), [], 0
-        while record := self._record.match(text, position):
-            batch.append((record[1], record[2]))
-            position = record.end()
-        self._rest = text[position:]
-        return batch
+def _as_ripgrep_sorts(hit: Hit) -> bytes:
+    return hit[0].replace("/", "\0").encode(errors="surrogateescape")
 
 
 @contextmanager
