@@ -71,6 +71,26 @@ async def test_the_first_commit_from_a_subfolder(project):
     assert project.git("status", "--short") == "A  outside\n"
 
 
+@pytest.mark.parametrize("kind", ["linked", "sparse", "split index", "sha256"])
+async def test_other_kinds_of_checkout(project, kind):
+    project.git("init", "-b", "main", f"--object-format={'sha256' if kind == 'sha256' else 'sha1'}")
+    project.commit({"a": "1\n", "far/b": "1\n"})
+    hook(project, "pre-commit", 'test "$(git status --short)" = "M  a"')
+    if kind == "linked":
+        main, project = project, sibling(project, "linked")
+        main.git("worktree", "add", str(project.root))
+    elif kind == "sparse":
+        project.git("sparse-checkout", "set", "--sparse-index", "near")
+    elif kind == "split index":
+        project.git("config", "core.splitIndex", "true")
+        project.git("update-index", "--split-index")
+    project.write({"a": "2\n"})
+    async with project.agent(project.policy(ALLOWING)) as agent:
+        await agent.ok("git_commit", message="Two", paths=["a"])
+        assert (await agent.ok("git_status")).endswith("No changes.")
+    assert committed(project) == ["M", "a"]
+
+
 async def test_a_submodule_and_a_link_are_committed_as_such(project):
     inner = sibling(project, "inner")
     inner.commit({"a": "1\n"})

@@ -98,7 +98,7 @@ def _sections(items: Sequence[Item]) -> dict[str, list[str]]:
         "Conflicts": conflicts,
         "Staged": staged,
         "Unstaged": unstaged,
-        "Untracked": summarize_untracked(untracked),
+        "Untracked": _summarized(untracked),
     }
 
 
@@ -107,7 +107,7 @@ def _change(code: str, item: Item) -> list[str]:
     return [] if code == UNCHANGED else [f"{_CHANGES[code]}: {source}{quoted(item.path)}"]
 
 
-def summarize_untracked(paths: Sequence[str]) -> list[str]:
+def _summarized(paths: Sequence[str]) -> list[str]:
     """One folder that nobody has ignored must not crowd out the rest."""
     if len(paths) <= _MAX_UNTRACKED:
         return list(map(quoted, paths))
