@@ -143,11 +143,11 @@ def test_stamps_survive_as_json():
     stamps.note_read("f", entry, (START, (2, 1)))
     later = Stamps(json.loads(json.dumps(stamps.save())))
     with pytest.raises(ToolError, match="offset=2"):
-        later.require("f", entry, whole=True, may_show=True)
+        later.require("f", entry, whole=True, may_show=bool)
     later.note_read("f", entry, ((2, 1), END))
-    later.require("f", entry, whole=True, may_show=True)
+    later.require("f", entry, whole=True, may_show=bool)
     with pytest.raises(ToolError, match="stale"):
-        later.require("f", Entry("file", b"c\n", 0o644), whole=False, may_show=True)
+        later.require("f", Entry("file", b"c\n", 0o644), whole=False, may_show=bool)
 
 
 async def test_an_overwrite_keeps_what_reading_hid(project):

@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 
 import pytest
@@ -220,3 +221,12 @@ def test_mutated_patches_raise_only_our_error():
                 parsed += 1
                 apply_hunks("f", text, file.hunks, may_show=bool)
     assert parsed > 2_000
+
+
+def test_a_long_hunk_in_a_repetitive_file_is_found_in_linear_time():
+    almost = ("x\n" * 9_999 + "y\n") * 20
+    (file,) = parse_patch(update(" x\n" * 10_000 + "+z"))
+    began = time.process_time()
+    text, _ = apply_hunks("f", almost + "x\n" * 10_000, file.hunks, may_show=bool)
+    assert text == almost + "x\n" * 10_000 + "z\n"
+    assert time.process_time() - began < 3

@@ -7,6 +7,7 @@ import unicodedata
 import pytest
 
 from harness_bridge import Answer
+from harness_tools.workspace import Location, Workspace
 from tests.support.files import edits, quick_agent, read_all, v4a
 from tests.support.project import Project
 
@@ -144,6 +145,19 @@ async def test_a_name_works_in_either_unicode_form(project, stored, asked):
         await agent.fails("denied", "fs_read", path=form(asked, "é"))
     assert project.read(form(stored, "año/한글.txt")) == "b\n"
     assert project.read(form(stored, "año/new")) == ""
+
+
+def test_on_a_disk_that_ignores_case_a_name_resolves_as_it_is_stored(project, monkeypatch):
+    def exists_in_any_case(path):
+        folder, name = os.path.split(path)
+        return name.casefold() in map(str.casefold, os.listdir(folder))
+
+    project.write({"Src/Main.py": "", "both": "", "BOTH": ""})
+    workspace = Workspace(project.root)
+    assert workspace.resolve("src/main.py").path == "src/main.py"
+    assert workspace.resolve("BOTH").path == "BOTH"
+    monkeypatch.setattr(os.path, "lexists", exists_in_any_case)
+    assert workspace.resolve("src/main.py") == Location("Src/Main.py", alias="src/main.py")
 
 
 async def test_a_name_that_is_not_utf8_works_as_results_spell_it(project):

@@ -1,7 +1,7 @@
 """What one client has seen of each file: the memory behind read-before-edit."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,12 +70,14 @@ class Stamps:
     def is_fresh(self, path: str, entry: Entry) -> bool:
         return path in self._stamps and self._stamps[path].digest == entry.digest
 
-    def require(self, path: str, entry: Entry, *, whole: bool, may_show: bool) -> None:
+    def require(
+        self, path: str, entry: Entry, *, whole: bool, may_show: Callable[[str], bool]
+    ) -> None:
         stamp = self._stamps.get(path)
         if stamp is None:
             raise ToolError("not_read", f"{path} has not been read. Call fs_read on it first.")
         if stamp.digest != entry.digest:
-            shown = self._what_changed(path, entry) if may_show else ""
+            shown = self._what_changed(path, entry) if may_show(path) else ""
             raise ToolError("stale", f"{path} changed since you read it. Read it again.{shown}")
         if whole and stamp.first_unseen != END:
             line, column = stamp.first_unseen

@@ -48,6 +48,7 @@ class Workspace:
         if len(given) > _MAX_PATH:
             raise ToolError("invalid", f"A path has over {_MAX_PATH:,} characters. Shorten it.")
         try:
+            os.fsencode(given)
             path = self._relative(self._real(given, follow))
         except OSError as error:
             raise file_error(given, error) from None
@@ -70,7 +71,8 @@ class Workspace:
             if name == "..":
                 real = real.rpartition("/")[0]
             elif name not in ("", "."):
-                name = _spelling_on_disk(real, name)
+                if not self._prefix.startswith(f"{real}/{name}/"):
+                    name = _spelling_on_disk(real, name)
                 if (pending or follow) and os.path.islink(f"{real}/{name}"):
                     if (links := links + 1) > _MAX_LINKS:
                         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
@@ -163,17 +165,28 @@ def _open_file(folder: int, name: str, status: os.stat_result, path: str) -> Bin
 
 
 def _spelling_on_disk(folder: str, name: str) -> str:
-    """A model cannot tell `é` from `e` with an accent, and knows a byte that is not UTF-8 only as
-    results spell it. So a name that is not there stands for the one entry that looks the same."""
-    if (name.isascii() and "\\udc" not in name) or os.path.lexists(f"{folder}/{name}"):
+    """The entry that `name` stands for, so that the policy judges the file that is really used.
+
+    A disk may ignore case or Unicode form. A model cannot tell `é` from `e` with an accent, and
+    knows a byte that is not UTF-8 only as results spell it.
+    """
+    forms = {unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
+    if there := os.path.lexists(f"{folder}/{name}"):
+        others = {name.swapcase(), *forms} - {name}
+        if not any(os.path.lexists(f"{folder}/{other}") for other in others):
+            return name
+    elif name.isascii() and "\\udc" not in name:
         return name
     try:
         names = os.listdir(folder or "/")
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):
         names = []
-    wanted = _appearance(name)
-    alike = [other for other in names if _appearance(other) == wanted]
-    return alike[0] if len(alike) == 1 else os.fsdecode(os.fsencode(name))
+    if name in names:
+        return name
+    fold = str.casefold if there else str
+    wanted = fold(_appearance(name))
+    alike = [other for other in names if fold(_appearance(other)) == wanted]
+    return alike[0] if len(alike) == 1 else name
 
 
 def _appearance(name: str) -> str:

@@ -59,7 +59,7 @@ class Draft:
             raise ToolError("invalid", f"{path} is a {entry.kind}. Name a text file.")
         if path not in self.origins:
             origin = self._copied_from.get(path, path)
-            self._context.stamps.require(origin, entry, whole=whole, may_show=self.may_show(path))
+            self._context.stamps.require(origin, entry, whole=whole, may_show=self.may_show)
             self.origins[path] = origin
         if (encoding := detect(entry.data)) is None:
             raise ToolError("invalid", f"{path} is binary. Only text files can be edited.")

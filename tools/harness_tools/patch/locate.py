@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import accumulate, islice, takewhile
 
 from harness_tools.patch.model import Hunk
 from harness_tools.text import without_end
@@ -40,10 +40,27 @@ class _Index:
         wanted = [self.key(line) for line in wanted]
         rarest = min(range(len(wanted)), key=lambda n: len(self.rows.get(wanted[n], ())))
         rows = self.rows.get(wanted[rarest], [])
+        if len(rows) * len(wanted) > len(self.lines):  # trying each row would be quadratic
+            yield from self._scan(wanted, start)
+            return
         for index in range(bisect_left(rows, start + rarest), len(rows)):
             row = rows[index] - rarest
             if self.lines[row : row + len(wanted)] == wanted:
                 yield row
+
+    def _scan(self, wanted: list[str], start: int) -> Iterator[int]:
+        text, starts = self._text
+        needle = "\n".join(["", *wanted, ""])
+        at = text.find(needle, starts[min(start, len(self.lines))])
+        while at >= 0:
+            yield bisect_left(starts, at)
+            at = text.find(needle, at + 1)
+
+    @cached_property
+    def _text(self) -> tuple[str, list[int]]:
+        """All lines between line feeds, and where the feed before each is."""
+        starts = [0, *accumulate(len(line) + 1 for line in self.lines)]
+        return "\n".join(["", *self.lines, ""]), starts
 
 
 class Locator:
