@@ -2,12 +2,14 @@
 
 import os
 import random
+import shutil
 
 import pytest
 
 from harness_bridge import Answer
 from harness_bridge.locations import state_folder
 from tests.support.commands import any_command, job_of, needs_sandbox, recorded, sh
+from tests.support.project import Project
 
 FILES = {
     "a.py": "a\n",
@@ -164,3 +166,34 @@ async def test_a_timeout_keeps_the_changes_made_so_far(project):
         text = await agent.fails("timeout", "cmd_run", argv=sh("echo>half; sleep 60"), timeout_s=1)
     assert "Changed while it ran: half." in text
     assert recorded() == [("command", "half", None, b"\n")]
+
+
+async def test_git_is_not_run_in_a_repository_that_the_command_made(project, home, monkeypatch):
+    part = Project(project.root / "part")
+    project.commit({"part/a": "1\n"})
+    real = shutil.which("git")
+    (home / "git").write_text(
+        f'#!/bin/sh\n{real} rev-parse --absolute-git-dir >> {home}/seen\nexec {real} "$@"\n'
+    )
+    (home / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home}:{os.environ['PATH']}")
+    making = f"{real} init -q; {real} init -q new; echo 2 | tee a > new/b"
+    async with part.agent(any_command(part, mode="off")) as agent:
+        assert "Changed while it ran: a, new/b." in await agent.ok("cmd_run", argv=sh(making))
+    assert set((home / "seen").read_text().splitlines()) == {f"{project.root}/.git"}
+
+
+async def test_undo_takes_back_a_command_and_a_background_one_only_by_name(filled):
+    (filled.root / "a.py").chmod(0o600)
+    before = filled.tree()
+    async with filled.agent(any_command(filled)) as agent:
+        await agent.ok("cmd_run", argv=sh("echo b > a.py; mv old new; chmod +x same.py"))
+        assert "+b" in await agent.ok("run_changes")
+        await agent.ok("run_undo")
+        assert filled.tree() == before
+        await agent.ok("cmd_run", argv=sh("echo c > a.py"), background=True)
+        await agent.ok("cmd_poll", id=4, wait_s=30)
+        await agent.call("run_undo")
+        assert filled.read("a.py") == "c\n"
+        await agent.ok("run_undo", paths=["a.py"])
+        assert filled.tree() == before

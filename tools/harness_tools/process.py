@@ -50,7 +50,9 @@ def is_executable(path: str) -> bool:
 
 
 def _is_inside(root: Path, path: str) -> bool:
-    return Path(path).is_relative_to(root) or Path(os.path.realpath(path)).is_relative_to(root)
+    prefix = os.path.join(root, "")
+    forms = (os.path.normpath(path), os.path.realpath(path))
+    return any(f"{form}/".startswith(prefix) for form in forms)
 
 
 class _Watchman:

@@ -49,7 +49,7 @@ class Run(Call):
         self._jobs, self._arguments, self._context = jobs, arguments, context
         root, argv = context.workspace.root, tuple(arguments.argv)
         self._cwd = context.workspace.resolve(arguments.cwd).path
-        self._search_path = jobs.sandbox.environment()["PATH"]
+        self._search_path = jobs.sandbox.environment["PATH"]
         refuse_shell_syntax(argv, root / self._cwd, self._search_path)
         if (self._cwd, argv) not in checks:
             argv = as_seen_from_root(argv, root, self._cwd)

@@ -49,8 +49,8 @@ def expand(pattern: str) -> str | None:
 
 def existing(patterns: Iterable[str], base: Path) -> list[Path]:
     """The real paths of those patterns at which something is."""
-    paths = (os.path.join(base, path) for path in map(expand, patterns) if path)
-    return [Path(os.path.realpath(path)) for path in paths if os.path.exists(path)]
+    paths = (p if p[0] == "/" else f"{base}/{p}" for p in map(expand, patterns) if p)
+    return [Path(os.path.realpath(path)) for path in paths if os.access(path, os.F_OK)]
 
 
 def granted(patterns: Iterable[str], root: Path) -> list[Path]:
@@ -80,13 +80,13 @@ def outside_places(
                 places[shared.parent] = Access.HIDDEN
         places |= dict.fromkeys(_secrets_above(root, top, is_secret), Access.HIDDEN)
     hidden = existing([*_CREDENTIALS, *private], root)
-    for program in programs:
-        for folder in _installations(program, root):
-            if not any(map(folder.is_relative_to, (root, *hidden))):
-                shown.append(folder)
+    settled = tuple(f"{path}/" for path in (root, *hidden))
+    for program in dict.fromkeys(programs):
+        shown += [f for f in _installations(program, root) if not f"{f}/".startswith(settled)]
     places = dict.fromkeys(shown, Access.READ_ONLY) | places
     places |= dict.fromkeys(hidden, Access.HIDDEN)
-    return {path: access for path, access in places.items() if path != Path("/")}
+    places.pop(Path("/"), None)
+    return places
 
 
 def _shared_git_folder(top: Path) -> Path | None:

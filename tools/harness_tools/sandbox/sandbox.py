@@ -73,7 +73,8 @@ class Sandbox:
         """The names in the workspace, as they are now."""
         return await anyio.to_thread.run_sync(self._inventory.look, abandon_on_cancel=True)
 
-    def environment(self) -> dict[str, str]:
+    @cached_property
+    def environment(self) -> Mapping[str, str]:
         """The scrubbed environment of a command, with the policy's search path in PATH."""
         return command_environment(self._root, self._policy.settings.commands)
 
@@ -87,8 +88,8 @@ class Sandbox:
         network: bool = False,
         tree: Tree | None = None,
     ) -> Invocation:
-        """`env` is laid over `environment()`. `tree` saves a second look just after one."""
-        env = self.environment() | dict(env or {})
+        """`env` is laid over `environment`. `tree` saves a second look just after one."""
+        env = {**self.environment, **(env or {})}
         if isinstance(self._mechanism, str):
             return Invocation(with_keeper(argv), env)
         cache, blank = self._own_files()

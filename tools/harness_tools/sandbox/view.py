@@ -1,5 +1,6 @@
 """What a confined program sees, in terms that both mechanisms can enforce."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -28,12 +29,11 @@ class View:
         Renaming a folder would carry a protected path away, and free its name. So each writable
         folder above one is a layer too, and neither mechanism lets a layer be renamed.
         """
-        laid = {Path("/"): Access.READ_ONLY if self.confined else Access.WRITABLE}
+        laid = {"/": Access.READ_ONLY if self.confined else Access.WRITABLE}
         for path in sorted(self.places, key=lambda place: place.parts):
-            access, between = self.places[path], []
-            outer = path
+            access, outer, between = self.places[path], str(path), []
             while outer not in laid:
-                between.append(outer := outer.parent)
+                between.append(outer := os.path.dirname(outer))
             if access is Access.HIDDEN and laid[outer] in (Access.HIDDEN, Access.SCRATCH):
                 continue
             if access is laid[outer] and access is not Access.SCRATCH:
@@ -41,6 +41,6 @@ class View:
             if self.confined and laid[outer] is Access.WRITABLE:
                 for folder in reversed(between[:-1]):
                     laid[folder] = Access.WRITABLE
-                    yield folder, Access.WRITABLE
-            laid[path] = access
+                    yield Path(folder), Access.WRITABLE
+            laid[str(path)] = access
             yield path, access

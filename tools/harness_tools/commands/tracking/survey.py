@@ -33,13 +33,15 @@ class Surveyor:
         self._repositories: dict[str, Repository | None] = {}
         self._ignores = Ignores(root)
 
-    async def survey(self) -> Survey:
+    async def survey(self, *, at_rest: bool) -> Survey:
+        """Repositories are only discovered `at_rest`, when no command runs. Git runs outside the
+        sandbox, so it must not be started in one whose configuration a command can still write."""
         statuses: dict[str, Status] = {}
 
         async def ask_git(folder: str) -> None:
-            if folder not in self._repositories:
+            if at_rest and folder not in self._repositories:
                 self._repositories[folder] = await Repository.at(self._root, folder)
-            if repository := self._repositories[folder]:
+            if repository := self._repositories.get(folder):
                 with suppress(ToolError):  # the folder is then watched as if it had no git
                     statuses[folder] = await repository.status()
 
@@ -57,13 +59,15 @@ class Surveyor:
             for path in status.differing
             if UNENTERED.isdisjoint(path.split("/"))
         }
-        if "" not in statuses:
-            loose |= await anyio.to_thread.run_sync(set, self._outside_git(tree, statuses))
+        for folder in ("", *tree.nested_repositories):
+            if folder not in statuses and not self._ignores.match(folder):
+                inner = tuple(other for other in statuses if len(other) > len(folder))
+                loose |= await anyio.to_thread.run_sync(set, self._files(tree, folder, inner))
         return Survey(tree, statuses, loose)
 
-    def _outside_git(self, tree: Tree, repositories: Collection[str]) -> Iterator[str]:
-        in_git = tuple(repositories)
+    def _files(self, tree: Tree, start: str, left_out: tuple[str, ...]) -> Iterator[str]:
         for folder, listing in tree.listings.items():
-            if not folder.startswith(in_git) and not self._ignores.match(folder):
+            is_wanted = folder.startswith(start) and not folder.startswith(left_out)
+            if is_wanted and not self._ignores.match(folder):
                 paths = (folder + name for name in listing.files if name != ".git")
                 yield from (path for path in paths if not self._ignores.match(path))

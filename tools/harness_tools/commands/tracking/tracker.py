@@ -70,7 +70,7 @@ class Tracker:
                     with anyio.CancelScope(shield=True):
                         await self._advance(running)
                 else:
-                    survey = await self._surveyor.survey()
+                    survey = await self._surveyor.survey(at_rest=True)
                     await anyio.to_thread.run_sync(self._restart, watch, survey)
             except BaseException:
                 self._watches.remove(watch)
@@ -99,7 +99,7 @@ class Tracker:
             self._first_tree, self._spared, self._written = survey.tree, set(self._written), {}
 
     async def _advance(self, watch: Watch) -> None:
-        old, new = self._baseline, await self._surveyor.survey()
+        old, new = self._baseline, await self._surveyor.survey(at_rest=False)
         moved: set[str] = set()
         for folder, status in new.statuses.items():
             if (earlier := old.survey.statuses.get(folder)) and earlier.head != status.head:
@@ -115,13 +115,12 @@ class Tracker:
     async def _committed(self, old: Survey, paths: Collection[str]) -> dict[str, Entry]:
         """What the paths held that were as git had them."""
         wanted = [p for p in sorted(paths) if old.tree.kind(p) == "file" and not self._is_secret(p)]
-        found, room = {}, difference.MAX_BYTES
+        found: dict[str, Entry] = {}
         for status in old.statuses.values():
             its = [path for path in wanted[: difference.MAX_FILES] if old.status_of(path) is status]
             if status.head:
-                async for path, entry in status.repository.committed(status.head, its):
-                    if (room := room - len(entry.data)) > 0:
-                        found[path] = entry
+                room = difference.MAX_BYTES - sum(len(entry.data) for entry in found.values())
+                found |= await status.repository.committed(status.head, its, room)
         return found
 
     def _quarantine(self, watch: Watch, tree: Tree) -> None:
