@@ -7,6 +7,8 @@ from datetime import date
 from functools import partial
 from typing import Any
 
+import anyio
+
 from harness_bridge import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.setting import Setting
@@ -36,7 +38,9 @@ class Toolset:
 @asynccontextmanager
 async def open_toolset(setting: Setting, memory: dict[str, Any]) -> AsyncIterator[Toolset]:
     """`memory` is the JSON that a run keeps between its turns."""
-    sandbox, checks = await sandbox_for(setting), _checks_of_run(setting, memory)
+    async with background_tasks() as starting:
+        detecting = starting.start_soon(anyio.to_thread.run_sync, _checks_of_run, setting, memory)
+        sandbox, checks = await _sandbox_for(setting), await detecting
     workspace, policy = setting.workspace, setting.policy
     facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
@@ -55,7 +59,7 @@ async def open_toolset(setting: Setting, memory: dict[str, Any]) -> AsyncIterato
         yield Toolset(tools, facts, notices, checks)
 
 
-async def sandbox_for(setting: Setting) -> Sandbox:
+async def _sandbox_for(setting: Setting) -> Sandbox:
     private = [path for manifest in manifests().values() for path in manifest.paths.login]
     private += [str(locations.config_folder()), str(locations.state_folder())]
     try:

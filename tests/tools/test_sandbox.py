@@ -364,3 +364,12 @@ async def test_a_virtual_environment_under_tmp_works_and_no_link_uncovers_more(p
         assert text.endswith(f"{project.root}/.venv")
         if tmp_path.is_relative_to("/tmp"):
             await check(agent, cannot=[f"read {tmp_path}/private/a"])
+
+
+async def test_the_user_can_bring_back_what_was_taken_away(project):
+    async with project.agent(any_command(project)) as agent:
+        await agent.ok("cmd_run", argv=sh("echo wanted > .mcp.json"))
+        await agent.call("run_undo", paths=[".mcp.json"])
+        assert not (project.root / ".mcp.json").exists()
+    project.harness("undo", "--path", ".mcp.json")
+    assert project.read(".mcp.json") == "wanted\n"
