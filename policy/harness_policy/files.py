@@ -79,8 +79,7 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
     try:
         raw = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        mend = "; write paths with /" if re.search("escape|hex", str(error)) else ""
-        raise PolicyError(f"{path}: not valid TOML: {error}{mend}") from None
+        raise PolicyError(f"{path}: not valid TOML: {error}{_mend(str(error), text)}") from None
     except RecursionError:
         raise PolicyError(f"{path}: lists or tables are nested too deeply") from None
     if not isinstance(raw.get("version"), int) or raw["version"] is True:
@@ -96,6 +95,15 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
                 for key, message in describe(error).items()
             )
         ) from None
+
+
+def _mend(error: str, text: str) -> str:
+    """For the faults that do not show in an editor."""
+    number = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(number[1]) - 1] if number else ""
+    if unseen := next((c for c in line if not c.isprintable() and c != "\t"), None):
+        return f"; that line holds the invisible character {unseen!r}"
+    return "; write paths with /" if re.search("escape|hex", error) else ""
 
 
 def _turn_backslashes(raw: dict[str, Any]) -> None:

@@ -94,6 +94,7 @@ def check_path_pattern(pattern: str) -> None:
         raise ValueError("a path pattern is empty; write '**' for every path")
     if re.search(r"[\x00-\x1f]", body):
         raise ValueError(f"{pattern!r} holds a control character; write paths with /")
+    _refuse_odd_spaces(pattern)
     if ".." in body.split("/") or re.match(r"~/|[A-Za-z]:/", body):
         raise ValueError(f"{pattern!r} leaves the root; write paths relative to it, like 'src/'")
     if re.search(r"\{[^{}]*,[^{}]*\}", body):
@@ -104,6 +105,12 @@ def check_path_pattern(pattern: str) -> None:
             re.compile(source)
     except re.error as error:
         raise ValueError(f"{pattern!r} has a {error.msg}; write [[] for a plain [") from None
+
+
+def _refuse_odd_spaces(pattern: str) -> None:
+    """They come along with text from a web page, and would make a rule match nothing."""
+    if odd := re.search("[\xa0\u2000-\u200b\u202f\ufeff]", pattern):
+        raise ValueError(f"{pattern!r} holds the unusual space {odd[0]!r}; type it again")
 
 
 class CommandPattern:
@@ -119,8 +126,8 @@ class CommandPattern:
         self._generous = generous
         name = program_name(words[0])
         plain = [word for word in [name, *words[1:]] if "*" not in word and "\\" not in word]
-        self.stem = plain[-1] if plain else ""
-        """The program or an argument of every command that matches, or "" if there is none."""
+        self.stems = plain or [""]
+        """Every command that matches has each of these as its program or as an argument."""
         self._words = [_word(word) for word in [name if generous else words[0], *words[1:]]]
 
     def match(self, argv: Sequence[str]) -> bool:
@@ -148,6 +155,7 @@ def _word(pattern: str) -> Callable[[str], object]:
 
 def split_command(text: str) -> list[str]:
     """The words of a command in a policy file: quoted like a shell's, never run by one."""
+    _refuse_odd_spaces(text)
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
     try:
@@ -170,7 +178,7 @@ class HostPattern:
 
     def __init__(self, text: str) -> None:
         self._name = host_name(text)
-        self.stem = self._name.lstrip("*.")
+        self.stems = [self._name.lstrip("*.")]
         if not re.fullmatch(r"\*|(\*\.)?[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", self._name):
             raise ValueError(f"{text!r} is not a host; write 'example.org' or '*.example.org'")
 

@@ -1,5 +1,6 @@
 """Rules, compiled for matching."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatchcase
@@ -43,11 +44,12 @@ class Rule:
         return not (self._paths or self._commands or self._hosts)
 
     @property
-    def stems(self) -> set[str]:
-        """Every action that matches has one of these folders, words or domains. "" fits all."""
+    def stems(self) -> list[list[str]]:
+        """An action can match only if it has all the folders, words or domains of one of these
+        lists. The empty string fits every action."""
         if self._paths:
-            return self._paths.stems
-        return {pattern.stem for pattern in self._commands or self._hosts} or {""}
+            return [[stem] for stem in self._paths.stems]
+        return [pattern.stems for pattern in self._commands or self._hosts] or [[""]]
 
     def covers(self, action: Action) -> bool:
         if self._paths:
@@ -83,9 +85,10 @@ class RuleIndex:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
         self._by_stem: dict[str, list[int]] = {}
+        uses = Counter(stem for rule in rules for stems in rule.stems for stem in stems)
         for position, rule in enumerate(rules):
-            for stem in rule.stems:
-                self._by_stem.setdefault(stem, []).append(position)
+            for stems in rule.stems:
+                self._by_stem.setdefault(min(stems, key=uses.__getitem__), []).append(position)
 
     def candidates(self, action: Action) -> Sequence[Rule]:
         """In the order of the file."""

@@ -42,6 +42,8 @@ READ = "[[allow]]\ncategory = 'read'\n"
         ("extends = 'codign'", "did you mean 'coding'?"),
         ("extends = 'project-policy.toml'", "extends itself"),
         ('extends = "a\\u0000"', "cannot be a file's name"),
+        ("[[deny]]\ncommands = ['git\xa0push ...']", "unusual space '\\xa0'"),
+        ("extends =\xa0'ask'", "invisible character '\\xa0'"),
         ("secrets = [", "not valid TOML"),
         pytest.param("secrets = " + "[" * 5000, "nest", id="deep"),
     ],

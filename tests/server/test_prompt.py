@@ -1,5 +1,6 @@
 """The prompt and the listings, on a real pseudo-terminal."""
 
+import os
 import re
 import signal
 from contextlib import asynccontextmanager
@@ -103,3 +104,13 @@ async def test_foreign_text_stays_text_and_behind_the_margin(project, command):
     assert len(forged) > 5
     assert all(re.match(r" *[│┆] ", line) for line in forged), terminal.text
     assert command == "log" or "+→   x··" in terminal.text
+
+
+async def test_a_listing_survives_a_narrow_window_and_an_ascii_locale(project):
+    async with project.agent() as agent:
+        await agent.ok("fs_write", path="año", content="")
+    with Terminal(project, "runs", columns=30) as terminal:
+        assert terminal.exit_code() == 0
+    assert f"\n{agent.endpoint.run} " in terminal.text
+    in_ascii = project.harness("log", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "fs_write a\\xf1o" in in_ascii.stdout

@@ -39,9 +39,10 @@ def file(text, mode=0o644):
 @contextmanager
 def turn_of(project, run=None):
     """The journal of a new turn, for what takes a harness or a race to bring about."""
-    with closing(Ledger(locations.state_folder())) as ledger, ledger.runs.next_turn(
-        run or ledger.runs.create(project.root, "{}", None, "").id
-    ) as it:
+    with (
+        closing(Ledger(locations.state_folder())) as ledger,
+        ledger.runs.next_turn(run or ledger.runs.create(project.root, "{}", None, "").id) as it,
+    ):
         yield CallJournal(ledger.changes, it)
         ledger.runs.finish_turn(it, "finished")
 

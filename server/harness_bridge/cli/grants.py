@@ -20,10 +20,8 @@ def grants(context: click.Context, root: str, as_json: bool) -> None:
     """List the approvals that are remembered for this root."""
     if context.invoked_subcommand:
         return
-    folder = locations.workspace_root(root)
     with open_ledger() as ledger:
-        with_worktrees = {folder, *(run.root for run in ledger.runs.of_root(folder))}
-        records = [its for each in sorted(with_worktrees) for its in ledger.grants.of_root(each)]
+        records = ledger.grants.of_root(locations.workspace_root(root))
     if as_json:
         print_json(list(map(_as_json, records)))
     elif records:

@@ -1,13 +1,12 @@
 """Writing to a terminal, where text from a model or a file must stay text."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
-from rich.table import Column, Table
-from rich.text import Text
 
 from harness_bridge.inert import inert, one_line
 
@@ -19,6 +18,8 @@ _UNBOUNDED = 10_000
 
 def open_console(*, stderr: bool = False) -> Console:
     console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if isinstance(console.file, io.TextIOWrapper):
+        console.file.reconfigure(errors="backslashreplace")  # the locale may not be UTF-8
     if not console.is_terminal:
         console.width = _UNBOUNDED  # a pipe's reader wants one record a line
     return console
@@ -36,7 +37,7 @@ class Margined:
     margin_style: str = "dim"
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width = max(options.max_width - cell_len(self.margin), 2)
+        width = max(options.max_width - max(len(self.margin), len(self.folded_margin)), 2)
         margin_style = console.get_style(self.margin_style)
         for line, style in self.lines:
             for number, piece in enumerate(_fold(line, width)):
@@ -79,9 +80,9 @@ def labelled(label: str, text: str, style: str = "none", label_style: str = "dim
     return Margined([(one_line(text), style)], label, folded, label_style)
 
 
-def listing(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> RenderableType:
-    """A table that folds its cells, and never cuts one."""
-    table = Table(*(Column(h, overflow="fold") for h in headings), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(one_line(cell)) if isinstance(cell, str) else cell for cell in row))
-    return table
+def listing(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Margined:
+    """A table. In a narrow window its rows are folded, not its cells, so that an id stays whole."""
+    table = [list(map(one_line, row)) for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    heading, *lines = ("  ".join(map(set_cell_size, row, widths)).rstrip() for row in table)
+    return Margined([(heading, "bold"), *((line, "none") for line in lines)], "", "  ┆ ")

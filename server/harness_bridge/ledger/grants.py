@@ -1,4 +1,4 @@
-"""Remembered approvals, each for one root and one scope."""
+"""Remembered approvals, each for one root, with its worktrees, and one scope."""
 
 import os
 import sqlite3
@@ -26,7 +26,7 @@ class Grants:
         self._database = database
 
     def add(self, run: RunRecord, grant: Grant, *, always: bool) -> None:
-        holder = (os.fsencode(run.root), run.scope, None if always else run.id)
+        holder = (os.fsencode(run.checkout), run.scope, None if always else run.id)
         values = (*holder, grant.category, os.fsencode(grant.subject), grant.revision)
         with self._database.transaction():
             # With a twin left behind, a revocation would seem to work and change nothing.
@@ -42,7 +42,7 @@ class Grants:
     def in_force(self, run: RunRecord) -> list[Grant]:
         rows = self._database.execute(
             "SELECT * FROM grants WHERE root = ? AND scope = ? AND (run IS NULL OR run = ?)",
-            (os.fsencode(run.root), run.scope, run.id),
+            (os.fsencode(run.checkout), run.scope, run.id),
         )
         return list(map(_grant, rows))
 

@@ -37,6 +37,11 @@ class RunRecord:
     memory: dict[str, Any]
     """What the next turn starts from. A turn changes it in place; its end stores it."""
 
+    @property
+    def checkout(self) -> Path:
+        """The root from which it was started. That differs from its own for a worktree."""
+        return Path(self.memory.get("checkout", self.root))
+
 
 class _BusyError(BridgeError):
     """Another turn holds the run."""
@@ -70,7 +75,7 @@ class Runs:
         return [
             self._checked(record)
             for record in map(_record, rows)
-            if root is None or root == record.root or str(root) == record.memory.get("checkout")
+            if root in (None, record.root, record.checkout)
         ]
 
     def is_live(self, run: str) -> bool:
