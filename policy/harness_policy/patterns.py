@@ -9,7 +9,7 @@ import shlex
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import NamedTuple
 
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
@@ -25,8 +25,7 @@ class PathPatterns:
         globs = [_Glob.parse(pattern, anchored) for pattern in patterns]
         self._flags = re.DOTALL | (re.IGNORECASE if generous else 0)
         self._globs = globs
-        self.stems = {glob.stem for glob in globs if glob.includes}
-        """In lower case, the folders outside which no ASCII path matches. "" is the root."""
+        self.stems = [glob.stems for glob in globs if glob.includes]
         self._clues = tuple({glob.clue for glob in globs if glob.includes})
 
     def match(self, path: str) -> bool:
@@ -59,7 +58,8 @@ class _Glob(NamedTuple):
     source: str
     """A regular expression."""
     includes: bool
-    stem: str = ""
+    stems: Sequence[str] = ("",)
+    """Names, in lower case, that are all components of every matching ASCII path."""
     clue: str = ""
     """Text, in lower case, that every matching ASCII path holds."""
 
@@ -82,9 +82,9 @@ class _Glob(NamedTuple):
             source = ".*/"
         if not glob.isascii():
             return cls(source, includes)
-        stem = takewhile(lambda part: not _WILDCARD.search(part), glob.lower().split("/"))
-        clue = max((text.strip("/") for text in _WILDCARD.split(glob.lower())), key=len)
-        return cls(source, includes, "/".join(stem), clue)
+        plain = _WILDCARD.sub("*", glob.lower())
+        stems = [name for name in plain.split("/") if "*" not in name] or [""]
+        return cls(source, includes, stems, max((t.strip("/") for t in plain.split("*")), key=len))
 
 
 def check_path_pattern(pattern: str) -> None:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatchcase
-from itertools import accumulate
 
 from harness_policy.actions import Action, Decision, Verdict
 from harness_policy.document import RuleTable
@@ -44,11 +43,11 @@ class Rule:
         return not (self._paths or self._commands or self._hosts)
 
     @property
-    def stems(self) -> list[list[str]]:
-        """An action can match only if it has all the folders, words or domains of one of these
+    def stems(self) -> Sequence[Sequence[str]]:
+        """An action can match only if it has all the names, words or domains of one of these
         lists. The empty string fits every action."""
         if self._paths:
-            return [[stem] for stem in self._paths.stems]
+            return self._paths.stems
         return [pattern.stems for pattern in self._commands or self._hosts] or [[""]]
 
     def covers(self, action: Action) -> bool:
@@ -99,6 +98,6 @@ class RuleIndex:
             labels = host_name(action.host).split(".")
             stems += [".".join(labels[start:]) for start in range(len(labels))]
         for name in action.names:
-            stems += accumulate(name.lower().split("/"), "{}/{}".format)
+            stems += name.lower().split("/")
         positions = {position for stem in stems for position in self._by_stem.get(stem, ())}
         return [self.rules[position] for position in sorted(positions)]

@@ -17,7 +17,6 @@ def attempts(name):
     yield "fs_edit", {"edits": [{"path": name, "old": "KEY=hunter3", "new": "x"}]}
     yield "fs_write", {"path": name, "content": "x", "overwrite": True}
     yield "fs_patch", {"patch": f"--- a/{name}\n+++ b/{name}\n@@ -1 +1 @@\n-KEY=hunter3\n+x\n"}
-    yield "fs_patch", {"patch": f"*** Begin Patch\n*** Delete File: {name}\n*** End Patch"}
     moving = f"*** Update File: {name}\n*** Move to: plain\n@@\n+x"
     yield "fs_patch", {"patch": f"*** Begin Patch\n{moving}\n*** End Patch"}
     yield "git_diff", {"ref": "HEAD~1", "paths": [name]}
@@ -26,6 +25,7 @@ def attempts(name):
     yield "git_log", {"path": name}
     yield "git_commit", {"message": "Commit", "paths": [name]}
     if not name.startswith("link"):  # moving or deleting a link leaves its target alone
+        yield "fs_patch", {"patch": f"*** Begin Patch\n*** Delete File: {name}\n*** End Patch"}
         for path in filter(None, (name, folder)):
             yield "fs_move", {"source": path, "destination": "plain"}
             yield "fs_delete", {"path": path, "recursive": True}

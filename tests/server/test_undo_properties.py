@@ -38,8 +38,8 @@ def as_git_sees(tree):
     }
 
 
-@settings(max_examples=40)
-@given(st.lists(calls, min_size=4, max_size=14))
+@settings(max_examples=15)
+@given(st.lists(calls, min_size=10, max_size=25))
 async def test_any_calls_undone_restore_the_tree(home, sequence):
     project = QuickProject(Path(tempfile.mkdtemp(dir=home.parent)) / "project")
     project.write({"a": b"one\r\n\xe9", "run.sh": "one\n", "d/b": b"\0one", "d/e/año": "one\n"})
@@ -47,7 +47,7 @@ async def test_any_calls_undone_restore_the_tree(home, sequence):
     os.chmod(project.root / "run.sh", 0o750)
     os.symlink("d/b", project.root / "link")
     before = project.tree()
-    async with project.agent() as agent:
+    async with project.agent(project.policy("extends = 'coding'\nsandbox.mode = 'off'")) as agent:
         await agent.ok("fs_write", path="always", content="")
         for tool, arguments in sequence:
             if tool in ("fs_write", "fs_edit"):

@@ -73,7 +73,7 @@ def _last_active(ledger: Ledger, record: RunRecord) -> float:
 
 
 def _is_needed(ledger: Ledger, record: RunRecord) -> bool:
-    """Whether the run holds a worktree, or the means to mend a half-made write."""
+    """Whether the run is the way to a worktree, or holds the means to mend a half-made write."""
     unsettled = "SELECT 1 FROM batches WHERE NOT applied AND run = ?"
     return record.root.is_dir() and (
         record.root.is_relative_to(ledger.folder)
@@ -90,8 +90,7 @@ def _size(ledger: Ledger, record: RunRecord, counted: set[str]) -> int:
     ((size,),) = execute(
         "SELECT total(length(arguments) + ?) FROM calls WHERE run = ?", (_CALL_ROW_BYTES, record.id)
     )
-    for folder, inner, names in os.walk(ledger.folder / "runs" / record.id):
-        inner[:] = [name for name in inner if Path(folder, name) != record.root]
+    for folder, _, names in os.walk(ledger.folder / "runs" / record.id):
         for name in names:
             with suppress(OSError):
                 size += os.lstat(os.path.join(folder, name)).st_size
