@@ -87,7 +87,9 @@ def _rehearse(
             continue
         edit = _edited(step, texts[step.path] if step.path in texts else _read(step.path, root))
         texts[step.path] = edit.new
-        if edit.new != edit.old:
+        if effects and isinstance(last := effects[-1], Rewritten) and last.path == edit.path:
+            effects[-1] = replace(last, new=edit.new)
+        elif edit.new != edit.old:
             effects.append(edit)
     return effects
 

@@ -46,7 +46,7 @@ def test_attaches_once_works_and_detaches_without_a_trace(harness, project, home
 
         assert "would be attached" in project.harness("attach", harness, "--dry-run").stdout
         assert (project.tree(), codex.read_text()) == before
-        printed = project.harness("attach", harness).stdout
+        printed = " ".join(project.harness("attach", harness).stdout.split())
         assert "is now attached" in printed
         assert "go round the policy and even answer the queue" in printed
         assert "To turn those off, " in printed

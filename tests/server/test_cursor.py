@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness_bridge import locations
+from harness_bridge import Bridge, locations
 from tests.support import cursor_agent, harnesses
 
 WRITE = {"call": "fs_write", "arguments": {"path": "new.txt", "content": "new\n"}}
@@ -96,12 +96,13 @@ def mcp_call(server, result):
         ({"print": '{"type": "tool_call", "tool_call": {}}'}, "harness_failed", "do not know"),
     ],
 )
-def test_fails_the_run(project, step, code, message):
+async def test_fails_the_run(project, step, code, message):
     cursor_agent.install(step, {"say": "Too late."})
-    events = run(project, exits=1)
-    assert events[-1]["error"]["code"] == code
-    assert message in events[-1]["error"]["message"]
-    assert "text" not in [event["type"] for event in events]
+    async with Bridge(project.root, policy="coding") as bridge:
+        events = [event async for event in (await bridge.start("cursor", "Do it.")).events()]
+    assert (events[-1].status, events[-1].error.code) == ("failed", code)
+    assert message in events[-1].error.message
+    assert "text" not in [event.type for event in events]
 
 
 def test_a_bridge_that_the_turn_never_loaded_fails_the_run(project):

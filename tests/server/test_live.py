@@ -16,10 +16,10 @@ def test_shows_text_calls_and_diffs_and_then_a_summary(project, monkeypatch):
     )
     printed = project.harness("run", "cursor", "Write it.", "--policy", "coding").stdout
     run = re.match(r"Run (\w+) in ", printed)[1]
-    assert "  │ I will write it.\n✓ fs_write new.txt\n" in printed
+    assert "  » I will write it.\n✓ fs_write new.txt\n" in printed
     assert "  │ +new\n✗ fs_read .env\n  │ error[denied]: " in printed
     assert printed.endswith(
-        "  │ Done.\n\n"
+        "  » Done.\n\n"
         "Run finished: 1 file changed, 1 call refused.\n"
         "Changed  new.txt\n"
         "Used     100 tokens in (30 cached), 20 out\n"

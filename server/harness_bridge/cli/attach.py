@@ -55,17 +55,17 @@ def attach(
             raise BridgeError(f"{manifest.name} would not wait so long. Use at most {limit}.")
         options += ["--call-budget", f"{call_budget:g}"]
     changed = _configure(manifest, folder, serve_command(folder, options), dry_run)
-    say = partial(open_console().print, soft_wrap=True)
+    say = open_console().print
     state = "is already" if not changed else "would be" if dry_run else "is now"
-    say(one_line(f"{manifest.name} {state} attached to {folder}."), style="bold")
+    say(one_line(f"{manifest.name} {state} attached to {folder}."), style="bold", soft_wrap=True)
     say(" ".join(filter(None, [manifest.attached.reach, manifest.caveat])))
     say(
         f"\nThe policy governs the bridge's tools only. {manifest.name} keeps its own, with which "
         "it can go round the policy and even answer the queue.",
         style="yellow",
     )
-    say(f"To turn those off, {manifest.attached.native_tools_off}")
-    say(f"To leave it no way but the bridge: harness run {manifest.id}")
+    say(f"To turn those off, {manifest.attached.native_tools_off}", soft_wrap=True)
+    say(f"To leave it no way but the bridge: harness run {manifest.id}", soft_wrap=True)
 
 
 @click.command()

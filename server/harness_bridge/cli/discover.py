@@ -1,6 +1,7 @@
 """harness discover"""
 
 import json
+import shutil
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -12,6 +13,7 @@ from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.discovery import Harness
 from harness_manifests import manifests
 
+_WIDE = 74
 _STYLES = {"signed in": "green", "verified": "green", "signed out": "yellow", "failed": "red"}
 
 
@@ -29,21 +31,23 @@ def discover(root: str, skills: bool, as_json: bool) -> None:
         click.echo(json.dumps([asdict(harness) for harness in found], indent=2))
         return
     notes = [note for harness in found for note in _notes(harness)]
-    _print_table(["ID", "Name", "Version", "Login", "Models", "Isolation"], map(_row, found), notes)
+    headings = ["ID", "Name", "Version", "Login", "Models", "Isolation"]
+    if shutil.get_terminal_size().columns < _WIDE:
+        headings = ["ID", "Version", "Login", "Isolation"]
+    rows = ([row.get(heading, "") for heading in headings] for row in map(_row, found))
+    _print_table(headings, rows, notes)
 
 
-def _row(harness: Harness) -> list[str]:
+def _row(harness: Harness) -> dict[str, str]:
+    row = {"ID": harness.id, "Name": harness.name}
     if not harness.installed:
-        return [harness.id, harness.name, "not installed"]
-    login, models = harness.auth.replace("_", " "), str(len(harness.models) or "unknown")
-    return [
-        harness.id,
-        harness.name,
-        harness.version or "unknown",
-        login,
-        models,
-        harness.isolation,
-    ]
+        return row | {"Version": "not installed"}
+    return row | {
+        "Version": harness.version or "unknown",
+        "Login": harness.auth.replace("_", " "),
+        "Models": str(len(harness.models) or "unknown"),
+        "Isolation": harness.isolation,
+    }
 
 
 def _notes(harness: Harness) -> Iterator[str]:
@@ -75,15 +79,12 @@ def _list_skills(root: str, as_json: bool) -> None:
 
 def _print_table(headings: list[str], rows: Iterator[list[str]], notes: list[str]) -> None:
     # Imported here, so that --json does not wait for them.
-    from rich.table import Column, Table
     from rich.text import Text
 
-    from harness_bridge.cli.terminal import one_line, open_console
+    from harness_bridge.cli.terminal import listing, one_line, open_console
 
-    table = Table(*(Column(title, overflow="fold") for title in headings), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(one_line(cell), _STYLES.get(cell, "")) for cell in row))
+    styled = ([Text(one_line(cell), _STYLES.get(cell, "")) for cell in row] for row in rows)
     console = open_console()
-    console.print(table)
+    console.print(listing(headings, styled))
     if notes:
         console.print("\n" + "\n".join(map(one_line, notes)), style="dim", soft_wrap=True)

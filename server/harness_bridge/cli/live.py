@@ -6,17 +6,16 @@ a margin, also where it wraps, so it cannot pass for a call, a prompt or a summa
 
 import json
 import shlex
+from dataclasses import replace
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from harness_bridge import events
-from harness_bridge.cli.terminal import inert, one_line
+from harness_bridge.cli.terminal import labelled, one_line, quoted
 from harness_tools.results import count
 
-_MARGIN = "  │ "
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _MAX_DIFF_LINES = 60
 _MAX_CHECK_LINES = 20
 _MAX_FILES = 20
@@ -52,11 +51,11 @@ class LiveView:
         match event:
             case events.RunStarted():
                 self._harness, self._usage = event.harness, None
-                self._line("", f"Run {event.run} in {event.root}, under {event.policy}", "dim")
+                self._line("Run ", f"{event.run} in {event.root}, under {event.policy}", "dim")
                 for notice in event.notices:
                     self._line("! ", notice, "yellow")
-            case events.Text():
-                self._quote(event.text)
+            case events.Text():  # its own margin, or it could pass for more of a diff
+                self._console.print(replace(quoted(event.text.strip("\n")), margin="  » "))
             case events.ToolStarted():
                 self._calls[event.call] = describe_call(event.tool, event.arguments)
             case events.ApprovalRequested() if self._queued:
@@ -74,7 +73,7 @@ class LiveView:
             case events.ToolFinished():
                 self._mark(event.outcome == "ok", self._calls.pop(event.call, event.tool))
                 if event.summary:
-                    self._quote(event.summary, "red")
+                    self._quote(event.summary)
                 for diff in self._diffs.pop(event.call, ()):
                     self._diff(diff)
             case events.CheckFinished():
@@ -94,7 +93,7 @@ class LiveView:
         tally = f"{count(len(end.changed_files), 'file')} changed"
         if end.denied:
             tally += f", {count(end.denied, 'call')} refused"
-        self._line("", f"Run {end.status}: {tally}.", _OUTCOMES[end.status])
+        self._console.print(f"Run {end.status}: {tally}.", style=_OUTCOMES[end.status])
         if end.error:
             self._line("Error    ", end.error.code, "red")
             self._quote(end.error.message)
@@ -116,30 +115,20 @@ class LiveView:
         self._console.print(Text.assemble((label, "dim"), command), soft_wrap=True)
 
     def _mark(self, good: bool, text: str) -> None:
-        mark = Text("✓ ", "green") if good else Text("✗ ", "red")
-        self._wrapped(mark, "    ", Text(one_line(text)))
+        mark, colour = ("✓ ", "green") if good else ("✗ ", "red")
+        self._console.print(labelled(mark, text, label_style=colour))
 
-    def _line(self, label: str, text: str, style: str = "") -> None:
-        margin = " " * max(len(label), 4)
-        self._wrapped(Text(label, style or "dim"), margin, Text(one_line(text), style))
+    def _line(self, label: str, text: str, style: str = "none") -> None:
+        self._console.print(labelled(label, text, style))
+
+    def _quote(self, text: str) -> None:
+        self._console.print(quoted(text.strip("\n")))
 
     def _diff(self, diff: str) -> None:
         lines = diff.removesuffix("\n").split("\n")
-        for line in lines[:_MAX_DIFF_LINES]:
-            self._quote(line or " ", _DIFF_STYLES.get(line[:1], ""))
+        self._console.print(quoted("\n".join(lines[:_MAX_DIFF_LINES]), diff=True))
         if len(lines) > _MAX_DIFF_LINES:
             self._line("    ", f"and {count(len(lines) - _MAX_DIFF_LINES, 'more line')}", "dim")
-
-    def _quote(self, text: str, style: str = "") -> None:
-        for line in inert(text).strip("\n").split("\n"):
-            self._wrapped(Text(_MARGIN, "dim"), _MARGIN, Text(line, style))
-
-    def _wrapped(self, first: Text, margin: str, text: Text) -> None:
-        width = max(self._console.width - len(margin), 8)
-        for index, line in enumerate(text.wrap(self._console, width, overflow="fold")):
-            line.rstrip()
-            start = Text(margin, "dim") if index else first
-            self._console.print(Text.assemble(start, line), soft_wrap=True)
 
 
 def _describe_usage(usage: events.Usage) -> str:
