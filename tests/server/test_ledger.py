@@ -231,3 +231,17 @@ async def test_pruning_takes_nothing_from_a_writer(project, state):
         finally:
             done.set()
     assert stored(state) == {str(number).encode() for number in range(40)}
+
+
+async def test_follow_without_a_run_goes_on_to_later_runs_of_its_root(project):
+    await run_that_writes(project, "first")
+    command = [HARNESS, "log", "--follow", "--json"]
+    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE) as follower:
+        try:
+            lines = [await run_sync(follower.stdout.readline)]
+            await run_that_writes(QuickProject(project.root.with_name("other")), "elsewhere")
+            await run_that_writes(project, "second")
+            lines.append(await run_sync(follower.stdout.readline))
+        finally:
+            follower.terminate()
+    assert [json.loads(line)["arguments"]["path"] for line in lines] == ["first", "second"]

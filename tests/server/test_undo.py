@@ -250,3 +250,20 @@ async def test_the_policy_holds_for_run_undo(project):
         await agent.ok("run_undo", paths=["a"])
     assert "-two\n+line 2" in person.requests[-1].preview
     assert (project.read("a"), project.read("new")) == (LINES, "x")
+
+
+async def test_a_real_command_and_the_edits_around_it_are_undone_together(project):
+    project.commit({"a": LINES, "gone": "x\n"})
+    before = project.tree()
+    script = "echo more >> a; rm gone; mkdir out .vscode; echo x > out/b; echo {} > .vscode/t.json"
+    policy = project.policy("extends = 'coding'\n[[allow]]\ncommands = ['sh make.sh']")
+    async with project.agent(policy) as agent:
+        await agent.ok("fs_write", path="make.sh", content=script)
+        await agent.call("cmd_run", argv=["sh", "make.sh"])
+        await edit(agent, "a", "line 2", "two")
+        assert "gone: seen during a command" in await agent.ok("run_changes")
+        project.git("apply", "--reverse", "--check", input=project.harness("diff").stdout_bytes)
+        assert ".vscode/t.json" not in project.tree()
+        await agent.fails("denied", "run_undo", paths=[".vscode"])
+        await agent.ok("run_undo")
+        assert project.tree() == before
