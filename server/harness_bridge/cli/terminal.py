@@ -4,9 +4,10 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
+from rich.text import Text
 
 from harness_bridge.inert import inert, one_line
 
@@ -30,8 +31,8 @@ class Margined:
     """Lines behind a margin. We fold them ourselves: a terminal would go on at its left edge,
     where foreign text could pass for ours."""
 
-    lines: Sequence[tuple[str, str]]
-    """Inert text without tabs, and its style."""
+    lines: Sequence[Text]
+    """Inert, and without tabs."""
     margin: str
     folded_margin: str
     margin_style: str = "dim"
@@ -39,26 +40,24 @@ class Margined:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width = max(options.max_width - max(len(self.margin), len(self.folded_margin)), 2)
         margin_style = console.get_style(self.margin_style)
-        for line, style in self.lines:
-            for number, piece in enumerate(_fold(line, width)):
+        for line in self.lines:
+            for number, piece in enumerate(line.divide(_breaks(line.plain, width))):
                 yield Segment(self.folded_margin if number else self.margin, margin_style)
-                yield Segment(piece, console.get_style(style))
+                yield from piece.render(console)
                 yield Segment.line()
 
 
-def _fold(line: str, width: int) -> Iterator[str]:
-    """Breaks after a space where it can, and drops nothing."""
+def _breaks(line: str, width: int) -> Iterator[int]:
+    """Where to fold: after a space, if there is one near. Nothing is dropped."""
     start = 0
     while True:
         end = start + width
         while end > start + 1 and (excess := cell_len(line[start:end]) - width) > 0:
             end = max(end - (excess + 1) // 2, start + 1)
         if end >= len(line):
-            yield line[start:]
             return
-        end = line.rfind(" ", (start + end) // 2, end) + 1 or end
-        yield line[start:end]
-        start = end
+        start = line.rfind(" ", (start + end) // 2, end) + 1 or end
+        yield start
 
 
 def quoted(text: str, *, diff: bool = False) -> Margined:
@@ -70,19 +69,25 @@ def quoted(text: str, *, diff: bool = False) -> Margined:
             kept = line.rstrip(" ")
             line = kept.replace("\t", "→   ") + "·" * (len(line) - len(kept))
         style = _DIFF_STYLES.get(line[:1], "none") if diff else "none"
-        lines.append((line.replace("\t", "    "), style))
+        lines.append(Text.assemble((line.replace("\t", "    "), style)))
     return Margined(lines, "  │ ", "  ┆ ")
 
 
 def labelled(label: str, text: str, style: str = "none", label_style: str = "dim") -> Margined:
     """One foreign line after a label of ours."""
     folded = "┆ ".rjust(len(label))
-    return Margined([(one_line(text), style)], label, folded, label_style)
+    return Margined([Text.assemble((one_line(text), style))], label, folded, label_style)
 
 
-def listing(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Margined:
-    """A table. In a narrow window its rows are folded, not its cells, so that an id stays whole."""
-    table = [list(map(one_line, row)) for row in (headings, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    heading, *lines = ("  ".join(map(set_cell_size, row, widths)).rstrip() for row in table)
-    return Margined([(heading, "bold"), *((line, "none") for line in lines)], "", "  ┆ ")
+def listing(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Margined:
+    """A table. In a narrow window its rows are folded, not its cells, so that an id stays whole.
+
+    A cell that is already `Text` has to be inert.
+    """
+    table = [[Text(heading, "bold") for heading in headings]]
+    table += [[Text(one_line(c)) if isinstance(c, str) else c.copy() for c in row] for row in rows]
+    for column in list(zip(*table, strict=True))[:-1]:
+        width = max(cell.cell_len for cell in column)
+        for cell in column:
+            cell.pad_right(width - cell.cell_len)
+    return Margined([Text("  ").join(row) for row in table], "", "  ┆ ")
