@@ -52,4 +52,4 @@ async def open_gate(
             yield gate
         finally:
             record.memory["stamps"] = stamps.save()
-    gate.report_changes()
+    gate.recorder.report_changes()

@@ -11,6 +11,7 @@ import pytest
 from mcp import Client
 from mcp.client.oauth import BearerAuth
 
+from harness_bridge import Answer
 from tests.support.project import ERAS, HARNESS, Agent
 
 HELLO = {
@@ -164,3 +165,18 @@ def test_bytes_that_are_not_utf8_are_refused_and_not_mended(project):
         assert "result" in ask(call % (4, 4, "café".encode()))
     assert server.returncode == 0
     assert list(project.tree()) == ["4"]
+
+
+async def test_a_search_shows_what_was_approved_or_granted(project):
+    project.write({"a.txt": "needle\n", "private/b.txt": "needle\n", "private/c.txt": "needle\n"})
+    policy = 'defaults.read = "ask"\n[[ask]]\ncategory = "read"\npaths = ["private/"]'
+
+    async def for_this_run(request):
+        return Answer.allow("run")
+
+    async with project.agent(project.policy(policy), approver=for_this_run) as agent:
+        found = await agent.ok("fs_search", pattern="needle", mode="paths")
+        assert found.splitlines()[:-1] == ["a.txt"]
+        await agent.ok("fs_read", path="private/b.txt")
+        found = await agent.ok("fs_search", pattern="needle", mode="paths")
+        assert found.splitlines()[:-1] == ["a.txt", "private/b.txt"]

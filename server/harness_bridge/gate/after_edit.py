@@ -1,9 +1,13 @@
 """The commands that the policy wants run after a write."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from harness_policy import Policy
 from harness_policy.patterns import PathPatterns, split_command
+from harness_tools.results import Result, bounded
+
+_TAIL = 4_000
 
 
 class AfterEdit:
@@ -17,7 +21,17 @@ class AfterEdit:
         for patterns, words in self._checks:
             # `./` keeps a file's name from being read as an option.
             paths = [
-                f"./{p}" if p.startswith(("-", "@")) else p for p in written if patterns.match(p)
+                f"./{p}" if p.startswith(("-", "@")) else p
+                for p in dict.fromkeys(written)
+                if patterns.match(p)
             ]
             if paths:
                 yield [part for word in words for part in (paths if word == "{paths}" else [word])]
+
+
+def with_outcome(edit: Result, argv: Sequence[str], check: Result) -> Result:
+    """The edit's result, and after it the first line and the end of a check that failed."""
+    first, _, rest = check.text.partition("\n")
+    said = check.text if len(rest) <= _TAIL else f"{first}\n[...]\n{rest[-_TAIL:]}"
+    outcome = f"did not pass:\n{said}" if check.error else "passed."
+    return Result(bounded(f"{edit.text}\n\nAfter the edit, `{shlex.join(argv)}` {outcome}"))

@@ -52,15 +52,24 @@ class Judge:
     def allows(self, action: Action) -> bool:
         return self.decide([action])[action].verdict is Verdict.ALLOW
 
-    def reader(self, tool: str, approved: Collection[str] = ()) -> Callable[[str], bool]:
-        """Tells which paths a tool may show, given the rules whose ask a person has answered."""
+    def reader(self, tool: str, *, permitted: Collection[Action] = ()) -> Callable[[str], bool]:
+        """Tells which paths a tool may show. An ask that was answered for one of the `permitted`
+        actions, such as a search of a folder, is answered for all that it finds by that rule."""
+        answered: tuple[set[str], Collection[Grant]] | None = None
         facts = self.facts
 
         def may_read(path: str) -> bool:
-            decision = decide(self.policy, Action(Category.READ, tool, path), facts)
-            return decision.verdict is Verdict.ALLOW or (
-                decision.verdict is Verdict.ASK and decision.source in approved
-            )
+            nonlocal answered
+            action = Action(Category.READ, tool, path)
+            decision = decide(self.policy, action, facts)
+            if decision.verdict is not Verdict.ASK:
+                return decision.verdict is Verdict.ALLOW
+            if answered is None:
+                reads = (action for action in permitted if action.category is Category.READ)
+                answered = {decide(self.policy, a, facts).source for a in reads}, self._grants()
+            rules, grants = answered
+            granted = decide(self.policy, action, facts, grants).verdict is Verdict.ALLOW
+            return granted or decision.source in rules
 
         return may_read
 

@@ -62,7 +62,9 @@ async def add_worktree(checkout: Workspace) -> tuple[Workspace, list[str]]:
     try:
         prefix = await git.line("rev-parse", "--show-prefix")
         await git.output("rev-parse", "--verify", f"HEAD:{prefix}")
-        is_dirty = bool(await git.output("status", "--porcelain", "--", "."))
+        is_dirty = bool(
+            await git.output("status", "--porcelain", "--ignore-submodules=dirty", "--", ".")
+        )
         await git.output("worktree", "add", "--quiet", "-b", branch, str(place), "HEAD")
     except ToolError as error:
         raise BridgeError(

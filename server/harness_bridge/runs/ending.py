@@ -25,5 +25,5 @@ def end_turn(turn: Turn, gate: Gate | None, end: RunFinished) -> None:
     except BridgeError as error:
         logger.error("The end of run %s was not recorded. %s", turn.record.id, error)
         end = replace(end, status="failed", error=end.error or Failure("internal", str(error)))
-    denied = gate.denied if gate else 0
+    denied = gate.recorder.denied if gate else 0
     turn.emit(replace(end, changed_files=tuple(map(valid_unicode, changed)), denied=denied))

@@ -144,7 +144,8 @@ class _Attempt:
         )
         tools = [output.tool] if output else []
         async with self._hosting.gate(turn, terms.manifest.call_budget_s, tools) as self.gate:
-            self.gate.require_first(terms.require.calls_before_write)
+            offered = [tool.name for tool in self.gate.listed_tools()]
+            self.gate.prerequisites.require(terms.require.calls_before_write, offered)
             text = await run_harness(task, self.gate, turn)
             self.end = replace(self.end, text=text, output=output.value if output else None)
             if output and not output.given:

@@ -1,0 +1,85 @@
+"""Writes what passes the gate into the ledger, and tells the turn's listener of it."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from harness_bridge import events
+from harness_bridge.errors import BridgeError
+from harness_bridge.gate.redaction import redact, redact_text
+from harness_bridge.ledger.calls import CallRecord
+from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.runs.turn import Turn
+from harness_tools.changes import Change
+from harness_tools.diffs import readable_diff
+from harness_tools.results import Result, valid_unicode
+
+logger = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, turn: Turn, may_show: Callable[[str], bool]) -> None:
+        self.denied = 0
+        """How many calls of this turn were refused."""
+        self._turn, self._may_show = turn, may_show
+        self._last_number = turn.ledger.calls.last_number(turn.record.id)
+        self._diffs: deque[events.EditDiff] = deque()
+
+    def begin(self, tool: str, arguments: Mapping[str, Any]) -> CallRecord:
+        self._last_number += 1
+        run, number = self._turn.record, self._last_number
+        record = CallRecord(
+            run.id, run.turn, number, time.time(), redact_text(tool), redact(arguments)
+        )
+        if self._turn.listener:
+            self._turn.emit(
+                events.ToolStarted(call=number, tool=record.tool, arguments=record.arguments)
+            )
+        return record
+
+    def journal(self, record: CallRecord) -> CallJournal:
+        return CallJournal(self._turn.ledger.changes, self._turn.record, record.number, self._hear)
+
+    def save(self, record: CallRecord) -> None:
+        self._turn.ledger.calls.save(record)
+
+    def finish(self, record: CallRecord, result: Result | None) -> BridgeError | None:
+        """Record the end of a call, with no result if it was cancelled. Returns what kept the
+        record from being written, if anything did."""
+        record.outcome = "cancelled" if result is None else result.error or "ok"
+        record.duration_ms = round(max(time.time() - record.started, 0) * 1000, 2)
+        self.denied += record.outcome in ("denied", "outside_root")
+        if self._turn.listener:
+            self.report_changes()
+            said = result.text.partition("\n")[0] if result and result.error else ""
+            self._turn.emit(
+                events.ToolFinished(
+                    call=record.number,
+                    tool=record.tool,
+                    outcome=record.outcome,
+                    decision=record.decision,
+                    rule=record.rule,
+                    duration_ms=record.duration_ms,
+                    summary=redact_text(said),
+                )
+            )
+        try:
+            self.save(record)
+        except BridgeError as error:
+            logger.error("Call %d was not recorded. %s", record.number, error)
+            return error
+        return None
+
+    def report_changes(self) -> None:
+        while self._diffs:
+            self._turn.emit(self._diffs.popleft())
+
+    def _hear(self, call: int, changes: Sequence[Change]) -> None:
+        """Runs in the writer's thread, which may make a large diff but may not emit it."""
+        files = [c for c in changes if any(e and e.kind != "folder" for e in (c.before, c.after))]
+        if files and self._turn.listener:
+            diff = readable_diff(change for change in files if self._may_show(change.path))
+            paths = tuple(valid_unicode(change.path) for change in files)
+            self._diffs.append(events.EditDiff(call=call, paths=paths, diff=valid_unicode(diff)))
