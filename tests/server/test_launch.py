@@ -145,7 +145,7 @@ def test_no_login_names_the_way_to_sign_in(harness, project, home):
                 ".config/opencode/opencode.json": {"model": "anthropic/claude-sonnet-4-5"},
             }
         )
-        (home / ".codex/auth.json").unlink()
+        (home / ".codex/auth.json").unlink(missing_ok=True)
         error = run(project, harness, exits=1)[-1]["error"]
     assert error["code"] == "not_signed_in"
     assert f"To sign in: {harness} " in error["message"]
