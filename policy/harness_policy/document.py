@@ -116,7 +116,7 @@ class SandboxSettings(Table):
     readable: list[str] = []
     """Paths outside the root that commands may read although they are hidden by default."""
     writable: list[str] = []
-    """Paths outside the root that commands may write."""
+    """More paths that commands may write, outside the root or in it."""
     show_secrets: list[PathText] = []
     """Secret files that commands may read, in gitignore syntax. File tools still may not."""
 

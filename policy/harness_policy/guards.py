@@ -55,6 +55,7 @@ class Guards:
         # An upper layer's list stands alone, so that its `!` cannot uncover anything.
         self._secrets = [_anywhere([*SECRETS, *secrets]), *map(_anywhere, upper_secrets)]
         self._git = _anywhere([".git"])
+        self._git_settings = _anywhere(["**/.git/**/config", "**/.git/**/config.worktree"])
         self._policy_files = _literally(policy_files)
         self._programs = _literally(search_path)
         self._self_running = _anywhere([*SELF_RUNNING, *harness_files])
@@ -82,6 +83,8 @@ class Guards:
                     yield _deny("secrets", "It may hold secrets. Ask the user for what you need.")
             if action.category in _CHANGING:
                 yield from self._against_changing(name)
+            elif "config" in name.casefold() and self._git_settings.match(name):
+                yield _deny("git", "Git's configuration may hold credentials. Use git_status.")
 
     def _against_changing(self, path: str) -> Iterator[Decision]:
         if self._git.match(path):

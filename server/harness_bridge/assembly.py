@@ -7,7 +7,6 @@ from typing import Any
 
 from harness_bridge import events
 from harness_bridge.approvals.desk import Desk
-from harness_bridge.changes.tools import run_tools
 from harness_bridge.gate import Gate
 from harness_bridge.gate.judge import Judge
 from harness_bridge.ledger.changes import CallJournal
@@ -34,9 +33,9 @@ async def open_gate(
     workspace, policy, ledger, record = setting.workspace, setting.policy, turn.ledger, turn.record
     recover(workspace, CallJournal(ledger.changes, record))
     stamps = Stamps(record.memory.get("stamps"))
-    async with open_toolset(setting, record.memory) as toolset:
+    async with open_toolset(setting, record) as toolset:
         judge = Judge(policy, toolset.facts, partial(ledger.grants.in_force, record))
-        tools = [*toolset.tools, *run_tools(ledger, record), *extra_tools]
+        tools = [*toolset.tools, *extra_tools]
         gate = Gate(turn, workspace, tools, judge, desk, stamps, budget_s)
         turn.emit(
             events.RunStarted(

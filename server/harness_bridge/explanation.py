@@ -7,7 +7,6 @@ from typing import Any
 
 import anyio
 
-from harness_bridge.changes.tools import run_tools
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate.gate import DEFAULT_BUDGET_S, Caller
 from harness_bridge.gate.judge import Judge
@@ -20,7 +19,6 @@ from harness_policy import Action, Category, Decision, Verdict
 from harness_tools.errors import ToolError
 from harness_tools.stamps import Stamps
 from harness_tools.tool import Context, Tool
-from harness_tools.web.fetch import web_fetch
 
 
 async def explain_call(
@@ -30,7 +28,7 @@ async def explain_call(
     ledger, policy, workspace = setting.ledger, setting.policy, setting.workspace
     # In no table: it gives the grants their root, and has no changes.
     run = RunRecord("", workspace.root, scope_key(Scope()), None, "", time.time(), None, "", 0, {})
-    async with open_toolset(setting, run.memory) as toolset:
+    async with open_toolset(setting, run) as toolset:
         judge = Judge(policy, toolset.facts, partial(ledger.grants.in_force, run))
         context = Context(
             tool=name,
@@ -42,9 +40,8 @@ async def explain_call(
             deadline=anyio.current_time() + DEFAULT_BUDGET_S,
             progress=Caller().progress,
         )
-        tools = [*toolset.tools, *run_tools(ledger, run), web_fetch()]
         try:
-            actions = await _actions(setting, tools, arguments, context)
+            actions = await _actions(setting, toolset.tools, arguments, context)
         except ToolError as error:
             if error.code not in ("outside_root", "denied"):
                 raise BridgeError(f"The call would fail before any decision: {error}") from None

@@ -10,7 +10,9 @@ from typing import Any
 import anyio
 
 from harness_bridge import locations
+from harness_bridge.changes.tools import run_tools
 from harness_bridge.errors import BridgeError
+from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.setting import Setting
 from harness_bridge.skills import skills
 from harness_bridge.tasks import background_tasks
@@ -23,6 +25,7 @@ from harness_tools.project.checks import Check, detect_checks
 from harness_tools.project.tools import Project, project_tools
 from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
 from harness_tools.tool import Tool
+from harness_tools.web.fetch import web_fetch
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,14 @@ class Toolset:
     facts: Facts
     notices: Sequence[str]
     """What the user should hear at the start."""
-    checks: Sequence[Check]
-    """As detected when the run first started."""
 
 
 @asynccontextmanager
-async def open_toolset(setting: Setting, memory: dict[str, Any]) -> AsyncIterator[Toolset]:
-    """`memory` is the JSON that a run keeps between its turns."""
+async def open_toolset(setting: Setting, run: RunRecord) -> AsyncIterator[Toolset]:
     async with background_tasks() as starting:
-        detecting = starting.start_soon(anyio.to_thread.run_sync, _checks_of_run, setting, memory)
+        detecting = starting.start_soon(
+            anyio.to_thread.run_sync, checks_of_run, setting, run.memory
+        )
         sandbox, checks = await _sandbox_for(setting), await detecting
     workspace, policy = setting.workspace, setting.policy
     facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
@@ -50,13 +52,14 @@ async def open_toolset(setting: Setting, memory: dict[str, Any]) -> AsyncIterato
         aclosing(Jobs(workspace, sandbox, setting.ledger.folder, tasks)) as jobs,
     ):
         tools = [
-            *map(jobs.tracker.witnessing, file_tools(policy)),
-            *git_tools(sandbox),
+            *map(jobs.tracker.witnessing, [*file_tools(policy), *run_tools(setting.ledger, run)]),
+            *git_tools(sandbox, jobs.tracker.watching),
             *command_tools(jobs, facts.checks),
             *project_tools(project),
+            web_fetch(),
         ]
         notices = [] if sandbox.active else [f"There is {sandbox.description}."]
-        yield Toolset(tools, facts, notices, checks)
+        yield Toolset(tools, facts, notices)
 
 
 async def _sandbox_for(setting: Setting) -> Sandbox:
@@ -70,7 +73,7 @@ async def _sandbox_for(setting: Setting) -> Sandbox:
         raise BridgeError(str(error)) from None
 
 
-def _checks_of_run(setting: Setting, memory: dict[str, Any]) -> list[Check]:
+def checks_of_run(setting: Setting, memory: dict[str, Any]) -> list[Check]:
     """Detected once, or the model could add to its own allowlist by editing a manifest."""
     if "checks" not in memory:
         memory["checks"] = [asdict(check) for check in detect_checks(setting.workspace)]

@@ -180,3 +180,13 @@ async def test_a_search_shows_what_was_approved_or_granted(project):
         await agent.ok("fs_read", path="private/b.txt")
         found = await agent.ok("fs_search", pattern="needle", mode="paths")
         assert found.splitlines()[:-1] == ["a.txt", "private/b.txt"]
+
+
+async def test_a_token_in_gits_configuration_is_not_readable(project):
+    project.commit({"config": "an ordinary file\n"})
+    project.git("remote", "add", "origin", "https://me:made-up-token@example.invalid/a.git")
+    (project.root / "link").symlink_to(".git/config")
+    async with project.agent() as agent:
+        for path in (".git/config", "link"):
+            await agent.fails("denied", "fs_read", path=path)
+        await agent.ok("fs_read", path="config")

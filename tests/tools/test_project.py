@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 
 import pytest
 
 from harness_bridge.setting import open_setting
 from harness_bridge.skills import skills
 from harness_bridge.toolset import open_toolset
-from harness_tools.project.checks import checks_for, detect_checks
+from harness_tools.project.checks import detect_checks
 from harness_tools.workspace import Workspace
 from tests.support.commands import needs_sandbox
 
@@ -98,10 +99,12 @@ def test_detection_follows_no_link_out_and_waits_for_no_pipe(project, home):
         (["shared.lock"], {".", "api", "web", "services/pay"}),
     ],
 )
-def test_checks_are_narrowed_by_changed_paths(project, changed, folders):
+async def test_checks_are_narrowed_by_changed_paths(project, changed, folders):
     project.write(MIXED)
-    checks = detect_checks(Workspace(project.root))
-    assert {check.cwd for check in checks_for(checks, changed)} == folders
+    async with project.agent() as agent:
+        listed = await agent.ok("project_inspect", changed=changed)
+    checks = re.findall(r"argv=\[.*?\](?: cwd=(\S+))?", listed.partition("Dev servers")[0])
+    assert {cwd or "." for cwd in checks} == folders
 
 
 async def test_inspect_describes_a_mixed_project_and_leaves_out_what_is_hidden(project):

@@ -1,5 +1,7 @@
 """One page of a result that arrives line by line, and may be too long to hold."""
 
+from collections.abc import Iterable
+
 from harness_tools.results import PAGE_BYTES, PAGE_LINES, clip
 
 
@@ -57,6 +59,12 @@ class Page:
         if self._seen and not self._lines:
             return f"Nothing is at offset {self._offset}: the last is {self._seen - 1}."
         return "\n".join(self._lines) or if_empty
+
+
+def page(lines: Iterable[str], offset: int, *, if_empty: str) -> str:
+    result = Page(offset)
+    all(map(result.add, lines))
+    return result.text(if_empty=if_empty)
 
 
 def _size(line: str) -> int:

@@ -1,8 +1,6 @@
 """What a call returns, and how it is kept below every harness's own cut."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 
 from harness_tools.errors import ErrorCode
 
@@ -45,20 +43,6 @@ def bounded(text: str) -> str:
         return text
     kept = "\n".join(clip(text, PAGE_BYTES).split("\n")[:PAGE_LINES])
     return f"{kept}\n[Cut here: {len(text) - len(kept):,} more characters. Ask for a smaller part.]"
-
-
-def page(lines: Iterable[str], offset: int = 0, limit: int | None = None) -> str:
-    """As many lines from `offset` as fit, with a note on how to get the rest."""
-    kept: list[str] = []
-    room = PAGE_BYTES
-    for line in islice(lines, offset, None):
-        size = len(line.encode("utf-8", "backslashreplace")) + 1
-        if len(kept) >= min(limit or PAGE_LINES, PAGE_LINES) or (kept and size > room):
-            kept.append(f"[More follows. Repeat the call with offset={offset + len(kept)}.]")
-            break
-        kept.append(line if size <= room else f"{clip(line, room)} [line cut]")
-        room -= size
-    return "\n".join(kept)
 
 
 def count(number: int, noun: str) -> str:

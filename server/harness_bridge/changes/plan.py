@@ -11,7 +11,7 @@ from harness_bridge.errors import RefusalError
 from harness_bridge.ledger.changes import Changes, Step
 from harness_tools.changes import Change, Entry
 from harness_tools.errors import ToolError
-from harness_tools.fs.changing import UMASK
+from harness_tools.fs.draft import UMASK
 from harness_tools.workspace import Workspace
 
 

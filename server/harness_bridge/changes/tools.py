@@ -17,7 +17,8 @@ from harness_bridge.ledger.runs import RunRecord
 from harness_policy import Action, Category, Decision
 from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
-from harness_tools.results import Result, page, withheld
+from harness_tools.paging import page
+from harness_tools.results import Result, withheld
 from harness_tools.tool import Arguments, Call, Context, Preview, Tool
 
 
@@ -46,8 +47,10 @@ class ShowChanges(Call):
             shown += changes
             if note := remark(steps, changed=not all(map(is_folder, changes))):
                 notes.append(f"{path}: {note}\n")
-        text = "".join(notes) + readable_diff(shown) or "There are no changes to show."
-        return page(text.removesuffix("\n").split("\n"), self._offset) + withheld(hidden)
+        lines = ("".join(notes) + readable_diff(shown)).split("\n")[:-1]
+        return page(lines, self._offset, if_empty="There are no changes to show.") + withheld(
+            hidden
+        )
 
 
 class UndoArguments(Arguments):

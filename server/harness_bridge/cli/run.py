@@ -19,7 +19,6 @@ from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.terminal import open_console, quoted
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
-from harness_bridge.runs.resuming import checkout_of
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
 
@@ -73,7 +72,7 @@ def run(
         raise click.UsageError("--repo makes a new root, so it goes without --root and --resume.")
     if terms["resume"] and not has_root:
         with closing(Ledger(locations.state_folder())) as ledger:
-            root = str(checkout_of(ledger.runs.get(terms["resume"])))
+            root = str(ledger.runs.get(terms["resume"]).checkout)
     terms["worktree"] &= not repo  # a clone is already the run's own
     terms |= {"schema": schema and _read_schema(schema), "require": Require(checks=check)}
     terms["prompt"] = _read_prompt() if prompt == "-" else prompt

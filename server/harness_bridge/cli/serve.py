@@ -9,9 +9,9 @@ import click
 from harness_bridge.bridge import Bridge
 from harness_bridge.cli.options import SECONDS, policy_option, root_option
 from harness_bridge.cli.signals import on_interrupt
-from harness_bridge.cli.terminal import one_line
 from harness_bridge.events import Event, RunStarted
 from harness_bridge.gate.gate import DEFAULT_BUDGET_S
+from harness_bridge.inert import one_line
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.mcp.stdio import serve_stdio
 from harness_bridge.runs.feed import Feed

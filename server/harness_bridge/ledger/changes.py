@@ -66,6 +66,10 @@ class Changes:
             lock.acquire(timeout=_LOCK_TIMEOUT_S, poll_interval=0.002)
         except Timeout:
             raise LedgerError(f"Another process is still writing {root}. Try again.") from None
+        except OSError as error:
+            raise LedgerError(
+                f"{path} cannot be locked: {error.strerror}. Check the disk."
+            ) from None
         try:
             yield
         finally:

@@ -31,6 +31,8 @@ class Address:
 @asynccontextmanager
 async def serve_http(server: Server[Any]) -> AsyncIterator[Address]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        # Connections inherit this. Without it, each reply waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = f"127.0.0.1:{listener.getsockname()[1]}"
         address = Address(f"http://{host}{_PATH}", secrets.token_urlsafe(32))
         sessions = StreamableHTTPSessionManager(

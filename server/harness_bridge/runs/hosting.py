@@ -16,7 +16,6 @@ from harness_bridge.runs.tools import user_ask
 from harness_bridge.runs.turn import Turn
 from harness_bridge.setting import Setting
 from harness_tools.tool import Tool
-from harness_tools.web.fetch import web_fetch
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Hosting:
         self, turn: Turn, budget_s: float, more_tools: Sequence[Tool[Any]] = ()
     ) -> AsyncIterator[Gate]:
         desk = Desk(turn, self.answering)
-        tools = [web_fetch(), *self.tools, *more_tools]
+        tools = [*self.tools, *more_tools]
         notices = list(self.notices)
         if desk.is_staffed:
             tools.append(user_ask(desk))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from harness_bridge.errors import BridgeError
-from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.runs.hosting import Hosting
 from harness_bridge.setting import Setting, policy_for
 from harness_policy import PRESETS
@@ -17,11 +16,6 @@ def policy_reference(chosen: str | Path | None) -> str | None:
     if chosen is None or (isinstance(chosen, str) and chosen in PRESETS):
         return chosen
     return os.path.abspath(os.path.expanduser(chosen))
-
-
-def checkout_of(record: RunRecord) -> Path:
-    """The root from which a run was started. It differs from the run's own for a worktree."""
-    return Path(record.memory.get("checkout", record.root))
 
 
 def resumed(
@@ -36,8 +30,8 @@ def resumed(
     record = ledger.runs.get(run)
     if record.scope != hosting.scope:
         raise BridgeError(f"Run {run} belongs to another scope. Start a new run.")
-    if root not in (record.root, checkout_of(record)):
-        raise BridgeError(f"Run {run} belongs to {checkout_of(record)}. Name that with --root.")
+    if root not in (record.root, record.checkout):
+        raise BridgeError(f"Run {run} belongs to {record.checkout}. Name that with --root.")
     if record.harness != harness:
         its = record.harness or "`harness serve`"
         raise BridgeError(f"Run {run} was made with {its}, so {harness} cannot resume it.")
@@ -46,5 +40,5 @@ def resumed(
     if not record.root.is_dir():
         raise BridgeError(f"{record.root}, where run {run} worked, is gone. Start a new run.")
     if chosen is None:
-        policy = policy_for(checkout_of(record), record.memory["policy"], ledger)
+        policy = policy_for(record.checkout, record.memory["policy"], ledger)
     return record.memory, Setting(Workspace(record.root), policy, ledger)

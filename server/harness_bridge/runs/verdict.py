@@ -11,7 +11,7 @@ from harness_bridge.gate import Caller, Gate
 from harness_bridge.gate.judge import Judge
 from harness_bridge.runs.launch import TurnError
 from harness_bridge.setting import Setting
-from harness_bridge.toolset import _checks_of_run
+from harness_bridge.toolset import checks_of_run
 from harness_policy import Facts
 from harness_policy.patterns import PathPatterns
 from harness_tools.errors import ToolError
@@ -47,7 +47,7 @@ class Require:
 
 def ensure_checks(setting: Setting, memory: dict[str, Any]) -> None:
     """Refuse, before any model is paid, a verdict that could never be reached."""
-    found = [(check.cwd, check.argv) for check in _checks_of_run(setting, dict(memory))]
+    found = [(check.cwd, check.argv) for check in checks_of_run(setting, dict(memory))]
     if not found:
         raise BridgeError(
             "No check was detected in this project. Add a test script or a `make test`, "

@@ -12,7 +12,6 @@ from harness_tools.changes import MAX_FILES, Change, Entry
 from harness_tools.credentials import find_credentials
 from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
-from harness_tools.fs.draft import UMASK as UMASK
 from harness_tools.fs.draft import Draft
 from harness_tools.results import Result, count
 from harness_tools.text import UTF8, detect

@@ -10,7 +10,7 @@ from pydantic import Field
 from harness_policy import Category, Decision, Verdict
 from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
-from harness_tools.git.hooks import HookRunner, Hooks
+from harness_tools.git.hooks import HookRunner, Hooks, Watching
 from harness_tools.git.porcelain import Item, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import Stage, nul_separated, scratch_folder
@@ -41,8 +41,10 @@ class _Plan:
 
 
 class Commit(Call):
-    def __init__(self, sandbox: Sandbox, arguments: CommitArguments, context: Context) -> None:
-        self._sandbox, self._context = sandbox, context
+    def __init__(
+        self, sandbox: Sandbox, watching: Watching, arguments: CommitArguments, context: Context
+    ) -> None:
+        self._sandbox, self._watching, self._context = sandbox, watching, context
         self._message = arguments.message.strip()
         if not self._message or "\0" in self._message:
             raise ToolError("invalid", "The message is empty or holds NUL. Say what changed.")
@@ -129,7 +131,9 @@ class Commit(Call):
             plan = await self._plan_commit(repository, Stage(repository, scratch))
             if plan != self._plan or plan.hooks != self._hooks:
                 raise ToolError("stale", _STALE)
-            runner = HookRunner(self._hooks, self._sandbox, repository.top, self._context)
+            runner = HookRunner(
+                self._hooks, self._sandbox, self._watching, repository.top, self._context
+            )
             try:
                 message = await self._consult_hooks(repository, runner, scratch)
             except ToolError as error:
@@ -203,12 +207,12 @@ async def _branch(repository: Repository) -> str:
     return await repository.git.line("branch", "--show-current") or "a detached HEAD"
 
 
-def git_commit(sandbox: Sandbox) -> Tool[CommitArguments]:
+def git_commit(sandbox: Sandbox, watching: Watching) -> Tool[CommitArguments]:
     return Tool(
         "git_commit",
         "Commit these files or folders as they are now, new and deleted files included. "
         "Whatever else is staged stays staged.",
         CommitArguments,
-        partial(Commit, sandbox),
+        partial(Commit, sandbox, watching),
         [Category.COMMIT],
     )

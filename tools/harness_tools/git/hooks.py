@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,10 +12,12 @@ import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.repository import Repository
-from harness_tools.git.staging import scratch_folder
 from harness_tools.process import is_executable
 from harness_tools.sandbox import Sandbox
 from harness_tools.tool import Context
+
+Watching = Callable[[Context, list[str]], AbstractAsyncContextManager[None]]
+"""Records and guards what happens to the workspace in its block, as for any command."""
 
 _NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _SHOWN_BYTES = 12_000
@@ -52,8 +54,11 @@ def _digest(path: Path) -> str:
 
 
 class HookRunner:
-    def __init__(self, hooks: Hooks, sandbox: Sandbox, top: Path, context: Context) -> None:
+    def __init__(
+        self, hooks: Hooks, sandbox: Sandbox, watching: Watching, top: Path, context: Context
+    ) -> None:
         self._hooks, self._sandbox, self._top, self._context = hooks, sandbox, top, context
+        self._watching = watching
         self.report: list[str] = []
         """What the model should hear of the files that hooks changed."""
 
@@ -66,28 +71,10 @@ class HookRunner:
         argv = [*_AS_GIT_RUNS_IT, str(self._hooks.folder / name), *arguments]
         env = {"GIT_EDITOR": ":", **env}
         with anyio.move_on_at(self._context.deadline):
-            async with self._watched():
+            async with self._watching(self._context, self.report):
                 done = await self._sandbox.run(argv, cwd=self._top, env=env, writable=writable)
             if done.code == 0:
                 return
             said = (done.stdout + done.stderr)[-_SHOWN_BYTES:].decode(errors="replace").rstrip()
             raise ToolError("failed", f"The {name} hook exited with {done.code}:\n{said}")
         raise ToolError("timeout", f"The {name} hook ran out of time and was stopped.")
-
-    @asynccontextmanager
-    async def _watched(self) -> AsyncIterator[None]:
-        """What hooks do to the workspace is recorded and guarded like the work of any command."""
-        # Imported here because tracking is itself built on this package.
-        from harness_tools.commands.tracking import Tracker, Watch
-
-        watch = Watch(self._context.journal)
-        with (
-            scratch_folder() as scratch,
-            closing(Tracker(self._context.workspace, self._sandbox, scratch)) as tracker,
-        ):
-            await tracker.begin(watch)
-            try:
-                yield
-            finally:
-                await tracker.end(watch)
-                self.report += watch.take_report(self._context.may_read)

@@ -13,7 +13,7 @@ import anyio
 
 from harness_policy import Action, Category, Policy
 from harness_tools.errors import ToolError
-from harness_tools.project.checks import Check, detect_packages
+from harness_tools.project.checks import Check, checks_for, detect_packages
 from harness_tools.project.skills import SKILL_FILE, Skill
 from harness_tools.results import PAGE_BYTES, Result, clip, withheld
 from harness_tools.tool import Arguments, Call, Context, Tool
@@ -32,12 +32,17 @@ class Project:
 
 
 class InspectArguments(Arguments):
-    pass
+    changed: list[str] | None = None
+    """List only the checks that changes to these paths could break."""
 
 
 class Inspect(Call):
     def __init__(self, project: Project, arguments: InspectArguments, context: Context) -> None:
         self._project, self._context = project, context
+        self._checks = project.checks
+        if arguments.changed is not None:
+            changed = [context.workspace.resolve(path).path for path in arguments.changed]
+            self._checks = checks_for(project.checks, changed)
         self._hidden: set[str] = set()
         self.actions = [context.action(Category.READ, Location("."), surveys=True)]
 
@@ -62,7 +67,7 @@ class Inspect(Call):
                 for path in rules
                 if os.path.isfile(workspace.root / path) and self._may_show(path)
             ],
-            "Checks, for cmd_run": self._described(project.checks),
+            "Checks, for cmd_run": self._described(self._checks),
             "Added during this run, so the policy treats them as ordinary commands": (
                 self._described([c for c in commands if c.kind != "dev" and self._is_new(c)])
             ),

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
-from harness_tools.results import Result, clip, page
+from harness_tools.paging import page
+from harness_tools.results import Result, clip
 from harness_tools.tool import Arguments, Call, Context, Preview, Tool
 from harness_tools.web.download import download
 from harness_tools.web.readable import readable_lines
@@ -51,7 +52,7 @@ class Fetch(Call):
         self._recent[str(self._url)] = lines
         if len(self._recent) > _KEPT_DOCUMENTS:
             del self._recent[next(iter(self._recent))]
-        return Result(page(lines, self._offset) or f"The document has {len(lines)} lines.")
+        return Result(page(lines, self._offset, if_empty="The document is empty."))
 
     async def _fetch(self) -> list[str]:
         url = self._url

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -59,6 +60,17 @@ class Tracker:
         if self._watches:
             self._written |= {change.path: change.after for change in changes}
             self._spared.update(change.path for change in changes)
+
+    @asynccontextmanager
+    async def watching(self, context: Context, report: list[str]) -> AsyncIterator[None]:
+        """Track a program that some other tool runs, and add what it changed to `report`."""
+        watch = Watch(context.journal)
+        await self.begin(watch)
+        try:
+            yield
+        finally:
+            await self.end(watch)
+            report += watch.take_report(context.may_read)
 
     async def begin(self, watch: Watch) -> Tree:
         """Take the baseline. If that fails, the command must not start."""
