@@ -84,7 +84,7 @@ class Guards:
             if action.category in _CHANGING:
                 yield from self._against_changing(name)
             elif "config" in name.casefold() and self._git_settings.match(name):
-                yield _deny("git", "Git's configuration may hold credentials. Use git_status.")
+                yield _deny("git", "Git's configuration may hold credentials. Use the git tools.")
 
     def _against_changing(self, path: str) -> Iterator[Decision]:
         if self._git.match(path):

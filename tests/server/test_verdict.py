@@ -121,3 +121,14 @@ def test_a_bad_schema_is_refused(project, text, complaint):
         "run", "claude", "Go.", "--policy", "coding", "--schema", "schema.json", exits=2
     )
     assert complaint in done.stderr
+
+
+async def test_a_later_turn_has_only_the_checks_of_the_first(buggy, claude):
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        run = await bridge.start("claude", "Look.")
+        await run.result()
+        buggy.write({"Makefile": "test:\n\ttrue\nlint:\n\ttrue\n"})
+        claude.extend([Call("cmd_run", {"argv": ["make", target]}) for target in ("test", "lint")])
+        await run.follow_up("Check.")
+        outcomes = [event.outcome async for event in run.events() if event.type == "tool.finished"]
+    assert outcomes == ["ok", "denied"]

@@ -6,9 +6,7 @@ import re
 
 import pytest
 
-from harness_bridge.setting import open_setting
 from harness_bridge.skills import skills
-from harness_bridge.toolset import open_toolset
 from harness_tools.project.checks import detect_checks
 from harness_tools.workspace import Workspace
 from tests.support.commands import needs_sandbox
@@ -138,17 +136,6 @@ async def test_the_model_cannot_add_to_its_own_allowlist(project):
         await agent.ok("fs_write", path="Makefile", content="test:\n\ttrue\n")
         await agent.fails("denied", "cmd_run", argv=["make", "test"])
         assert "ordinary commands:\n  test: " in await agent.ok("project_inspect")
-
-
-async def test_a_resumed_turn_has_the_checks_of_the_first(project):
-    project.write({"Makefile": "test:\n"})
-    memory = {}
-    with open_setting(project.root, "coding") as setting:
-        async with open_toolset(setting, memory) as first:
-            project.write({"Makefile": "test lint:\n"})
-        async with open_toolset(setting, json.loads(json.dumps(memory))) as second:
-            assert second.checks == first.checks
-            assert list(second.facts.checks) == [(".", ("make", "test"))]
 
 
 def skill(folder, head, **others):

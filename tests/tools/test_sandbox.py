@@ -228,9 +228,10 @@ async def test_new_self_running_files_are_moved_to_the_byte_store(project):
     )
     async with project.agent(any_command(project)) as agent:
         text = await agent.ok("cmd_run", argv=sh(making))
-    moved = ".claude, .github/workflows, .vscode, src/.git/config, src/.mcp.json"
-    assert f"run by themselves: {moved}." in text
-    assert not any(os.path.lexists(project.root / path) for path in moved.split(", "))
+    named = ".claude, .github/workflows, .vscode, src/.mcp.json"
+    assert f"run by themselves: {named}, and 1 that the policy hides." in text
+    moved = [*named.split(", "), "src/.git/config"]
+    assert not any(os.path.lexists(project.root / path) for path in moved)
     assert ("quarantine", ".vscode/tasks.json", b"1\n", None) in recorded()
     assert [row[1] for row in recorded() if row[0] == "command"] == ["ok"]
 

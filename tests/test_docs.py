@@ -1,0 +1,84 @@
+"""The manual's examples run, its links lead somewhere, and its tables are whole."""
+
+import dataclasses
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from harness_bridge import events
+from harness_bridge.cli import main
+from harness_bridge.testing import ScriptedModel
+from tests.support import calc, harnesses
+from tests.support.project import CHECKOUT
+
+PAGES = {
+    path: path.read_text() for path in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+}
+
+
+def blocks(language):
+    found = [
+        pytest.param(block, id=f"{path.stem}-{number}")
+        for path, text in PAGES.items()
+        for number, block in enumerate(re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S))
+    ]
+    assert found
+    return found
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_a_policy_loads(project, text):
+    (policy := project.root.with_name("policy.toml")).write_text(text)
+    project.harness("policy", "check", "--policy", policy)
+
+
+@pytest.mark.parametrize("program", blocks("python"))
+def test_a_program_runs(project, program):
+    project.commit(calc.FILES)
+    with ScriptedModel(calc.READ, calc.FIX) as model:
+        harnesses.use("claude", model)
+        done = subprocess.run(
+            [sys.executable, "-c", program], cwd=project.root, capture_output=True, text=True
+        )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert re.search(r"^finished |^Ticket 7|^1 .*error\[denied\]", done.stdout, re.M), done.stdout
+
+
+@pytest.mark.parametrize("script", blocks("sh"))
+def test_command_lines_parse(script):
+    for line in script.splitlines():
+        program, *words = shlex.split(re.split(r" [<>] ", line)[0], comments=True) or [""]
+        command = main
+        while program == "harness" and isinstance(command, click.Group) and words:
+            command = command.get_command(click.Context(command), words.pop(0))
+        if program == "harness":
+            command.make_context(program, words)  # raises on an unknown or missing option
+        elif program == "make":
+            assert re.search(rf"^{words[0]}:", (CHECKOUT / "Makefile").read_text(), re.M)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (page.parent / name).resolve() if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", PAGES[target], re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_every_tool_command_and_event_field_is_in_the_manual():
+    tools, commands = (PAGES[CHECKOUT / "docs" / name] for name in ("tools.md", "command-line.md"))
+    pinned = json.loads(Path(__file__).with_name("surface.json").read_text())
+    assert [name for name in pinned["tools"] if f"`{name}" not in tools] == []
+    assert [name for name in main.list_commands(None) if f"`{name}" not in commands] == []
+    for kind in events.Event.__subclasses__():
+        (row,) = re.findall(rf"^\| [^|]*`{kind.type}`[^|]*\|(.*)", commands, re.M)
+        own = dataclasses.fields(kind)[len(dataclasses.fields(events.Event)) :]
+        assert [field.name for field in own if f"`{field.name}`" not in row] == []
