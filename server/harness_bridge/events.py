@@ -11,6 +11,7 @@ __all__ = [
     "EditDiff",
     "Event",
     "Failure",
+    "Notice",
     "QuestionAsked",
     "RunDiff",
     "RunFinished",
@@ -45,6 +46,14 @@ class RunStarted(Event):
     sandboxed: bool
     notices: tuple[str, ...] = ()
     """What the user should hear, such as that there is no sandbox."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice(Event):
+    """Something that the bridge itself has to tell the user, after the start."""
+
+    type: ClassVar[str] = "notice"
+    text: str
 
 
 @dataclass(frozen=True, kw_only=True)

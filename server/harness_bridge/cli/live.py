@@ -54,6 +54,8 @@ class LiveView:
                 self._line("Run ", f"{event.run} in {event.root}, under {event.policy}", "dim")
                 for notice in event.notices:
                     self._line("! ", notice, "yellow")
+            case events.Notice():
+                self._line("! ", event.text, "dim")
             case events.Text():  # its own margin, or it could pass for more of a diff
                 self._console.print(replace(quoted(event.text.strip("\n")), margin="  » "))
             case events.ToolStarted():

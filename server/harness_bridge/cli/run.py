@@ -97,7 +97,8 @@ def run(
                 )
                 started = await bridge.start(**terms)
                 unless_started.pop_all()
-            await _follow(started, None if as_json else LiveView(console), screen)
+            view = None if as_json else LiveView(console, queued=approvals == "queue")
+            await _follow(started, view, screen)
             if repo and not as_json:
                 _print_patch(await started.diff())
             status = (await started.result()).status

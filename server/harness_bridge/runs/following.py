@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import shutil
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -40,8 +41,12 @@ async def follow_turn(
     wrap: Callable[[Sequence[str]], Sequence[str]] = with_keeper,
 ) -> str:
     """Returns the model's last words. `hear` gets each report, and ends the turn by raising."""
-    environment = _without_proxy_for_loopback({**program.environment, TOKEN_VARIABLE: token})
+    # Harnesses leave files in their temporary folder, so each turn gets one that goes with it.
+    temporary = launch.private / "tmp"
+    ours = {TOKEN_VARIABLE: token, "TMPDIR": str(temporary)}
+    environment = _without_proxy_for_loopback({**program.environment, **ours})
     try:
+        temporary.mkdir(mode=0o700, exist_ok=True)
         plan = await adapter(program.manifest.id).plan(
             launch, replace(program, environment=environment)
         )
@@ -56,6 +61,7 @@ async def follow_turn(
     finally:
         for path in launch.written:
             path.unlink(missing_ok=True)
+        shutil.rmtree(temporary, ignore_errors=True)
 
 
 async def _follow(

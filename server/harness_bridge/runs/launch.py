@@ -38,7 +38,7 @@ async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
     if program is None:
         raise TurnError("not_installed", not_installed(manifest))
     verifiable = manifest.isolation == "verifiable"
-    cache = await _verified(program, turn.ledger.folder) if verifiable else private
+    cache = await _verified(program, turn) if verifiable else private
     wrap = await _walls(gate, turn, private, program.cwd)
     server, listener = BridgeServer(gate), _Listener(turn)
     try:
@@ -71,14 +71,15 @@ async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
     return text
 
 
-async def _verified(program: InstalledProgram, state: Path) -> Path:
+async def _verified(program: InstalledProgram, turn: Turn) -> Path:
     """Refuses a program that fails its trial. Returns its cache folder."""
     try:
-        dossier = await dossier_of(program, state)
+        dossier = await dossier_of(program, turn.ledger.folder)
         verification = dossier.recall()
         if verification is None or not verification.is_conclusive:
             from harness_bridge.verification.trial import verify  # most runs need no scripted model
 
+            turn.emit(events.Notice(text=f"Verifying this {program.manifest.name}, once, offline."))
             verification = await verify(dossier)
     except OSError as error:
         raise TurnError("unverified", f"{program} cannot be verified: {error}.") from None
