@@ -63,6 +63,8 @@ class Workspace:
 
     def _real(self, given: str, follow: bool) -> str:
         """Like `realpath`, but names come out as the disk spells them, and a loop is an error."""
+        if given.startswith(self._prefix):  # the way to the root is known to hold no link
+            given = f"./{given[len(self._prefix) :]}"
         real = "" if given.startswith("/") else self._prefix[:-1]
         pending = given.rstrip("/").split("/")[::-1]
         links = 0

@@ -1,7 +1,7 @@
 """The way of a call: validate, name the actions, decide, prepare, approve, apply, record."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -140,7 +140,7 @@ class Gate:
         # An effect has its first record and must be reported. A read that has none is withheld.
         if unrecorded and result.error is None and self._tools[passage.context.tool].read_only:
             result = as_result(unrecorded)
-        return replace(result, text=bounded(result.text))
+        return Result(bounded(result.text), result.images, result.error)
 
     async def _pass(self, passage: _Passage) -> Result:
         record, context = passage.record, passage.context

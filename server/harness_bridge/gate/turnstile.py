@@ -1,7 +1,7 @@
 """Makes calls that change the same file take turns, so that each is prepared on the last."""
 
-from collections.abc import AsyncIterator, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Collection
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from weakref import WeakValueDictionary
 
 import anyio
@@ -11,8 +11,11 @@ class Turnstile:
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 
+    def hold(self, paths: Collection[str]) -> AbstractAsyncContextManager[None]:
+        return self._hold(paths) if paths else nullcontext()
+
     @asynccontextmanager
-    async def hold(self, paths: Iterable[str]) -> AsyncIterator[None]:
+    async def _hold(self, paths: Collection[str]) -> AsyncIterator[None]:
         async with AsyncExitStack() as held:
             for path in sorted(set(paths)):  # one order for everybody, hence no deadlock
                 lock = self._locks.setdefault(path, anyio.Lock(fast_acquire=True))

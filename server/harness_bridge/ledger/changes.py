@@ -4,16 +4,15 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database, LedgerError
 from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.locks import LockedError, locked
 from harness_tools.changes import Change, Entry, Kind, Observation
 
 _LOCK_TIMEOUT_S = 30
@@ -61,19 +60,18 @@ class Changes:
     @contextmanager
     def lock(self, root: Path) -> Iterator[None]:
         path = self._locks / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
-        lock = FileLock(path, mode=0o600)
-        try:
-            lock.acquire(timeout=_LOCK_TIMEOUT_S, poll_interval=0.002)
-        except Timeout:
-            raise LedgerError(f"Another process is still writing {root}. Try again.") from None
-        except OSError as error:
-            raise LedgerError(
-                f"{path} cannot be locked: {error.strerror}. Check the disk."
-            ) from None
-        try:
+        with ExitStack() as held:
+            try:
+                if not path.exists():
+                    self._locks.mkdir(mode=0o700, exist_ok=True)
+                held.enter_context(locked(path, wait_s=_LOCK_TIMEOUT_S))
+            except LockedError:
+                raise LedgerError(f"Another process is still writing {root}. Try again.") from None
+            except OSError as error:
+                raise LedgerError(
+                    f"{path} cannot be locked: {error.strerror}. Check the disk."
+                ) from None
             yield
-        finally:
-            lock.release()
 
     def add(
         self, run: RunRecord, call: int, origin: Origin, changes: Sequence[Change], *, applied: bool

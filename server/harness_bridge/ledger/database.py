@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from harness_bridge.errors import BridgeError
+from harness_bridge.locks import LockedError, locked
 
 FORMAT_VERSION = 1
 _BUSY_TIMEOUT_S = 10
@@ -36,7 +35,7 @@ class Database:
         with self._explaining():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Switching to WAL does not wait for a busy database, so first starts take turns.
-            with FileLock(folder / "ledger.lock", timeout=_BUSY_TIMEOUT_S, mode=0o600):
+            with locked(folder / "ledger.lock", wait_s=_BUSY_TIMEOUT_S):
                 if not self.path.exists():
                     self.path.touch(mode=0o600)
                 self._connection = sqlite3.connect(
@@ -95,7 +94,7 @@ class Database:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, LockedError) as error:
             kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
             mend = _MENDS.get(kind, _GENERAL_MEND)
             raise LedgerError(f"The ledger {self.path} cannot be used: {error}. {mend}") from error

@@ -8,11 +8,10 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.locks import LockedError, locked
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +29,8 @@ def prune_when_due(folder: Path) -> None:
 
     def work() -> None:
         try:
-            lock = FileLock(folder / "prune.lock", timeout=0, mode=0o600)
-            with suppress(Timeout), lock, closing(Ledger(folder)) as ledger:
+            lock = locked(folder / "prune.lock", wait_s=0)
+            with suppress(LockedError), lock, closing(Ledger(folder)) as ledger:
                 prune(ledger)
                 stamp.touch(mode=0o600)
         except (BridgeError, OSError) as error:

@@ -7,15 +7,14 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.database import Database, LedgerError
+from harness_bridge.locks import LockedError, locked
 
 _TURN_LOCK = "turn.lock"
 _STARTING_S = 60
@@ -135,15 +134,14 @@ class Runs:
 
     @contextmanager
     def _claim(self, run: str) -> Iterator[None]:
-        lock = FileLock(self.private_folder(run) / _TURN_LOCK, thread_local=False, mode=0o600)
-        try:
-            lock.acquire(timeout=0.2)
-        except Timeout:
-            raise _BusyError(f"Run {run} is still working. Wait for it, or cancel it.") from None
-        try:
+        with ExitStack() as held:
+            try:
+                held.enter_context(locked(self.private_folder(run) / _TURN_LOCK, wait_s=0.2))
+            except LockedError:
+                raise _BusyError(
+                    f"Run {run} is still working. Wait for it, or cancel it."
+                ) from None
             yield
-        finally:
-            lock.release()
 
     def finish_turn(self, record: RunRecord, status: str) -> None:
         with self._database.transaction():

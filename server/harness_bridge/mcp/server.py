@@ -37,6 +37,7 @@ class BridgeServer(Server[Any]):
             on_call_tool=self._call_tool,
             get_tool_input_schema=self._input_schema,
         )
+        self.middleware.clear()  # the SDK's tracing, which costs a tenth of a read
         self._gate, self._ask_client = gate, ask_client
         self._open_forms = OpenForms()
         self._listed = {tool.name: tool for tool in gate.listed_tools()}

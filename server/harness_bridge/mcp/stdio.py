@@ -1,85 +1,130 @@
-"""The stdio transport, on the event loop's own pipes: the SDK's makes three thread hops a call."""
+"""The stdio transport, directly on the event loop.
 
+The SDK's own makes three thread hops and passes two queues for each call, and turns a byte that is
+not UTF-8 into U+FFFD, which a write tool would then put into a file.
+"""
+
+import json
 import os
 import stat
-from collections.abc import AsyncIterator, Iterator
+from collections import deque
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any
 
 import anyio
+import mcp_types as types
+from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from pydantic import ValidationError
 
 from harness_bridge.mcp import MAX_MESSAGE_BYTES
-
-_TOO_LONG = (
-    '{"jsonrpc":"2.0","id":null,"error":{"code":-32600,'
-    '"message":"error[too_large]: A request holds at most 32 MB. Send less at once."}}\n'
-)
+from harness_tools.results import valid_unicode
 
 
 async def serve_stdio(server: Server[Any]) -> None:
     """Serve until the client closes our input."""
-    with _claim_wire() as wire:
-        file = cast("anyio.AsyncFile[str]", wire)
-        async with stdio_server(file, file) as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+    with _claim_wire() as (source, sink):
+        outgoing = _Outgoing(sink)
+        await server.run(
+            _Incoming(source, outgoing), outgoing, server.create_initialization_options()
+        )
 
 
-class _Wire:
-    """As much of an async text file as the SDK uses."""
+class _Outgoing(ObjectSendStream[SessionMessage]):
+    def __init__(self, sink: int) -> None:
+        self._sink, self._unsent = sink, bytearray()
+        self._waiting = anyio.Lock()
 
-    def __init__(self, source: int, sink: int) -> None:
-        self._source, self._sink = source, sink
-        self._can_wait = _is_stream(source)
-        self._writing = anyio.Lock(fast_acquire=True)
+    async def send(self, item: SessionMessage) -> None:
+        line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        # One buffer for all senders, so that one who is cancelled leaves no half of a line.
+        self._unsent += f"{line}\n".encode()
+        while self._unsent:
+            try:
+                del self._unsent[: os.write(self._sink, self._unsent)]
+            except BlockingIOError:
+                async with self._waiting:  # a descriptor takes one waiter at a time
+                    if self._unsent:
+                        await anyio.wait_writable(self._sink)
+            except ConnectionError:
+                self._unsent.clear()  # the client is gone, and the end of our input follows
 
-    async def __aiter__(self) -> AsyncIterator[str]:
-        pieces: list[bytes] = []
-        size = 0
-        while chunk := await self._read():
-            *ends, rest = chunk.split(b"\n")
-            for end in ends:
-                if size > MAX_MESSAGE_BYTES:
-                    await self.write(_TOO_LONG)
-                else:
-                    # A bad byte then fails the request, where U+FFFD would be written to a file.
-                    yield b"".join([*pieces, end]).decode(errors="surrogateescape")
-                pieces, size = [], 0
-            size += len(rest)
-            if size <= MAX_MESSAGE_BYTES:
-                pieces.append(rest)
+    async def refuse(self, request: int | str | None, code: int, message: str) -> None:
+        error = types.ErrorData(code=code, message=message)
+        await self.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request, error=error)))
 
-    async def _read(self) -> bytes:
-        if self._can_wait:
-            await anyio.wait_readable(self._source)
-        try:
-            return os.read(self._source, 1 << 16)
-        except ConnectionResetError:
-            return b""
-
-    async def write(self, text: str) -> None:
-        data = memoryview(text.encode())
-        async with self._writing:
-            while data:
-                try:
-                    data = data[os.write(self._sink, data) :]
-                except BlockingIOError:
-                    await anyio.wait_writable(self._sink)
-                except ConnectionError:
-                    return  # the client is gone, and the end of our input follows
-
-    async def flush(self) -> None:
+    async def aclose(self) -> None:
         pass
 
 
-def _is_stream(descriptor: int) -> bool:
-    mode = os.fstat(descriptor).st_mode
-    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)
+class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
+    def __init__(self, source: int, outgoing: _Outgoing) -> None:
+        self._source, self._outgoing = source, outgoing
+        mode = os.fstat(source).st_mode
+        self._can_wait = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(source)
+        self._lines: deque[bytearray] = deque()
+        self._unfinished = bytearray()
+
+    async def receive(self) -> SessionMessage:
+        while True:
+            while not self._lines:
+                await self._read()
+            line = self._lines.popleft()
+            if len(line) > MAX_MESSAGE_BYTES:
+                advice = "error[too_large]: A request holds at most 32 MB. Send less at once."
+                await self._outgoing.refuse(None, types.INVALID_REQUEST, advice)
+                continue
+            try:
+                return SessionMessage(
+                    types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+                )
+            except ValidationError as error:
+                if (request := _request_id(line)) is not None:
+                    fault = error.errors()[0]
+                    code = (
+                        types.PARSE_ERROR
+                        if fault["type"] == "json_invalid"
+                        else types.INVALID_REQUEST
+                    )
+                    await self._outgoing.refuse(request, code, fault["msg"])
+
+    async def _read(self) -> None:
+        if self._can_wait:
+            await anyio.wait_readable(self._source)
+        try:
+            chunk = os.read(self._source, 1 << 16)
+        except ConnectionResetError:
+            chunk = b""
+        if not chunk:
+            raise anyio.EndOfStream
+        for index, piece in enumerate(chunk.split(b"\n")):
+            if index:
+                self._lines.append(self._unfinished)
+                self._unfinished = bytearray()
+            if len(self._unfinished) <= MAX_MESSAGE_BYTES:
+                self._unfinished += piece
+
+    async def aclose(self) -> None:
+        pass
+
+
+def _request_id(line: bytearray) -> int | str | None:
+    """Whom to answer about a faulty line, if it is recognisable as a request."""
+    try:
+        match json.loads(line.decode(errors="replace")):
+            case {"method": _, "id": int(number)} if not isinstance(number, bool):
+                return number
+            case {"method": _, "id": str(name)}:
+                return valid_unicode(name)
+    except (ValueError, RecursionError):
+        pass
+    return None
 
 
 @contextmanager
-def _claim_wire() -> Iterator[_Wire]:
+def _claim_wire() -> Iterator[tuple[int, int]]:
     """Move the protocol off descriptors 0 and 1, where a child or a stray print would find it."""
     source, sink = os.dup(0), os.dup(1)
     with open(os.devnull) as nothing:
@@ -88,7 +133,7 @@ def _claim_wire() -> Iterator[_Wire]:
     # A terminal's mode is shared with the shell, which would not expect the change.
     os.set_blocking(sink, os.isatty(sink))
     try:
-        yield _Wire(source, sink)
+        yield source, sink
     finally:
         os.set_blocking(sink, True)
         for saved, standard in ((source, 0), (sink, 1)):
