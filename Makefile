@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench scale soak conformance
 
 demo: .venv/installed
 	@$(BIN)/harness demo
@@ -35,3 +35,15 @@ lint: .venv/developing
 	  npm install --prefix .harnesses --ignore-scripts --no-package-lock --no-audit --no-fund && \
 	  touch $@; \
 	else echo "npm is missing, so the tests that run real harnesses will be skipped."; fi
+
+bench: .venv/developing .harnesses/installed
+	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+scale: .venv/developing
+	$(BIN)/python -m benchmarks.scale
+
+soak: .venv/developing
+	$(BIN)/python -m benchmarks.soak
+
+conformance: .venv/developing
+	$(BIN)/python -m benchmarks.conformance

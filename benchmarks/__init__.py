@@ -1,0 +1,1 @@
+"""Measurements, run by make. None of them is a timed test."""
