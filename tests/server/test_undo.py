@@ -267,3 +267,32 @@ async def test_a_real_command_and_the_edits_around_it_are_undone_together(projec
         await agent.fails("denied", "run_undo", paths=[".vscode"])
         await agent.ok("run_undo")
         assert project.tree() == before
+
+
+@pytest.mark.parametrize(
+    ("start", "first", "by_hand", "second", "shown_from"),
+    [
+        (b"a\nb\nc\n", b"A\nb\nc\n", b"x\nb\nx\n", b"y\nb\nx\n", b"a\nb\nx\n"),
+        (b"a\nb\nc\n", b"a\nc\n", b"a\nx\nc\n", b"a\nx\nC\n", b"a\nb\nc\n"),
+        (b"a", b"a\n", b"a\nb\n", b"a\nb\nc\n", b"a"),
+        (b"\0a", b"\0b", b"\0c", b"\0d", b"\0a"),
+        (None, b"a\n", b"b\n", b"c\n", None),
+        (b"a\n", None, b"b\n", b"c\n", b"a\n"),
+        (b"a\n", b"b\n", None, b"c\n", b"a\n"),
+    ],
+)
+def test_the_diff_is_a_patch_when_the_same_lines_were_changed_between_two_edits(
+    project, start, first, by_hand, second, shown_from
+):
+    project.commit({"z": start} if start else {})
+    with turn_of(project) as journal:
+        change(project, journal, "z", first and file(first))
+        project.write({"z": by_hand}) if by_hand else (project.root / "z").unlink()
+        change(project, journal, "z", file(second))
+    patch = project.harness("diff").stdout_bytes
+    assert patch.startswith(b"# z: includes what somebody else changed")
+    assert patch.count(b"diff --git") == 1
+    project.git("apply", "--reverse", input=patch)
+    assert project.tree().get("z", (0, None))[1] == shown_from
+    project.git("apply", input=patch)
+    assert project.tree()["z"][1] == second

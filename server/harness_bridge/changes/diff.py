@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness_bridge.changes.history import by_path, in_effect, stretches
-from harness_bridge.changes.merge import ConflictError, revert
+from harness_bridge.changes.merge import ConflictError, overrule, revert
 from harness_bridge.changes.plan import is_folder
 from harness_bridge.inert import one_line
 from harness_bridge.ledger import Ledger
@@ -16,44 +16,46 @@ _SEEN = {
     "background": "seen during a background command",
     "quarantine": "seen during a command, and taken away because it would run by itself",
 }
+_MIXED = "includes what somebody else changed in the same lines, between two of the run's edits"
 
 
 def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
-    """A patch for `git apply`. The lines before its first file mark what commands changed."""
-    store = ledger.changes
-    if turn is None:
-        steps = store.steps(ledger.runs.get(run_id).id)
-    else:
-        steps = in_effect(store, ledger.runs.get(run_id), turn)
+    """A patch for `git apply`. The lines before its first file mark what tools did not do alone."""
+    store, run = ledger.changes, ledger.runs.get(run_id)
+    steps = store.steps(run.id) if turn is None else in_effect(store, run, turn)
     heading, patch = [], []
     for path, its_steps in by_path(steps).items():
-        patch.append(git_patch(net_changes(store, its_steps)))
-        if note := remark(its_steps, changed=bool(patch[-1])):
-            heading.append(f"# {one_line(path)}: {note}\n".encode())
+        change, remarks = net_change(store, its_steps)
+        patch.append(git_patch([change] if change else []))
+        heading += [f"# {one_line(path)}: {remark}\n".encode() for remark in remarks]
     return b"".join(heading + patch)
 
 
-def remark(steps: Sequence[Step], *, changed: bool) -> str | None:
-    """How a path's changes were seen, unless tools made all of them."""
+def net_change(store: Changes, steps: Sequence[Step]) -> tuple[Change | None, list[str]]:
+    """All that happened to one path, and what a reader should know of how it came about."""
+    change, is_mixed = _joined(store, lasting(steps))
+    if change and change.before == change.after:
+        change = None
+    has_content = change is not None and not is_folder(change)
     origins = {step.origin for step in steps if not step.undone}
     if "quarantine" in origins and not all(map(is_folder, steps)):
-        return _SEEN["quarantine"]
-    return next((_SEEN[origin] for origin in _SEEN if changed and origin in origins), None)
+        remarks = [_SEEN["quarantine"]]
+    else:
+        remarks = [_SEEN[origin] for origin in _SEEN if has_content and origin in origins][:1]
+    return change, remarks + [_MIXED] * (has_content and is_mixed)
 
 
-def net_changes(store: Changes, steps: Sequence[Step]) -> list[Change]:
-    """One change for a path, or several where somebody else changed the same lines between."""
-    steps = lasting(steps)
-    if {step.undone for step in steps if step.origin != "undo"} == {True}:
-        return []  # whether the undo wrote it, or found it put back by hand
-    net: list[Change] = []
-    for change in reversed(stretches(store, steps)):
+def _joined(store: Changes, steps: Sequence[Step]) -> tuple[Change | None, bool]:
+    """One change, since a patch holds a path once; and whether it holds somebody else's too."""
+    is_undone = {step.undone for step in steps if step.origin != "undo"} == {True}
+    # Whether the undo wrote it, or found it put back by hand.
+    parts = [] if is_undone else stretches(store, steps)
+    if not parts:
+        return None, False
+    before, is_mixed = parts[-1].before, False
+    for earlier in reversed(parts[:-1]):
         try:
-            if net:
-                before = revert(net[0].before, change.before, change.after)
-                net[0] = Change(change.path, before, net[0].after)
-                continue
+            before = revert(before, earlier.before, earlier.after)
         except ConflictError:
-            pass
-        net.insert(0, change)
-    return [change for change in net if change.before != change.after]
+            before, is_mixed = overrule(before, earlier.before, earlier.after), True
+    return Change(parts[-1].path, before, parts[-1].after), is_mixed

@@ -11,7 +11,9 @@ class ConflictError(Exception):
     """The message says what has happened to the path since."""
 
 
-def revert(current: Entry | None, before: Entry | None, after: Entry | None) -> Entry | None:
+def revert(
+    current: Entry | None, before: Entry | None, after: Entry | None, *, force: bool = False
+) -> Entry | None:
     """`current` without the change from `before` to `after`, and with every later one."""
     if current in (before, after):
         return before
@@ -32,24 +34,38 @@ def revert(current: Entry | None, before: Entry | None, after: Entry | None) -> 
         return Entry(current.kind, current.data, mode)
     if current.kind != "file" or any(b"\0" in entry.data for entry in (current, before, after)):
         raise ConflictError("it has been changed since, and has no lines to merge")
-    return Entry("file", _merge(after.data, before.data, current.data), mode)
+    return Entry("file", _merge(after.data, before.data, current.data, force), mode)
 
 
-def _merge(base: bytes, ours: bytes, theirs: bytes) -> bytes:
+def overrule(current: Entry | None, before: Entry | None, after: Entry | None) -> Entry | None:
+    """Like `revert`, but later changes that stand in the way go too. For showing, never writing."""
+    try:
+        return revert(current, before, after, force=True)
+    except ConflictError:
+        return before
+
+
+def _merge(base: bytes, ours: bytes, theirs: bytes, force: bool) -> bytes:
     """Both sides' edits to `base`. Edits to neighbouring lines do not conflict."""
     lines = _lines(base)
-    merged: list[str] = []
-    last: _Edit = (-1, 0, [])
-    for edit in sorted([*_edits(lines, _lines(ours)), *_edits(lines, _lines(theirs))]):
-        if edit == last:
+    our_edits = _edits(lines, _lines(ours))
+    kept: list[_Edit] = []
+    for edit in sorted([*our_edits, *_edits(lines, _lines(theirs))]):
+        if kept and edit == kept[-1]:
             continue
-        start, end, new = edit
         # Two insertions at one place overlap nowhere, but their order would be a guess.
-        if start < last[1] or (start, end) == last[:2]:
-            raise ConflictError(f"the same lines have been changed since, near line {start + 1}")
-        merged += [*lines[last[1] : start], *new]
-        last = edit
-    merged += lines[last[1] :]
+        if not kept or not (edit[0] < kept[-1][1] or edit[:2] == kept[-1][:2]):
+            kept.append(edit)
+        elif not force:
+            raise ConflictError(f"the same lines have been changed since, near line {edit[0] + 1}")
+        elif edit in our_edits:
+            kept[-1] = edit
+    merged: list[str] = []
+    done = 0
+    for start, end, new in kept:
+        merged += [*lines[done:start], *new]
+        done = end
+    merged += lines[done:]
     if not all(line.endswith("\n") for line in merged[:-1]):
         raise ConflictError("its last line has been changed since")
     return "".join(merged).encode("latin-1")

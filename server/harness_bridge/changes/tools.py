@@ -6,7 +6,7 @@ from typing import Any
 import anyio
 from pydantic import Field
 
-from harness_bridge.changes.diff import net_changes, remark
+from harness_bridge.changes.diff import net_change
 from harness_bridge.changes.history import by_path, in_effect
 from harness_bridge.changes.plan import choose, is_folder, plan_reversal
 from harness_bridge.changes.reversal import carry_out
@@ -40,13 +40,12 @@ class ShowChanges(Call):
     def _report(self) -> str:
         notes, shown, hidden = [], [], 0
         for path, steps in by_path(self._store.steps(self._run.id)).items():
-            changes = net_changes(self._store, steps)
+            change, remarks = net_change(self._store, steps)
             if not self._context.may_read(path):
-                hidden += not all(map(is_folder, changes))
+                hidden += change is not None and not is_folder(change)
                 continue
-            shown += changes
-            if note := remark(steps, changed=not all(map(is_folder, changes))):
-                notes.append(f"{path}: {note}\n")
+            shown += [change] if change else []
+            notes += [f"{path}: {remark}\n" for remark in remarks]
         lines = ("".join(notes) + readable_diff(shown)).split("\n")[:-1]
         return page(lines, self._offset, if_empty="There are no changes to show.") + withheld(
             hidden
