@@ -52,6 +52,8 @@ def decide(
 ) -> Decision:
     """Decide the base alone, let the upper layers and guards tighten that, then apply grants."""
     base = _decide_base(policy.base, action, facts)
+    if action.alias is not None:  # an ask rule for a link's name must not lift its target's denial
+        base = strictest([base, _decide_base(policy.base, replace(action, alias=None), facts)])
     tightening = _tightening(policy, action, facts)
     decision = strictest([base, *tightening]) if tightening else base
     if decision.verdict is Verdict.DENY:

@@ -203,3 +203,11 @@ def test_a_grant_answers_an_ask_and_nothing_else(project):
     }.items():
         assert verdict(policy, text, grants=grants) == expected, text
     assert Grant.for_folder([action("write src/a.py"), action("write b.py")]) == []
+
+
+def test_a_link_cannot_turn_a_denial_into_an_ask(project):
+    policy = load(project, "[[ask]]\ncategory = 'write'\npaths = ['docs/']")
+    assert verdict(policy, "write deploy.sh", alias="docs/link") == "deny"
+    assert verdict(policy, "write docs/a.md", alias="link") == "ask"
+    policy = load(project, OPEN + "[[ask]]\ncategory = 'write'\npaths = ['docs/']")
+    assert verdict(policy, "write deploy.sh", alias="docs/link") == "ask"
