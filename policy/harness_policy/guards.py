@@ -51,6 +51,7 @@ class Guards:
         policy_files: Iterable[str],
         search_path: Iterable[str],
         harness_files: Iterable[str],
+        installation: Iterable[str],
     ) -> None:
         # An upper layer's list stands alone, so that its `!` cannot uncover anything.
         self._secrets = [_anywhere([*SECRETS, *secrets]), *map(_anywhere, upper_secrets)]
@@ -58,6 +59,9 @@ class Guards:
         self._git_settings = _anywhere(["**/.git/**/config", "**/.git/**/config.worktree"])
         self._policy_files = _literally(policy_files)
         self._programs = _literally(search_path)
+        self.installation = tuple(installation)
+        """The paths in the root from which the bridge itself runs, outside any sandbox."""
+        self._installation = _literally(self.installation)
         self._self_running = _anywhere([*SELF_RUNNING, *harness_files])
 
     def is_secret(self, path: str) -> bool:
@@ -95,6 +99,8 @@ class Guards:
             yield _ask("self-running", "An editor, a hook, CI or a harness runs this by itself.")
         if self._programs.match(path):
             yield _ask("programs", "Allowed commands are looked up in this folder.")
+        if self._installation.match(path):
+            yield _ask("bridge", "The bridge itself runs from this environment, unconfined.")
 
 
 def _deny(guard: str, reason: str) -> Decision:

@@ -1,6 +1,7 @@
 """Chooses the base of a workspace's policy, and the layers that may only tighten it."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -49,8 +50,15 @@ def load_policy(
         policy_files=_inside(root, [path for layer in layers for path in layer.files]),
         search_path=_inside(root, [root / name for name in base.settings.commands.search_path]),
         harness_files=harness_files,
+        installation=_inside(root, _installation(root)),
     )
     return Policy(base, upper, guards, notices, is_fallback)
+
+
+def _installation(root: Path) -> list[Path]:
+    prefix = Path(sys.prefix)
+    is_root = prefix.resolve() == root  # as after `python -m venv .`
+    return [prefix / name for name in ("bin", "lib", "pyvenv.cfg")] if is_root else [prefix]
 
 
 def _refuse_absolute_patterns(layer: Layer, root: Path) -> None:

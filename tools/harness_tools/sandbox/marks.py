@@ -88,7 +88,9 @@ class Marker:
         return decide(self._policy, action, self._facts).verdict is Verdict.DENY
 
     def _is_known_output(self, path: str) -> bool:
-        return bool(_BUILD_OUTPUT.search(path)) and self._ignores.match(path)
+        # mypy, Ruff, pytest and venv ignore their folders from inside, with a `*` of their own.
+        probe = f"{path}anything" if path.endswith("/") else path
+        return bool(_BUILD_OUTPUT.search(path)) and self._ignores.match(probe)
 
     def _denial(self, category: Category, path: str) -> str | None:
         if category not in self._restricted:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -133,9 +132,12 @@ class Sandbox:
         private = [str(self._state), *self._private]
         places = outside_places(root, private, programs, policy.guards.is_secret)
         places |= self._inside[1]
-        # We run our own interpreter and ripgrep outside the sandbox.
-        if (ours := Path(sys.prefix).resolve()).is_relative_to(root) and ours != root:
-            places.setdefault(ours, Access.READ_ONLY)
+        for ours in granted([f"./{path}" for path in policy.guards.installation], root):
+            # Build output may have been opened anywhere inside it.
+            opened = [p for p, a in places.items() if a is Access.WRITABLE and ours in p.parents]
+            for path in (ours, *opened):
+                if places.get(path) is not Access.HIDDEN:
+                    places[path] = Access.READ_ONLY
         for path in granted(policy.settings.sandbox.readable, root):
             if not path.is_relative_to(root):
                 places[path] = Access.READ_ONLY
