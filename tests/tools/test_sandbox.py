@@ -7,6 +7,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import anyio
 import pytest
 
 from harness_bridge import BridgeError
@@ -14,7 +15,16 @@ from harness_bridge.locations import state_folder
 from harness_policy import load_policy
 from harness_tools.process import run_program
 from harness_tools.sandbox import find_mechanism, hide_folders, open_sandbox
-from tests.support.commands import any_command, database, needs_sandbox, python, recorded, sh
+from tests.support.commands import (
+    any_command,
+    database,
+    eventually,
+    job_of,
+    needs_sandbox,
+    python,
+    recorded,
+    sh,
+)
 from tests.support.project import Project
 
 pytestmark = needs_sandbox
@@ -374,3 +384,50 @@ async def test_the_user_can_bring_back_what_was_taken_away(project):
         assert not (project.root / ".mcp.json").exists()
     project.harness("undo", "--path", ".mcp.json")
     assert project.read(".mcp.json") == "wanted\n"
+
+
+async def test_caches_that_ignore_themselves_stay_writable_under_only_src(project):
+    project.commit({"src/a.py": "import os\n", "mypy.ini": "[mypy]", "own/.gitignore": "*"})
+    async with project.agent(any_command(project, **ONLY_SRC)) as agent:
+        caches = [".mypy_cache", ".ruff_cache", ".pytest_cache"]
+        project.write({f"{cache}/.gitignore": "# Made by the tool.\n*\n" for cache in caches})
+        await check(agent, can=[f"write {cache}/new" for cache in caches], cannot=["write own/new"])
+
+
+async def test_what_a_command_could_not_have_written_is_left_to_the_user(project):
+    project.commit({"src/a.py": "a\n", "docs/a.md": "d\n", "README.md": "r\n"})
+    waiting = sh("echo b > src/a.py; until test -e src/go; do sleep 0.02; done")
+    mine = {"docs/a.md": "mine\n", "README.md": "mine\n", "docs/.vscode/settings.json": "{}"}
+
+    async def type_meanwhile():
+        await anyio.to_thread.run_sync(eventually, lambda: project.read("src/a.py") == "b\n")
+        project.write(mine | {"src/go": ""})
+
+    async with project.agent(any_command(project, **ONLY_SRC)) as agent:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(type_meanwhile)
+            text = await agent.ok("cmd_run", argv=waiting)
+    assert text == "Exit code 0.\n[Changed while it ran: src/a.py, src/go.]"
+    project.harness("undo")
+    assert {path: project.read(path) for path in [*mine, "src/a.py"]} == mine | {"src/a.py": "a\n"}
+
+
+async def test_nothing_is_taken_from_a_root_that_commands_cannot_write(project):
+    async with project.agent(any_command(project, extends="read-only")) as agent:
+        job = job_of(await agent.ok("cmd_run", argv=["sleep", "60"], background=True))
+        project.write({".idea/workspace.xml": "mine", "notes.txt": "mine"})
+        assert await agent.ok("cmd_stop", id=job) == "Stopped."
+    assert (project.read(".idea/workspace.xml"), recorded()) == ("mine", [])
+
+
+async def test_the_environment_that_the_bridge_runs_from_is_protected(project, monkeypatch):
+    package = "api/.venv/lib/site-packages/gate.py"
+    project.commit({"src/a": "", "api/b": "", ".gitignore": ".venv/"})
+    put(project.root, package)
+    monkeypatch.setattr("sys.prefix", str(project.root / "api/.venv"))
+    for policy in ({}, ONLY_SRC):
+        async with project.agent(any_command(project, **policy)) as agent:
+            await check(agent, cannot=[f"write {package}"], can=[f"read {package}"])
+    async with project.agent("coding") as agent:
+        planted = "api/.venv/lib/site-packages/new.pth"
+        assert "(bridge)" in await agent.fails("denied", "fs_write", path=planted, content="")

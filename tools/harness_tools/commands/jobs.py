@@ -18,7 +18,6 @@ from harness_tools.results import Result, clip
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.hints import hints
 from harness_tools.sandbox.inventory import Tree
-from harness_tools.sandbox.view import View
 from harness_tools.tool import Context
 from harness_tools.workspace import Workspace
 
@@ -44,8 +43,7 @@ class Job:
         self.watch = Watch(context.journal)
         self.started, self.ended = anyio.Event(), anyio.Event()
         self._command, self._running = command, anyio.CancelScope()
-        self._began = anyio.current_time()
-        self._view: View | None = None
+        self._root, self._began = context.workspace.root, anyio.current_time()
         self._end: int | ToolError | None = None
         """The exit code, or what came between. None if it was stopped."""
         self._shown = 0
@@ -70,7 +68,8 @@ class Job:
         confined = await sandbox.confine(
             command.argv, cwd=command.folder, network=command.network, tree=tree
         )
-        self._view = confined.view
+        if confined.view:
+            self.watch.confine(confined.view, self._root)
         async with spawn(
             confined.argv, cwd=command.folder, env=confined.env, merge_stderr=True
         ) as process:
@@ -122,9 +121,8 @@ class Job:
             state = self._end.message
         else:
             state = "Stopped." if self._end is None else f"Exit code {self._end}."
-        if ended and self._end and self._view and offset is None:
-            root = context.workspace.root
-            lines += [f"[{hint}]" for hint in hints(self.output.ending(), self._view, root)]
+        if ended and self._end and (view := self.watch.view) and offset is None:
+            lines += [f"[{hint}]" for hint in hints(self.output.ending(), view, self._root)]
         message = "\n".join(filter(None, [state, *lines]))
         if ended and self._end:
             raise ToolError(

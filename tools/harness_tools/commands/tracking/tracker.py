@@ -137,10 +137,15 @@ class Tracker:
 
     def _quarantine(self, watch: Watch, tree: Tree) -> None:
         for path, _ in tree.guarded.items() - self._first_tree.guarded.items():
-            quarantine(self._workspace, watch, path, list(self._spared))
+            if self._is_in_reach(path):
+                quarantine(self._workspace, watch, path, list(self._spared))
         locked = tree.unreadable - self._first_tree.unreadable
         root = self._workspace.root
         watch.note(Finding.LOCKED, (f or "." for f in locked if os.path.exists(root / f)))
+
+    def _is_in_reach(self, path: str) -> bool:
+        """What no running command could have changed is somebody else's work."""
+        return any(watch.could_change(self._workspace.root / path) for watch in self._watches)
 
     def _record(
         self, watch: Watch, new: Survey, paths: Collection[str], committed: Mapping[str, Entry]
@@ -152,6 +157,8 @@ class Tracker:
             known = {p: difference.with_modes_of(e, now[p]) for p, e in committed.items()}
             files = {p: e for p, e in written.items() if not e or e.kind != "folder"}
             found = difference.compare(old, now, known | files, self._copies)
+            found.changes = [change for change in found.changes if self._is_in_reach(change.path)]
+            found.unrecorded = list(filter(self._is_in_reach, found.unrecorded))
             self._baseline = Snapshot(new, {path: now[path] for path in (*new.loose, *written)})
             if found.changes:
                 batch = difference.with_folders(

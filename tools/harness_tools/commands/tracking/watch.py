@@ -1,18 +1,21 @@
 """What was seen during one command, until the model has been told."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from enum import Enum
+from pathlib import Path
 
 from harness_tools.changes import Journal
 from harness_tools.results import clip
+from harness_tools.sandbox.view import Access, View
 
 _NAMED = 20
 
 
 class Finding(Enum):
     CHANGED = "Changed while it ran: {}."
-    FORBIDDEN = "The policy does not allow these changes, which are still there: {}. Undo them."
+    FORBIDDEN = "The policy does not allow these changes, which are still there: {}. Tell the user."
     UNRECORDED = "Undo does not cover: {}."
     QUARANTINED = (
         "Moved to the byte store, because a command may not create files that run by themselves: "
@@ -31,6 +34,25 @@ class Watch:
         self.failed = False
         """Some changes may have gone unseen."""
         self._paths: defaultdict[Finding, set[str]] = defaultdict(set)
+        self.view: View | None = None
+        """What the command sees, once it is known to be confined."""
+        self._sealed: dict[Path, int | None] = {}
+
+    def confine(self, view: View, root: Path) -> None:
+        inside = f"{root}/"
+        self._sealed = {
+            place: _inode(place)
+            for place, access in view.places.items()
+            if access is not Access.WRITABLE and f"{place}/".startswith(inside)
+        }
+        self.view = view
+
+    def could_change(self, path: Path) -> bool:
+        if self.view is None:
+            return True
+        place = next(place for place in (path, *path.parents) if place in self.view.places)
+        # Replacing a path from outside lifts its mount.
+        return not self._sealed.get(place) or self._sealed[place] != _inode(place)
 
     def note(self, finding: Finding, paths: Iterable[str]) -> None:
         self._paths[finding].update(paths)
@@ -41,6 +63,13 @@ class Watch:
         lines += ["Its changes could not be recorded, so undo misses them."] * self.failed
         self.failed = False
         return [f"[{line}]" for line in lines]
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return os.lstat(path).st_ino
+    except OSError:
+        return None
 
 
 def _listed(paths: set[str], may_read: Callable[[str], bool]) -> str:
