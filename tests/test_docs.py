@@ -15,6 +15,7 @@ from harness_bridge import events
 from harness_bridge.cli import main
 from harness_bridge.testing import ScriptedModel
 from tests.support import calc, harnesses
+from tests.support.commands import needs_sandbox
 from tests.support.project import CHECKOUT
 
 PAGES = {
@@ -39,6 +40,7 @@ def test_a_policy_loads(project, text):
 
 
 @pytest.mark.parametrize("program", blocks("python"))
+@needs_sandbox
 def test_a_program_runs(project, program):
     project.commit(calc.FILES)
     with ScriptedModel(calc.READ, calc.FIX) as model:

@@ -7,11 +7,13 @@ import pytest
 from harness_bridge.testing import Say
 from tests.support import calc
 from tests.support.calc import BUGGY, FIX, FIXED, READ
+from tests.support.commands import needs_sandbox
 from tests.support.harnesses import events_of
 
 RUN = ["run", "claude", "Fix it.", "--policy", "coding"]
 
 
+@needs_sandbox
 def test_a_worktree_run_has_its_own_branch(buggy, claude):
     buggy.commit({".gitignore": ".venv/\n"})
     buggy.write(

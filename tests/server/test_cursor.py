@@ -8,6 +8,7 @@ import pytest
 
 from harness_bridge import Bridge, locations
 from tests.support import cursor_agent, harnesses
+from tests.support.commands import BOTH_MODES
 
 WRITE = {"call": "fs_write", "arguments": {"path": "new.txt", "content": "new\n"}}
 
@@ -128,7 +129,7 @@ def test_a_missing_or_broken_program(project):
     assert run(project, exits=1)[-1]["error"]["code"] == "launch_failed"
 
 
-@pytest.mark.parametrize("mode", ["required", "off"])
+@pytest.mark.parametrize("mode", BOTH_MODES)
 def test_the_process_sees_neither_the_workspace_nor_our_state(project, home, mode):
     project.write({"a.txt": "a"})
     harnesses.write_home({".config/harness-bridge/policy.toml": "version = 1"})

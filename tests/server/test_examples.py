@@ -5,6 +5,7 @@ import sys
 
 from harness_bridge.testing import Call, Say
 from tests.support.calc import BUGGY, FIX, FIXED, READ, WRONG_FIX
+from tests.support.commands import needs_sandbox
 from tests.support.project import CHECKOUT
 
 STRAY = Call("fs_write", {"path": "notes.txt", "content": "x"})
@@ -34,6 +35,7 @@ def test_a_host_with_its_own_tool_and_approver(buggy, claude):
     assert buggy.git("status", "--porcelain") == " M calc.py\n"
 
 
+@needs_sandbox
 def test_a_ci_job_keeps_only_a_fix_that_passes(buggy, claude):
     claude.extend([READ, WRONG_FIX, Say("Fixed, surely.")])
     done = example(buggy, "ci_fix.py", exits=1)

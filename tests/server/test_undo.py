@@ -12,6 +12,7 @@ from harness_tools.changes import Change, Entry
 from harness_tools.workspace import Workspace
 from harness_tools.writer import write
 from tests.support.approvals import Person
+from tests.support.commands import needs_sandbox
 from tests.support.quick import QuickProject
 
 LINES = "".join(f"line {number}\n" for number in range(1, 13))
@@ -252,6 +253,7 @@ async def test_the_policy_holds_for_run_undo(project):
     assert (project.read("a"), project.read("new")) == (LINES, "x")
 
 
+@needs_sandbox
 async def test_a_real_command_and_the_edits_around_it_are_undone_together(project):
     project.commit({"a": LINES, "gone": "x\n"})
     before = project.tree()

@@ -8,6 +8,7 @@ from harness_bridge import Bridge, BridgeError, Require
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import harnesses
 from tests.support.calc import FIX, READ, WRONG_FIX
+from tests.support.commands import needs_sandbox
 
 SCHEMA = {
     "type": "object",
@@ -18,6 +19,7 @@ SCHEMA = {
 
 
 @pytest.mark.parametrize(("fix", "passes"), [(FIX, True), (WRONG_FIX, False)])
+@needs_sandbox
 def test_checks_decide_whatever_the_model_says(buggy, claude, fix, passes):
     claude.extend([READ, fix, Say("All green.")])
     policy = buggy.policy('extends = "ask"\ndefaults.write = "allow"')
@@ -123,6 +125,7 @@ def test_a_bad_schema_is_refused(project, text, complaint):
     assert complaint in done.stderr
 
 
+@needs_sandbox
 async def test_a_later_turn_has_only_the_checks_of_the_first(buggy, claude):
     async with Bridge(buggy.root, policy="coding") as bridge:
         run = await bridge.start("claude", "Look.")

@@ -3,6 +3,7 @@
 import pytest
 
 from harness_bridge import Answer
+from tests.support.commands import needs_sandbox
 from tests.support.repositories import Tripwire, add_submodule, conflict, sibling, subfolder
 
 ALLOWING = 'extends = "coding"\n[defaults]\ncommit = "allow"\n'
@@ -72,6 +73,7 @@ async def test_the_first_commit_from_a_subfolder(project):
 
 
 @pytest.mark.parametrize("kind", ["linked", "sparse", "split index", "sha256"])
+@needs_sandbox
 async def test_other_kinds_of_checkout(project, kind):
     project.git("init", "-b", "main", f"--object-format={'sha256' if kind == 'sha256' else 'sha1'}")
     project.commit({"a": "1\n", "far/b": "1\n"})
@@ -105,6 +107,7 @@ async def test_a_submodule_and_a_link_are_committed_as_such(project):
     assert "swordfish" not in approver.requests[0].preview
 
 
+@needs_sandbox
 async def test_the_preview_hides_nothing_and_a_refusal_stores_nothing(project):
     project.commit({"a": "1\n", ".gitattributes": "* -diff\n"})
     project.write({"a": "2\n"})
@@ -186,6 +189,7 @@ async def test_a_merge_is_left_to_the_user(project):
         assert "under way" in await agent.fails("failed", "git_commit", message="B", paths=["b"])
 
 
+@needs_sandbox
 async def test_hooks_run_in_order_in_the_sandbox(project, home):
     project.commit({".gitignore": ".env\nmy-hooks\n", ".env": "swordfish\n", "a": "1\n"})
     project.write({"a": "2\n"})
@@ -213,6 +217,7 @@ async def test_hooks_run_in_order_in_the_sandbox(project, home):
         ("commit-msg", 'ln -sf "$PWD/.env" "$1"', "invalid", "link"),
     ],
 )
+@needs_sandbox
 async def test_a_hook_can_stop_a_commit_but_not_change_it(project, name, script, code, said):
     project.commit({".gitignore": ".env\n", ".env": "swordfish\n", "a": "1\n"})
     project.write({"a": "2\n"})
