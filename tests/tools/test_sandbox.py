@@ -403,10 +403,10 @@ async def test_what_a_command_could_not_have_written_is_left_to_the_user(project
         await anyio.to_thread.run_sync(eventually, lambda: project.read("src/a.py") == "b\n")
         project.write(mine | {"src/go": ""})
 
-    async with project.agent(any_command(project, **ONLY_SRC)) as agent:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(type_meanwhile)
-            text = await agent.ok("cmd_run", argv=waiting)
+    policy = any_command(project, **ONLY_SRC)
+    async with project.agent(policy) as agent, anyio.create_task_group() as tasks:
+        tasks.start_soon(type_meanwhile)
+        text = await agent.ok("cmd_run", argv=waiting)
     assert text == "Exit code 0.\n[Changed while it ran: src/a.py, src/go.]"
     project.harness("undo")
     assert {path: project.read(path) for path in [*mine, "src/a.py"]} == mine | {"src/a.py": "a\n"}
