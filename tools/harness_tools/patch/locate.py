@@ -97,19 +97,16 @@ class Locator:
         floor = max(len(self._lines) - len(old), 0) if hunk.at_end else 0
         if not hunk.anchors:
             return list(islice(index.matches(old, max(start, floor)), _ENOUGH))
-        begins = self._after(hunk.anchors, start)
-        for overlap in (0, 1):  # some models repeat the anchor as the hunk's first line
-            rows: list[int] = []
-            for begin in begins:
-                if len(rows) < _ENOUGH and not (rows and begin - overlap <= rows[-1]):
-                    # An anchor means the first match below it, but a loose match must be alone.
-                    matches = index.matches(old, max(begin - overlap, floor))
-                    if not (found := list(islice(matches, 1 if exact else _ENOUGH))):
-                        break
-                    rows += found
-            if rows:
-                return rows
-        return []
+        rows: list[int] = []
+        for after in self._after(hunk.anchors, start):
+            anchor = after - 1  # some models repeat it as the hunk's first line
+            if len(rows) < _ENOUGH and not (rows and anchor <= rows[-1]):
+                # An anchor means the first match below it, but a loose match must be alone.
+                matches = index.matches(old, max(anchor, floor))
+                if not (found := list(islice(matches, 1 if exact else _ENOUGH))):
+                    break
+                rows += found
+        return rows
 
     def _after(self, anchors: list[str], start: int) -> list[int]:
         """The row after the innermost anchor, for each occurrence of the outermost."""

@@ -1,8 +1,12 @@
 """What both patch formats come down to."""
 
+import re
 from dataclasses import dataclass, field
 
 from harness_tools.errors import ToolError
+
+_NUMBERS = re.compile(r"@@+ *-(\d{1,12})(?:,(\d{1,12}))? +\+\d+(?:,(\d{1,12}))?")
+_NO_NUMBERS = re.compile(r"^(?:\.\.\. *)?@@(?: |$)| @@$")
 
 
 @dataclass(slots=True)
@@ -22,6 +26,16 @@ class Hunk:
     @property
     def new(self) -> list[str]:
         return [line for mark, line in self.lines if mark != "-"]
+
+    def add_heading(self, line: str) -> tuple[int, int] | None:
+        """Take the place from an `@@` line. Returns its counts of old and new lines, if any."""
+        if numbers := _NUMBERS.match(line):
+            old, new = int(numbers[2] or 1), int(numbers[3] or 1)
+            self.position = max(int(numbers[1]) - (old > 0), 0)
+            return old, new
+        if anchor := _NO_NUMBERS.sub("", line[2:].strip()).strip():
+            self.anchors.append(anchor)
+        return None
 
     def extend(self, body: list[str]) -> None:
         """Add lines as the patch has them, without their line feeds."""
@@ -69,4 +83,6 @@ def malformed(index: int, problem: str) -> ToolError:
 
 
 def unmarked(index: int) -> ToolError:
-    return malformed(index, "each line of a hunk must begin with a space, '-' or '+'.")
+    return malformed(
+        index, "each line of a hunk must begin with a space, '-' or '+'. Leave out any prose."
+    )

@@ -7,7 +7,6 @@ import re
 from harness_tools.patch.model import FilePatch, Hunk, is_hunk_line, malformed, unmarked
 
 _GIT = "diff --git "
-_NUMBERS = re.compile(r"@@+ *-(\d{1,12})(?:,(\d{1,12}))? +\+\d+(?:,(\d{1,12}))?")
 _QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abtnvfr"\\])*"'
 _EXTENDED = re.compile(
     r"(old mode|new mode|new file mode|deleted file mode|index|(?:dis)?similarity index"
@@ -15,6 +14,7 @@ _EXTENDED = re.compile(
 )
 _TIMESTAMP = re.compile(r"\t.*| \d{4}-\d\d-\d\d \d\d:\d\d.*")
 _MAIL_RULES = ("-- ", "---")
+_ENDS_A_HUNK = re.compile(r"\0|@@|--- |diff |Index: |Only in |Binary files |```|~~~|</|EOF$")
 
 
 def parse_unified(lines: list[str], start: int) -> list[FilePatch]:
@@ -80,12 +80,10 @@ class _Parser:
         return file
 
     def _hunk(self, *, trust_counts: bool) -> Hunk:
-        hunk, numbers, length = Hunk(), _NUMBERS.match(self._peek()), None
+        hunk = Hunk()
+        counts = hunk.add_heading(self._peek())
         self._at += 1
-        if numbers:
-            old, new = int(numbers[2] or 1), int(numbers[3] or 1)
-            hunk.position = max(int(numbers[1]) - (old > 0), 0)
-            length = self._counted_length(old, new) if trust_counts else None
+        length = self._counted_length(*counts) if counts and trust_counts else None
         if length is None:
             length = 0
             while is_hunk_line(self._peek(length)) and not (
@@ -96,7 +94,17 @@ class _Parser:
         if not hunk.lines:
             raise unmarked(self._at)
         self._at += length
+        if self._breaks_off(hunk, counts):
+            raise unmarked(self._at)
+        if hunk.old:  # here the text after `@@` is often a remark, so context alone decides
+            hunk.anchors.clear()
         return hunk
+
+    def _breaks_off(self, hunk: Hunk, counts: tuple[int, int] | None) -> bool:
+        """Whether what follows could be more of the hunk, which would be lost as prose."""
+        if _ENDS_A_HUNK.match(self._peek()) or counts == (len(hunk.old), len(hunk.new)):
+            return False
+        return bool(self._peek(-1)) or (counts is not None and counts[1] > len(hunk.new))
 
     def _counted_length(self, old: int, new: int) -> int | None:
         """How many lines the hunk has, if its counts are right. Models often get them wrong."""

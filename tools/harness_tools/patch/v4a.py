@@ -14,7 +14,6 @@ from harness_tools.patch.model import FilePatch, Hunk, is_hunk_line, malformed, 
 _BEGIN, _END, _END_OF_FILE = "*** Begin Patch", "*** End Patch", "*** End of File"
 _MOVE = "*** Move to:"
 _FILE = re.compile(r"\*\*\* (Add|Delete|Update) File:(.*)")
-_LINE_NUMBERS = re.compile(r"-\d+(,\d+)? \+\d+(,\d+)? @@.*")
 
 
 def is_v4a_heading(line: str) -> bool:
@@ -80,8 +79,7 @@ def _hunks(lines: list[str], start: int, stop: int) -> list[Hunk]:
             raise unmarked(index)
         if hunks[-1].lines:
             hunks.append(Hunk())
-        anchor = line[2:].strip() if line.startswith("@@") else ""
-        if anchor not in ("", "@@") and not _LINE_NUMBERS.match(anchor):
-            hunks[-1].anchors.append(anchor.removesuffix(" @@"))
+        if line.startswith("@@"):
+            hunks[-1].add_heading(line)
     hunks[-1].extend(body)
     return [hunk for hunk in hunks if hunk.lines]
