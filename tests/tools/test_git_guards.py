@@ -60,7 +60,9 @@ async def test_hidden_files_are_in_no_status_diff_stash_or_merge(project):
             await agent.fails("denied", "git_log", path=path)
             await agent.fails("denied", "git_show", ref="HEAD", path=path)
         for pathspec in (".en?", ":(glob).e*", ":!a"):
-            assert await agent.ok("git_diff", paths=[pathspec]) == "No changes."
+            assert await agent.ok("git_diff", paths=[pathspec]) == (
+                f"No changes.\n[{pathspec} does not exist. Name files or folders, not globs.]"
+            )
 
 
 async def test_a_conflict_in_a_secret_is_hidden(project):
@@ -136,7 +138,7 @@ async def test_a_ref_is_a_commit_and_never_a_blob_a_tree_or_an_option(project, h
                 await agent.fails(code, tool, ref=ref)
         await agent.fails("not_found", "git_diff", ref=f"HEAD..{tree}")
         await agent.fails("invalid", "git_log", ref="HEAD..--all")
-        assert await agent.ok("git_diff", paths=[f"--output={home}/out"]) == "No changes."
+        assert "out does not exist" in await agent.ok("git_diff", paths=[f"--output={home}/out"])
     assert not (home / "out").exists()
 
 

@@ -1,5 +1,6 @@
 """git_status, git_diff, git_log and git_show in ordinary checkouts."""
 
+import os
 import re
 
 import pytest
@@ -83,6 +84,14 @@ async def test_submodules(project):
     project.write({"lib/a": "2\n"})
     async with project.agent() as agent:
         assert (await agent.ok("git_status")).endswith("with uncommitted changes:\n  lib")
+        for paths in ([], ["lib"]):
+            assert await agent.ok("git_diff", paths=paths) == (
+                "No changes.\n[Not in this diff, 1 changed submodule: lib]"
+            )
+        assert await agent.ok("git_diff", paths=[".gitmodules"]) == "No changes."
+        apart = "\n[lib is a repository of its own, which is not entered.]"
+        assert await agent.ok("git_diff", paths=["lib/a"]) == f"No changes.{apart}"
+        assert await agent.ok("git_log", path="lib/a") == f"No commits match.{apart}"
         project.git("-C", "lib", "commit", "-am", "Move on")
         assert (await agent.ok("git_status")).endswith(".\nUnstaged:\n  modified: lib")
         assert "+Subproject commit" in await agent.ok("git_diff")
@@ -126,6 +135,28 @@ async def test_diffs_are_those_of_git_whatever_its_settings(project):
             "2 files: +1 -1\naño | +1 -1\nbin | binary"
         )
         assert (await agent.ok("git_diff", stat=True, staged=True)).endswith("old -> new | +0 -0")
+
+
+async def test_a_binary_file_that_was_merely_touched_is_no_change(project):
+    names = ["changed", "touched", "id_rsa"]
+    project.commit(dict.fromkeys(names, b"\0"))
+    project.write({"changed": b"\0\1"})
+    for name in names:
+        os.utime(project.root / name, (5, 5))
+    async with project.agent() as agent:
+        for ref in ({}, {"ref": "HEAD"}):
+            assert await agent.ok("git_diff", stat=True, **ref) == "1 file: +0 -0\nchanged | binary"
+        assert (await agent.ok("git_diff")).endswith("a/changed and b/changed differ")
+
+
+async def test_a_glob_or_a_wrong_path_does_not_pass_for_no_changes(project):
+    project.commit({"a.py": "1\n"})
+    project.write({"a.py": "2\n"})
+    note = "\n[*.py does not exist. Name files or folders, not globs.]"
+    async with project.agent() as agent:
+        assert await agent.ok("git_diff", paths=["*.py"]) == f"No changes.{note}"
+        assert await agent.ok("git_log", path="*.py") == f"No commits match.{note}"
+        assert "A..B" in await agent.fails("not_found", "git_diff", ref="HEAD HEAD")
 
 
 async def test_a_moved_file_does_not_seem_to_be_gone(project):

@@ -11,6 +11,7 @@ from harness_policy import Category, Decision, Verdict
 from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
 from harness_tools.git.hooks import HookRunner, Hooks, Watching
+from harness_tools.git.omissions import why_empty
 from harness_tools.git.porcelain import Item, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import Stage, nul_separated, scratch_folder
@@ -91,7 +92,8 @@ class Commit(Call):
             if self._context.workspace.status(place.path) is None:
                 raise ToolError("not_found", f"{place.path} does not exist. Check git_status.")
         if not self._files:
-            raise ToolError("invalid", _NOTHING_TO_COMMIT)
+            reason = why_empty(self._context, (place.path for place in self._idle))
+            raise ToolError("invalid", _NOTHING_TO_COMMIT + reason)
         for item in self._items:
             if objection := _objection(item):
                 raise ToolError("failed", f"{item.path} {objection}. Leave it to the user.")

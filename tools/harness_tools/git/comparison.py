@@ -52,6 +52,10 @@ class Comparison:
         tainted |= self._tainted(changes)
         hidden = {pair for pair in changes if not tainted.isdisjoint((pair.old, pair.new))}
         shown = {pair: size for pair, size in changes.items() if pair not in hidden}
+        if stat or hidden:
+            touched = await self._merely_touched(changes, paths)
+            shown = {pair: size for pair, size in shown.items() if pair not in touched}
+            hidden -= touched
         if shown and stat:
             all(map(page.add, _summary(shown)))
         elif shown:
@@ -68,7 +72,7 @@ class Comparison:
         return {path for both in ends if not all(map(self._may_read, both)) for path in both}
 
     async def _changes(self, paths: Sequence[str]) -> dict[_Pair, tuple[str, str]]:
-        """With the lines added and removed. Unlike names alone, this skips merely touched files."""
+        """With the lines added and removed. Unlike names alone, this skips merely touched text."""
         fields = iter(await self._git.fields(*self._command, "--numstat", "-z", "--", *paths))
         changes = {}
         for record in fields:
@@ -77,17 +81,42 @@ class Comparison:
             changes[pair] = added, removed
         return changes
 
+    async def _merely_touched(
+        self, changes: dict[_Pair, tuple[str, str]], paths: Sequence[str]
+    ) -> set[_Pair]:
+        """Git counts a binary file whose time alone has changed, but gives it no patch."""
+        binary = [pair for pair, (added, _) in changes.items() if added == "-"]
+        if not binary or self._command[0] == "diff-tree":
+            return set()
+        absent = _headings(binary)
+
+        def note(line: bytes) -> bool:
+            absent.discard(line)
+            return True
+
+        await self._each_line(paths, note)
+        return {pair for pair in binary if pair.headings <= absent}
+
     async def _write_patch(self, page: Page, paths: Sequence[str], wanted: set[bytes]) -> None:
-        """Every line of a file has a mark before it, so none can pass for a heading."""
-        showing, unfinished = False, b""
+        showing = False
+
+        def show(line: bytes) -> bool:
+            nonlocal showing
+            if line.startswith(_HEADINGS):
+                showing = line in wanted
+            return not showing or page.add(_readable(line))
+
+        await self._each_line(paths, show)
+
+    async def _each_line(self, paths: Sequence[str], take: Callable[[bytes], bool]) -> None:
+        """Offer the patch for as long as `take` returns true. Every line of a file has a mark
+        before it, so none can pass for a heading."""
+        unfinished = b""
         async with self._git.stream(*self._command, "--patch", "--", *paths) as output:
             async for chunk in output:
                 *lines, unfinished = (unfinished[:_MAX_HEADING] + chunk).split(b"\n")
-                for line in lines:
-                    if line.startswith(_HEADINGS):
-                        showing = line in wanted
-                    if showing and not page.add(_readable(line)):
-                        return
+                if not all(map(take, lines)):
+                    return
 
 
 def _headings(pairs: Iterable[_Pair]) -> set[bytes]:

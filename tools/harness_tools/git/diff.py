@@ -5,6 +5,7 @@ from pydantic import Field
 from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.git.comparison import Comparison
+from harness_tools.git.omissions import changed_submodules, why_empty
 from harness_tools.git.repository import Repository
 from harness_tools.paging import Page
 from harness_tools.quoting import quoted
@@ -34,7 +35,9 @@ class Diff(Call):
         comparison = Comparison(repository, self._context.may_read, command)
         notes = withheld(await comparison.write(page, self._paths, stat=self._arguments.stat))
         if not self._arguments.staged and command[0] != "diff-tree":
-            notes += await self._untracked(repository)
+            notes += await self._untracked(repository) + await self._submodules(repository)
+        if not page.has_begun and not notes:
+            notes = why_empty(self._context, self._paths)
         return Result(page.text(if_empty="No changes.") + notes)
 
     async def _command(self, repository: Repository) -> list[str]:
@@ -57,9 +60,18 @@ class Diff(Call):
         """Without this, a file that was moved would seem to be gone."""
         options = ["-z", "--others", "--exclude-standard"]
         found = await repository.git.fields("ls-files", *options, "--", *self._paths)
+        return self._left_out(found, "untracked file")
+
+    async def _submodules(self, repository: Repository) -> str:
+        asked = tuple("" if path == "." else f"{path}/" for path in self._paths)
+        changed = await changed_submodules(repository)
+        found = [path for path in changed if f"{path}/".startswith(asked)]
+        return self._left_out(found, "changed submodule")
+
+    def _left_out(self, found: list[str], noun: str) -> str:
         paths = [quoted(path) for path in found if self._context.may_read(path.rstrip("/"))]
         some = clip(", ".join(paths[:10]), 800) + ", ..." * (len(paths) > 10)
-        return f"\n[Not in this diff, {count(len(paths), 'untracked file')}: {some}]" * bool(paths)
+        return f"\n[Not in this diff, {count(len(paths), noun)}: {some}]" * bool(paths)
 
 
 GIT_DIFF = Tool(

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from harness_policy import Category
+from harness_tools.git.omissions import why_empty
 from harness_tools.git.program import without_userinfo
 from harness_tools.git.repository import Repository
 from harness_tools.paging import Page
@@ -41,7 +42,9 @@ class Log(Call):
         page.skip(offset if listing else 0)
         for line in listing.decode(errors="replace").split("\0")[:-1]:
             page.add(clip(without_userinfo(line), 500))
-        return Result(page.text(if_empty="No more commits." if offset else "No commits match."))
+        if not listing and not offset:
+            return Result("No commits match." + why_empty(self._context, paths))
+        return Result(page.text(if_empty="No more commits."))
 
 
 GIT_LOG = Tool(

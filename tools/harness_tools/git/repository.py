@@ -80,6 +80,8 @@ class Repository:
             if commit := await self._look_up(ref):
                 return commit
         advice = "git_log lists them." if await self.head() else "There are no commits yet."
+        if " " in ref or ".." in ref or ref.endswith("^!"):
+            advice = "git_show takes one commit, and git_diff and git_log one or a range A..B."
         raise ToolError("not_found", f"{ref} does not name a commit. {advice}")
 
     async def span(self, ref: str) -> tuple[str, str, str] | None:

@@ -1,13 +1,12 @@
 """git_status: the branch, and what differs from it."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 
 from harness_policy import Category
+from harness_tools.git.omissions import changed_submodules
 from harness_tools.git.porcelain import UNCHANGED, UNTRACKED, Item, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.quoting import quoted
@@ -63,7 +62,7 @@ class Status(Call):
             lines.append(f"The workspace is {quoted(repository.prefix)}; the rest is not shown.")
         sections = _sections(shown)
         sections["Submodules with uncommitted changes"] = [
-            quoted(path) for path in await _changed_submodules(repository) if may_read(path)
+            quoted(path) for path in await changed_submodules(repository) if may_read(path)
         ]
         lines += _laid_out(sections) or ["No other changes." if hidden else "No changes."]
         return Result("\n".join(lines) + withheld(hidden))
@@ -129,25 +128,6 @@ def _laid_out(sections: Mapping[str, Sequence[str]]) -> list[str]:
         if rest := len(entries) - fitting:
             lines.append(f"  [{rest:,} more. git_diff with stat=true pages through changes.]")
     return lines
-
-
-async def _changed_submodules(repository: Repository) -> list[str]:
-    """Each is asked in a process of our own, in which its own filters are switched off."""
-    changed = []
-    for folder in await _submodules(repository):
-        inner = Repository(folder, repository.root)
-        if (await read_state(inner)).items or await _changed_submodules(inner):
-            changed.append(str(folder.relative_to(repository.folder)))
-    return changed
-
-
-async def _submodules(repository: Repository) -> list[Path]:
-    if not (repository.top / ".gitmodules").exists():
-        return []
-    entries = await repository.git.fields("ls-files", "-z", "--stage")
-    paths = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")}
-    folders = (repository.folder / path for path in sorted(paths))
-    return [f for f in folders if f.resolve() == f and os.path.exists(f / ".git")]
 
 
 def git_status(fetched: FetchTimes) -> Tool[StatusArguments]:
