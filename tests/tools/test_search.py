@@ -105,6 +105,7 @@ async def test_globs_are_relative_to_the_path(project):
             "deep/": "pkg/src/deep/b.py",
             "{src/?.py,*.ts}": "pkg/c.ts\npkg/src/a.py",
             "!*.{py,js}": "pkg/c.ts",
+            "!src": "pkg/[id].js\npkg/c.ts",
             r"\[id\].js": "pkg/[id].js",
         }.items():
             assert await agent.ok("fs_find", glob=glob, path="pkg") == expected
@@ -125,8 +126,18 @@ async def test_ignored_files_stay_out_whatever_the_glob(project, home, monkeypat
         for glob in ("*.js", "**", "**/*", "{*,**/*}"):
             assert await agent.ok("fs_search", pattern="hit", glob=glob) == ".dot.js:1:hit"
         assert await agent.ok("fs_find", glob="*") == ".dot.js\n.gitignore"
-        if repository:
-            assert await agent.ok("fs_find", glob="*", path="modules") == "modules/m.js"
+        assert await agent.ok("fs_find", glob="*", path="modules") == "modules/m.js"
+        project.write({"src/a.js": "hit\n", "src/built.js": "hit\n"})
+        assert await agent.ok("fs_search", pattern="hit", path="src") == "src/a.js:1:hit"
+
+
+async def test_a_glob_that_selects_nothing_does_not_pass_for_no_matches(project):
+    project.write({"src/a.py": "hit\n", "b.js": "hit\n"})
+    async with project.agent() as agent:
+        for glob in ("*.py,*.js", "*.py *.js", "src", ".py"):
+            assert "glob selects no file" in await agent.ok("fs_search", pattern="hit", glob=glob)
+        assert await agent.ok("fs_search", pattern="miss", glob="*.py") == "No matches."
+        assert "the CR out" in await agent.fails("invalid", "fs_search", pattern=r"hit\r?$")
 
 
 @pytest.mark.parametrize("mode", ["lines", "paths", "count"])

@@ -16,6 +16,8 @@ from harness_tools.search.globs import Glob
 from harness_tools.search.walk import Hit, Walk, in_time
 from harness_tools.tool import Arguments, Call, Context, Tool
 
+_NO_FILE = "\n[The glob selects no file. Write it relative to path, like *.{js,ts} or dir/.]"
+
 
 class SearchArguments(Arguments):
     pattern: str = Field(max_length=10_000)
@@ -49,6 +51,8 @@ class Search(Call):
             if not self._page.is_full:
                 notes = walk.caveat
                 notes = withheld(await self._census.hidden(self._context, walk, glob)) + notes
+            if glob and not self._page.has_begun and not await walk.finds_any(glob):
+                notes += _NO_FILE
         return Result(self._page.text(if_empty="No matches.") + notes)
 
     @property

@@ -23,6 +23,8 @@ class Glob:
         except bracex.ExpansionLimitException:
             raise ToolError("invalid", "The glob has over 100 alternatives. Use fewer.") from None
         patterns = [_spelled_out(pattern) for pattern in written or [""]]
+        if self._inverted:  # `!tests` is meant for all that is in such a folder
+            patterns += [f"{pattern}/**" for pattern in patterns]
         sources, _ = glob.translate(patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
         self._expression = re.compile("|".join(sources))
         names = {pattern.rpartition("/")[2] for pattern in patterns}

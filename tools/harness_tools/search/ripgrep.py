@@ -63,8 +63,10 @@ class Records:
 
 
 def _refusal(said: str) -> ToolError:
-    if '"\\n" is not allowed' in said or '"\\r" is not allowed' in said:
+    if '"\\n" is not allowed' in said:
         return ToolError("invalid", "A pattern matches within one line. Search for one of them.")
+    if '"\\r" is not allowed' in said:
+        return ToolError("invalid", "Leave the CR out of the pattern. `$` matches before CRLF too.")
     cause = said.partition("\n\n")[0].strip()  # what follows advises options that we do not offer
     return ToolError(
         "invalid", f"{cause}\nMend the pattern, or set literal=true to search for plain text."

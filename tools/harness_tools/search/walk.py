@@ -9,6 +9,7 @@ import anyio
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
+from harness_tools.ignores import Ignores
 from harness_tools.search.globs import Glob
 from harness_tools.search.ripgrep import Records, ripgrep
 from harness_tools.tool import Context
@@ -25,6 +26,7 @@ _MAX_WEIGHT = 200
 class Walk:
     def __init__(self, context: Context, path: str) -> None:
         self._workspace = workspace = context.workspace
+        self._may_read = context.may_read
         start = workspace.resolve(path)
         self.start = start.path
         self._status = workspace.status(self.start)
@@ -79,11 +81,18 @@ class Walk:
 
         await self._walk(["--files"], None, take)
 
+    async def finds_any(self, glob: Glob) -> bool:
+        """Whether the glob selects a file that may be read."""
+        return not await self._walk(
+            ["--files"], glob, lambda batch: not any(self._may_read(path) for path, _ in batch)
+        )
+
     async def _walk(
         self, options: Sequence[str], glob: Glob | None, take: Callable[[list[Hit]], bool]
     ) -> bool:
         """Returns whether the walk came to its end."""
-        everything = [*options, *self._ignoring(), *(glob.ripgrep_options if glob else ())]
+        ignoring, is_ignored = self._ignoring()
+        everything = [*options, *ignoring, *(glob.ripgrep_options if glob else ())]
         records = Records()
         async with ripgrep(self._workspace.root, everything, [self.start]) as output:
             async for chunk in output:
@@ -93,18 +102,29 @@ class Walk:
                     batch = [(path, 1) for path in records.names(chunk)]
                 if glob and not glob.is_left_to_ripgrep:
                     batch = [hit for hit in batch if glob.matches(hit[0])]
+                if is_ignored:
+                    batch = [hit for hit in batch if not is_ignored(hit[0])]
                 if not take(batch):
                     return False
         self._met_errors = output.code == 2
         return True
 
-    def _ignoring(self) -> list[str]:
+    def _ignoring(self) -> tuple[list[str], Callable[[str], bool] | None]:
+        """Options for ripgrep, and a test for the ignored files that those let through."""
         options = ["--hidden", "--no-ignore-dot", "--glob=!.git"]
         root = self._workspace.root
         if any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
-            return options
-        # With no repository to end at, ripgrep would obey every .gitignore up to `/`.
-        return [*options, "--no-require-git", *["--no-ignore-parent"] * (self.start == ".")]
+            return options, None
+        options.append("--no-require-git")
+        if not any(os.path.lexists(folder / ".gitignore") for folder in root.parents):
+            return options, None
+        # With no repository to end at, ripgrep obeys every .gitignore up to `/`, or none above
+        # where it starts. So those between the root and the start are left to us.
+        options.append("--no-ignore-parent")
+        if self.start == "." or not self.is_folder:
+            return options, None
+        ignores = Ignores(root)
+        return options, None if ignores.match(f"{self.start}/") else ignores.match
 
 
 def _as_ripgrep_sorts(hit: Hit) -> bytes:
