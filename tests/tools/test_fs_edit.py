@@ -67,6 +67,16 @@ async def test_a_miss_shows_the_nearest_text(project):
         assert "4\t…q=1;var q=1;var q=1;find(me);\n" in await miss("find(you)")
 
 
+async def test_what_cannot_be_read_or_typed_has_a_way_round(project):
+    project.write({"blob": b"\0\1\2", "stray": "é é\ncaf".encode() + b"\xe9 = 1\n"})
+    async with project.agent() as agent:
+        overwrite = {"path": "blob", "content": "x", "overwrite": True}
+        assert "fs_delete" in await agent.fails("invalid", "fs_write", **overwrite)
+        await read_all(agent, "stray")
+        missed = await agent.fails("no_match", "fs_edit", edits=edits("stray", "caf\ufffd = 1", ""))
+        assert missed.endswith("use fs_edit on the text beside it.")
+
+
 async def test_several_matches_need_all(project):
     project.write({"f": "x\r\naaa\r\nx\r\n"})
     async with project.agent() as agent:

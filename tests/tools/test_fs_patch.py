@@ -84,6 +84,7 @@ REFUSED = [
     ("p\nq\n", diff("@@ -1,2 +1,2 @@\n-p\nq\n+r"), "invalid", "Line 5 of the patch"),
     ("p\nq\n", update("-p\nq\n+r"), "invalid", "Line 4 of the patch"),
     ("p\n", "*** Begin Patch\n*** Update File: f\n-p\n+half a li", "invalid", "cut short"),
+    ("p\n", update("*** Move to: d/"), "invalid", "d/ ends in '/'"),
     ("p\n", "Change p to q.", "invalid", "names no file"),
     ("p\n", "--- a/f\n+++ b/f\n-p\n+q\n", "invalid", "expected a hunk"),
     ("p\n", v4a("*** Add File: f", "+q"), "exists", "f exists"),

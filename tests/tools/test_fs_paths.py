@@ -194,6 +194,17 @@ async def test_move_mkdir_and_delete(project):
     assert set(project.tree()) == {"keep", "p", "p/q"}
 
 
+async def test_a_move_into_a_folder_is_told_the_whole_destination(project):
+    project.write({"a.py": "", "src/b.py": ""})
+    before = project.tree()
+    async with project.agent() as agent:
+        for code, folder in (("exists", "src"), ("invalid", "lib")):
+            text = await agent.fails(code, "fs_move", source="a.py", destination=f"{folder}/")
+            assert f"give {folder}/a.py as" in text
+        assert project.tree() == before
+        assert "to lib" in await agent.ok("fs_move", source="src/", destination="lib/")
+
+
 async def test_a_folder_action_is_one_on_everything_in_it(project):
     project.write({"a/deep/.env": "", "b/x.sql": "", "c/x": "", "hidden/x": ""})
     policy = project.policy(

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import accumulate, islice, takewhile
 
-from harness_tools.text import visible
+from harness_tools.text import as_read, visible
 
 _TOKEN = re.compile(r"\w{1,24}|[^\w\s]{2,8}")
 _MAX_TOKENS = 40
@@ -76,7 +76,10 @@ def _first_difference(theirs: list[str], ours: list[str], column: int) -> tuple[
             their = their[column:]
         if their != our and not (row == len(ours) - 1 and their.startswith(our)):
             at = sum(1 for _ in takewhile(bool, map(str.__eq__, their, our)))
-            return row, f"{_name(their[at : at + 1])} where you have {_name(our[at : at + 1])}"
+            remark = f"{_name(their[at : at + 1])} where you have {_name(our[at : at + 1])}"
+            if as_read(their[at : at + 1]) == our[at : at + 1]:
+                remark += ". That byte cannot be typed, so use fs_edit on the text beside it"
+            return row, remark
     return 0, ""
 
 

@@ -57,12 +57,16 @@ class Draft:
         entry = self.existing(path)
         if entry.kind != "file":
             raise ToolError("invalid", f"{path} is a {entry.kind}. Name a text file.")
-        if path not in self.origins:
+        encoding = detect(entry.data)
+        # Asking for a read of a binary file would send a model round in circles.
+        if path not in self.origins and (encoding or not self.may_show(path)):
             origin = self._copied_from.get(path, path)
             self._context.stamps.require(origin, entry, whole=whole, may_show=self.may_show)
             self.origins[path] = origin
-        if (encoding := detect(entry.data)) is None:
-            raise ToolError("invalid", f"{path} is binary. Only text files can be edited.")
+        if encoding is None:
+            raise ToolError(
+                "invalid", f"{path} is binary. To replace it with text, use fs_delete first."
+            )
         return encoding, encoding.decode(entry.data)
 
     def update(self, path: str, encoding: Encoding, text: str) -> None:

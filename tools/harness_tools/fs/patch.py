@@ -47,6 +47,8 @@ class Patch(ChangingCall):
                 actions += [context.action(Category.DELETE, source)] * (not file.copies)
                 actions += [context.action(Category.READ, source)] * (file.target is not None)
         if file.target is not None:
+            if file.target.endswith("/"):
+                raise ToolError("invalid", f"{file.target} ends in '/'. Name a file.")
             target = context.workspace.resolve(file.target, follow=in_place)
             file.target = target.path
             actions.append(self.writing(target))

@@ -156,6 +156,7 @@ class Move(_TreeCall):
     def __init__(self, arguments: MoveArguments, context: Context) -> None:
         super().__init__(arguments.source, context)
         self.destination = context.workspace.resolve(arguments.destination, follow=False)
+        self._names_folder = arguments.destination.endswith("/")
         if self.destination.path.startswith(f"{self.top.path}/"):
             raise ToolError("invalid", "The destination is inside the source. Choose another.")
 
@@ -174,6 +175,13 @@ class Move(_TreeCall):
 
     def plan(self) -> None:
         self.require_found()
+        there = self.context.workspace.status(self.destination.path)
+        whole = os.path.join(self.destination.path, os.path.basename(self.top.path))
+        advice = f"To move it into that folder, give {whole} as the destination."
+        if there and stat.S_ISDIR(there.st_mode):
+            raise ToolError("exists", f"{self.destination.path} exists. {advice}")
+        if self._names_folder and not stat.S_ISDIR(self.tree[self.top.path].st_mode):
+            raise ToolError("invalid", f"The destination ends in '/'. {advice}")
         if self.caution:
             self.draft.require_absent(self.destination.path)
             self.draft.make_folder(os.path.dirname(self.destination.path) or ".")
