@@ -1,7 +1,7 @@
 """A root, a policy and an approver, from which runs are started."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any, Literal, Self
 
 from harness_bridge.approvals.requests import Approver
+from harness_bridge.arguments import expect, expect_seconds
 from harness_bridge.discovery.installed import manifest_of
 from harness_bridge.errors import BridgeError
 from harness_bridge.extensions.host import HostTool
@@ -19,9 +20,9 @@ from harness_bridge.runs.checkouts import add_worktree, is_ours
 from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.hosting import Hosting
 from harness_bridge.runs.resuming import policy_reference, resumed
-from harness_bridge.runs.run import Run, Terms, check_prompt
+from harness_bridge.runs.run import Run, check_prompt
 from harness_bridge.runs.served import BACKLOG, Endpoint, served_run
-from harness_bridge.runs.tools import Output
+from harness_bridge.runs.terms import Terms
 from harness_bridge.runs.verdict import Require, ensure_checks
 from harness_bridge.scope import Scope, scope_key
 from harness_bridge.setting import open_setting
@@ -40,7 +41,7 @@ class Bridge:
         tools: The host's own tools.
         scope: On whose behalf the runs work.
         credentials: Gives the value of a credential that an upstream in the policy refers to.
-            By default these are environment variables.
+            It may be async. By default these are environment variables.
     """
 
     def __init__(
@@ -51,16 +52,26 @@ class Bridge:
         approver: Approver | Literal["queue", "deny"] = "deny",
         tools: Iterable[HostTool] = (),
         scope: Scope | None = None,
-        credentials: Callable[[str], str | None] | None = None,
+        credentials: Callable[[str], str | Awaitable[str | None] | None] | None = None,
     ) -> None:
         if not (callable(approver) or approver in ("queue", "deny")):
             raise BridgeError("The approver must be an async function, 'queue' or 'deny'.")
+        if not (credentials is None or callable(credentials)):
+            raise BridgeError("credentials must be a function from a name to its value.")
+        expect("root", root, str | os.PathLike, "a folder")
+        expect("policy", policy, str | Path | None, "a preset's name or a file")
+        expect("tools", tools, Iterable, "a list of HostTool")
+        expect("scope", scope, Scope | None, "a Scope(...)")
+        for name, value in vars(scope or Scope()).items():
+            expect(f"Scope.{name}", value, str | None, "a string")
         self._root, self._policy, self._approver = root, policy, approver
         self._tools, self._scope = list(tools), scope or Scope()
         self._credentials = credentials or os.environ.get
         self._opened: Hosting | None = None
 
     async def __aenter__(self) -> Self:
+        if self._opened:
+            raise BridgeError("The bridge is open already. Share it, or make another.")
         async with AsyncExitStack() as stack:
             setting = stack.enter_context(open_setting(self._root, self._policy))
             _check_tools(self._tools, setting.policy.settings.upstreams)
@@ -78,6 +89,7 @@ class Bridge:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool | None:
+        self._hosting.closed.set()
         self._opened = None
         return await self._stack.__aexit__(kind, error, traceback)
 
@@ -108,12 +120,12 @@ class Bridge:
             schema: A JSON Schema that the result's `output` must match.
             require: What else must hold for a turn to count as finished.
             worktree: Work on a new branch in a git worktree, and leave the root alone.
-            resume: The id of an earlier run, which gets another turn.
+            resume: The id of an earlier run, which gets another turn. It keeps its model, timeout,
+                schema and requirements, except those that are given here.
         """
-        hosting, manifest, require = self._hosting, manifest_of(harness), require or Require()
+        hosting, manifest = self._hosting, manifest_of(harness)
         check_prompt(prompt)
-        if schema is not None:
-            Output(schema)
+        expect("resume", resume, str | None, "a run's id")
         memory: dict[str, Any] = {"checkout": str(hosting.setting.workspace.root)}
         if resume:
             memory, setting = resumed(hosting, resume, harness, self._policy)
@@ -125,20 +137,23 @@ class Bridge:
                 "The default policy asks before each change, and nobody can be asked here. "
                 "Choose one with --policy (read-only, coding or a file), or use --approvals queue."
             )
-        if require.checks:
+        terms = Terms.agree(
+            memory,
+            policy=policy_reference(self._policy),
+            model=model,
+            timeout=timeout,
+            schema=schema,
+            require=require,
+        )
+        if terms.require.checks:
             ensure_checks(hosting.setting, memory)
         if worktree and not resume:
             workspace, notices = await add_worktree(hosting.setting.workspace)
             hosting = replace(
                 hosting, setting=replace(hosting.setting, workspace=workspace), notices=notices
             )
-        remembered = {
-            "checkout": memory["checkout"],
-            "policy": policy_reference(self._policy) or memory.get("policy"),
-            "model": model or memory.get("model"),
-        }
-        terms = Terms(manifest, remembered["model"], timeout, schema, require, remembered)
-        return Run(resume or hosting.new_run(harness).id, hosting, terms, self._tasks, prompt)
+        run = resume or hosting.new_run(harness).id
+        return Run(run, manifest, hosting, terms, self._tasks, prompt)
 
     @asynccontextmanager
     async def serve(
@@ -152,6 +167,7 @@ class Bridge:
             call_budget: Seconds after which a call answers, done or not.
             ask_client: Put approvals to the MCP client, where it can show them.
         """
+        expect_seconds("call_budget", call_budget)
         feed = Feed(BACKLOG)
         async with (
             served_run(self._hosting, call_budget, feed) as (turn, gate),

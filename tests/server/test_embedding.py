@@ -10,7 +10,7 @@ import anyio
 import httpx2
 import pytest
 
-from harness_bridge import Answer, Bridge, BridgeError, Scope, events
+from harness_bridge import Answer, Bridge, BridgeError, Require, Scope, clone, events
 from harness_bridge.testing import Call, Say, ScriptedModel, Stall
 from tests.support import harnesses
 from tests.support.calc import BUGGY, FIX, FIXED, READ, edit
@@ -90,6 +90,54 @@ async def test_mistakes_are_raised_as_themselves(project):
     with pytest.raises(KeyError):
         async with Bridge(project.root) as bridge, bridge.serve():
             raise KeyError
+
+
+@pytest.mark.parametrize(
+    ("make", "wrong"),
+    [
+        (Bridge, {"root": None}),
+        (Bridge, {"root": ""}),
+        (Bridge, {"policy": {}}),
+        (Bridge, {"tools": print}),
+        (Bridge, {"scope": "north"}),
+        (Bridge, {"scope": Scope(tenant=7)}),
+        (Bridge, {"credentials": {"KEY": "value"}}),
+        (Require, {"paths": [Path("src")]}),
+        (Require, {"content": {"a.py": 1}}),
+        (Require, {"checks": ["make test"]}),
+    ],
+)
+def test_a_wrong_argument_is_named(make, wrong):
+    with pytest.raises(BridgeError, match=f"(?i){next(iter(wrong))}"):
+        make(**wrong)
+
+
+async def test_a_wrong_term_starts_no_run(project):
+    wrongs = [
+        *({"timeout": value} for value in ("5", -1, float("nan"))),
+        *({"schema": value} for value in ("{}", {"const": {1}})),
+        *({"resume": ""}, {"model": 5}, {"prompt": None}, {"require": {"checks": True}}),
+    ]
+    async with Bridge(project.root, policy="coding") as bridge:
+        for wrong in wrongs:
+            with pytest.raises(BridgeError, match=next(iter(wrong))):
+                await bridge.start("claude", **{"prompt": "Go."} | wrong)
+        with pytest.raises(BridgeError, match="call_budget"):
+            await bridge.serve(call_budget=0).__aenter__()
+        with pytest.raises(BridgeError, match="open already"):
+            await bridge.__aenter__()
+    with pytest.raises(BridgeError, match="cannot be cloned"):
+        await clone(project.root / "missing")
+    assert project.json("runs") == []
+
+
+async def test_a_run_says_when_its_bridge_is_closed(project):
+    async with Bridge(project.root, policy="coding") as bridge:
+        run = await bridge.start("claude", "Go.")
+    assert (await run.result()).status == "cancelled"
+    for call in (run.diff(), run.undo(), run.follow_up("More.")):
+        with pytest.raises(BridgeError, match="is closed"):
+            await call
 
 
 async def test_the_hosts_signals_loggers_and_output_stay_its_own(buggy, claude, capfd):

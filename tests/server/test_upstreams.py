@@ -63,7 +63,11 @@ async def test_http_with_a_bearer_token(project):
         policy = project.policy(f'{OPEN}[upstreams.web]\nurl = "{url}"\ntoken_from = "WEB"')
         async with project.agent(policy, credentials={"WEB": "wrong"}.get) as agent:
             assert "web__echo" not in await agent.tool_names()
-        async with project.agent(policy, credentials={"WEB": token}.get) as agent:
+
+        async def vault(name):
+            return {"WEB": token}[name]
+
+        async with project.agent(policy, credentials=vault) as agent:
             assert await agent.ok("web__echo", text="hi") == "hi"
             server.kill()
             await server.wait()

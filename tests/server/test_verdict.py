@@ -1,13 +1,14 @@
 """What makes a turn count as finished: checks, completion rules and a schema."""
 
 import json
+import math
 
 import pytest
 
 from harness_bridge import Bridge, BridgeError, Require
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import harnesses
-from tests.support.calc import FIX, READ, WRONG_FIX
+from tests.support.calc import FIX, FIXED, READ, WRONG_FIX
 from tests.support.commands import needs_sandbox
 
 SCHEMA = {
@@ -115,6 +116,8 @@ async def test_no_output_fails_the_turn(project, claude):
         ("null", "must be a JSON object"),
         ('{"type": "whole"}', "is not valid"),
         ('{"$ref": "other.json"}', "is not fetched"),
+        ('{"items": {"$ref": "#/$defs/typo"}}', "does not hold"),
+        ('{"$schema": []}', "is not valid"),
     ],
 )
 def test_a_bad_schema_is_refused(project, text, complaint):
@@ -135,3 +138,52 @@ async def test_a_later_turn_has_only_the_checks_of_the_first(buggy, claude):
         await run.follow_up("Check.")
         outcomes = [event.outcome async for event in run.events() if event.type == "tool.finished"]
     assert outcomes == ["ok", "denied"]
+
+
+@needs_sandbox
+async def test_a_background_command_cannot_spoil_what_was_checked(buggy, claude):
+    buggy.commit({"Makefile": "test:\n\tpython -B -m unittest -q && touch checked && sleep 0.5\n"})
+    spoil = ["sh", "-c", "until [ -e checked ]; do sleep 0.02; done; echo spoilt > calc.py"]
+    claude.extend([READ, FIX, Call("cmd_run", {"argv": spoil, "background": True})])
+    policy = buggy.policy('extends = "coding"\ndefaults.command = "allow"')
+    async with Bridge(buggy.root, policy=policy) as bridge:
+        run = await bridge.start("claude", "Fix it.", require=Require(checks=True))
+        seen = [event async for event in run.events()]
+    assert {event.outcome for event in seen if event.type == "tool.finished"} == {"ok"}
+    assert [event.type for event in seen].count("run.started") == 1
+    assert (seen[-1].status, buggy.read("calc.py")) == ("finished", FIXED)
+
+
+@needs_sandbox
+async def test_completion_rules_still_hold_after_the_checks(buggy, claude):
+    buggy.commit({"Makefile": "test:\n\techo generated > calc.py\n"})
+    claude.extend([READ, FIX])
+    require = Require(checks=True, content={"calc.py": "a + b"})
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        result = await (await bridge.start("claude", "Fix it.", require=require)).result()
+    assert result.error.message == "calc.py does not hold 'a + b'."
+
+
+@needs_sandbox
+async def test_a_resumed_run_keeps_each_term_until_it_is_replaced(buggy, claude):
+    async def turn(*steps, **terms):
+        claude.extend(steps)
+        async with Bridge(buggy.root, policy="coding") as bridge:
+            run = await bridge.start("claude", "Go.", **terms)
+            return await run.result()
+
+    finish = Call("run_finish", {"output": {"bugs": 1}})
+    require = Require(checks=True, calls_before_write=["git_status"])
+    first = await turn(Call("git_status"), Say("."), schema=SCHEMA, require=require)
+    assert (await turn(Say("."), resume=first.run)).error.code == "no_output"
+    assert (await turn(finish, Say("."), resume=first.run)).error.code == "check_failed"
+    other = Require(calls_before_write=["git_diff"])
+    last = await turn(READ, FIX, finish, Say("."), resume=first.run, require=other)
+    assert (last.status, last.denied) == ("finished", 1)
+    await turn(resume=first.run, timeout=0.001)
+    assert (await turn(resume=first.run)).error.code == "timeout"
+    assert (await turn(finish, resume=first.run, timeout=math.inf)).status == "finished"
+
+
+def test_a_generator_is_not_used_up_before_the_verdict():
+    assert Require(paths=(name for name in ["a.py"])) == Require(paths=["a.py"]) != Require()

@@ -54,7 +54,7 @@ class InstalledProgram:
 
 
 def manifest_of(harness: str) -> Manifest:
-    if harness not in manifests():
+    if harness not in list(manifests()):
         raise BridgeError(f"There is no harness {harness!r}. Use one of: {', '.join(manifests())}.")
     return manifests()[harness]
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from harness_tools.process import feed, find_program, folders_outside, spawn
 
 logger = logging.getLogger(__name__)
 
-Credentials = Callable[[str], str | None]
+Credentials = Callable[[str], str | Awaitable[str | None] | None]
 
 # Below the 30 s that harnesses wait for a server of their own to start.
 _MAX_START_S = 20
@@ -46,7 +46,7 @@ class Connection:
         """Stay connected until cancelled."""
         try:
             with anyio.fail_after(min(self.upstream.timeout_s, _MAX_START_S)) as starting:
-                async with self._open(root, cwd) as self._client:
+                async with await self._open(root, cwd) as self._client:
                     self.tools = await self.list_tools()
                     starting.deadline = float("inf")
                     self.settled.set()
@@ -103,10 +103,11 @@ class Connection:
             case _:
                 return self.without_credentials(str(error) or type(error).__name__)
 
-    def _open(self, root: Path, cwd: Path) -> Client:
+    async def _open(self, root: Path, cwd: Path) -> Client:
         upstream = self.upstream
         if upstream.url:
-            auth = BearerAuth(self._resolve(upstream.token_from)) if upstream.token_from else None
+            token = upstream.token_from and await self._resolve(upstream.token_from)
+            auth = BearerAuth(token) if token else None
             return Client(upstream.url, auth=auth, cache=None, keep_open_on_network_error=True)
         name, *arguments = upstream.command or [""]
         program = name if os.path.isabs(name) else None if "/" in name else find_program(name, root)
@@ -114,11 +115,13 @@ class Connection:
             raise BridgeError(f"{name} is not on PATH; give its absolute path")
         env = {key: os.environ[key] for key in _INHERITED if key in os.environ}
         env["PATH"] = os.pathsep.join(folders_outside(root, os.environ.get("PATH", os.defpath)))
-        env |= {key: self._resolve(reference) for key, reference in upstream.env_from.items()}
+        env |= {key: await self._resolve(name) for key, name in upstream.env_from.items()}
         return Client(_stdio([program, *arguments], cwd, env), cache=None)
 
-    def _resolve(self, reference: str) -> str:
-        if not (secret := self._credentials(reference)):
+    async def _resolve(self, reference: str) -> str:
+        found = self._credentials(reference)
+        secret = await found if isinstance(found, Awaitable) else found
+        if not (secret and isinstance(secret, str)):
             raise BridgeError(f"the credential {reference} is not set")
         self._secrets.append(secret)
         return secret

@@ -1,5 +1,6 @@
 """Validation against a JSON Schema that somebody else wrote."""
 
+import json
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -17,14 +18,37 @@ class JsonSchema:
 
         if not isinstance(schema, Mapping):
             raise ValueError("it must be a JSON object")
-        dialect = validators.validator_for(schema, Draft202012Validator)
         try:
-            dialect.check_schema(dict(schema))
+            schema = json.loads(json.dumps(dict(schema), allow_nan=False))
+            dialect = validators.validator_for(schema, Draft202012Validator)
+            dialect.check_schema(schema)
+        except (TypeError, AttributeError, RecursionError) as error:
+            raise ValueError(f"it is not a JSON Schema ({error})") from None
         except SchemaError as error:
             raise ValueError(f"{error.json_path}: {error.message}") from None
         if outside := next((ref for ref in _references(schema) if not ref.startswith("#")), None):
             raise ValueError(f"it refers to {outside}, which is not fetched; put that in $defs")
         self._validator = dialect(schema, registry=Registry())
+        self._schema = schema
+
+    def check_references(self) -> None:
+        """Raises `ValueError` for a `$ref` that leads nowhere, since no value could then pass."""
+        from referencing import Registry, Resource
+        from referencing.exceptions import Unresolvable
+        from referencing.jsonschema import DRAFT202012
+
+        def visit(resource: Resource[Any], resolver: Any) -> None:
+            contents = resource.contents
+            if isinstance(contents, dict) and (reference := contents.get("$ref")):
+                try:
+                    resolver.lookup(reference)
+                except (Unresolvable, ValueError):
+                    raise ValueError(f"it refers to {reference}, which it does not hold") from None
+            for inner in resource.subresources():
+                visit(inner, resolver.in_subresource(inner))
+
+        root = Resource.from_contents(self._schema, DRAFT202012)
+        visit(root, Registry().resolver_with_root(root))
 
     def require(self, value: Any, name: str) -> None:
         problems = [

@@ -3,10 +3,13 @@
 import os
 import re
 import secrets
+import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness_bridge import locations
+from harness_bridge.arguments import expect
 from harness_bridge.errors import BridgeError
 from harness_tools.credentials import find_credentials
 from harness_tools.errors import ToolError
@@ -33,8 +36,10 @@ def _new_place() -> Path:
     return state / "checkouts" / secrets.token_hex(5)
 
 
-async def clone(url: str) -> Path:
+async def clone(url: str | os.PathLike[str]) -> Path:
     """Clone a repository into the state folder, to be a bridge's root. The caller removes it."""
+    expect("The URL", url, str | os.PathLike, "a repository's address or folder")
+    url = os.fspath(url)
     if _HOLDS_CREDENTIALS.match(url) or find_credentials(url):
         raise BridgeError(
             "The URL holds credentials, which the model could read in the clone. "
@@ -48,6 +53,9 @@ async def clone(url: str) -> Path:
         )
     except ToolError as error:
         raise BridgeError(f"{url} cannot be cloned. {error.message}") from None
+    except BaseException:
+        shutil.rmtree(place, ignore_errors=True)  # git was killed before it could tidy up
+        raise
     return place
 
 
@@ -71,7 +79,8 @@ async def add_worktree(checkout: Workspace) -> tuple[Workspace, list[str]]:
             f"A worktree needs a git repository in which the root is committed. {error.message}"
         ) from None
     worktree = Workspace(place / prefix)
-    notices = [f"The run works on branch {branch}. To clean up: git worktree remove {place}"]
+    clean_up = f"git worktree remove --force {shlex.quote(str(place))} && git branch -d {branch}"
+    notices = [f"The run works on branch {branch}. To discard it: {clean_up}"]
     if is_dirty:
         notices.append("Your uncommitted changes are not in the worktree.")
     if missing := sorted(set(_left_behind(checkout, worktree))):

@@ -1,6 +1,7 @@
 """Ends a turn, however it went: the record is closed, and `run.finished` is emitted."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 
 from harness_bridge.changes import run_diff
@@ -14,7 +15,7 @@ from harness_tools.results import valid_unicode
 logger = logging.getLogger(__name__)
 
 
-def end_turn(turn: Turn, gate: Gate | None, end: RunFinished) -> None:
+def end_turn(turn: Turn, gates: Iterable[Gate], end: RunFinished) -> None:
     changed = []
     try:
         changed = turn.ledger.changes.changed_files(turn.record.id, turn.record.turn)
@@ -25,5 +26,5 @@ def end_turn(turn: Turn, gate: Gate | None, end: RunFinished) -> None:
     except BridgeError as error:
         logger.error("The end of run %s was not recorded. %s", turn.record.id, error)
         end = replace(end, status="failed", error=end.error or Failure("internal", str(error)))
-    denied = gate.recorder.denied if gate else 0
+    denied = sum(gate.recorder.denied for gate in gates)
     turn.emit(replace(end, changed_files=tuple(map(valid_unicode, changed)), denied=denied))

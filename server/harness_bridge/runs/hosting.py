@@ -1,9 +1,11 @@
 """What a bridge brings to each of its runs, and the gate that a turn gets from it."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 from typing import Any
+
+import anyio
 
 from harness_bridge.approvals.desk import Desk
 from harness_bridge.approvals.requests import Answering
@@ -26,10 +28,16 @@ class Hosting:
     tools: Sequence[Tool[Any]]
     credentials: Credentials
     notices: Sequence[str] = ()
+    closed: anyio.Event = field(default_factory=anyio.Event)
+    """Set when the bridge's block is left."""
 
     def new_run(self, harness: str | None) -> RunRecord:
         root, policy = self.setting.workspace.root, self.setting.policy.base.name
         return self.setting.ledger.runs.create(root, self.scope, harness, policy)
+
+    def bare_gate(self, turn: Turn, budget_s: float) -> AbstractAsyncContextManager[Gate]:
+        """With the built-in tools alone, for calls that we make ourselves."""
+        return open_gate(self.setting, turn, Desk(turn, self.answering), budget_s=budget_s)
 
     @asynccontextmanager
     async def gate(

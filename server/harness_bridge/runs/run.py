@@ -1,61 +1,56 @@
 """A conversation with one harness, as a host holds it."""
 
 import logging
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
+from harness_bridge.arguments import expect
 from harness_bridge.changes import run_diff, undo
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, Failure, RunFinished
 from harness_bridge.gate import Gate
+from harness_bridge.ledger import Ledger
 from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.hosting import Hosting
 from harness_bridge.runs.launch import Task, TurnError, run_harness
+from harness_bridge.runs.terms import Terms
 from harness_bridge.runs.tools import Output
 from harness_bridge.runs.turn import Turn
-from harness_bridge.runs.verdict import Require, check_completion, run_checks
+from harness_bridge.runs.verdict import check_completion, run_checks
 from harness_bridge.tasks import sole_error
 from harness_manifests import Manifest
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What every turn of a run is held to."""
-
-    manifest: Manifest
-    model: str | None
-    timeout: float | None
-    schema: Mapping[str, Any] | None
-    require: Require
-    remembered: Mapping[str, Any]
-    """JSON for the run's memory, from which another process resumes it on the same terms."""
-
-
 def check_prompt(prompt: str) -> None:
-    if not prompt.strip():
-        raise BridgeError("The prompt is empty. Say what the harness should do.")
+    expect("The prompt", prompt, str, "text that says what the harness should do")
 
 
 class Run:
     """Made by `Bridge.start`. `events`, `result` and `cancel` speak of its latest turn."""
 
     def __init__(
-        self, run: str, hosting: Hosting, terms: Terms, tasks: TaskGroup, prompt: str
+        self,
+        run: str,
+        manifest: Manifest,
+        hosting: Hosting,
+        terms: Terms,
+        tasks: TaskGroup,
+        prompt: str,
     ) -> None:
         self.id = run
         self.root: Path = hosting.setting.workspace.root
         """Where the run works: the bridge's root, or the run's own worktree."""
         self._hosting, self._terms, self._tasks = hosting, terms, tasks
+        self._manifest = manifest
         self._begin(prompt)
 
     def events(self) -> AsyncIterator[Event]:
@@ -78,7 +73,7 @@ class Run:
 
     async def diff(self) -> bytes:
         """All that the run has changed, and nothing else, as a patch that `git apply` takes."""
-        return await anyio.to_thread.run_sync(run_diff, self._hosting.setting.ledger, self.id)
+        return await anyio.to_thread.run_sync(run_diff, self._ledger, self.id)
 
     async def undo(self, *, turn: int | None = None, paths: Sequence[str] = ()) -> list[str]:
         """Take back the run, or one turn or some paths of it. Returns the restored paths.
@@ -86,16 +81,24 @@ class Run:
         What the user has changed since is kept. On a conflict nothing is touched, and
         `BridgeError` names it.
         """
-        ledger = self._hosting.setting.ledger
+        expect("turn", turn, int | None, "a turn's number")
         return await anyio.to_thread.run_sync(
-            partial(undo, ledger, self.id, turn=turn, paths=paths)
+            partial(undo, self._ledger, self.id, turn=turn, paths=paths)
         )
 
+    @property
+    def _ledger(self) -> Ledger:
+        if self._hosting.closed.is_set():
+            raise BridgeError(
+                f"The bridge of run {self.id} is closed. Do this inside its `async with` block."
+            )
+        return self._hosting.setting.ledger
+
     def _begin(self, prompt: str) -> None:
-        ledger = self._hosting.setting.ledger
+        ledger = self._ledger
         with ExitStack() as stack:
             record = stack.enter_context(ledger.runs.next_turn(self.id))
-            record.memory.update(self._terms.remembered)
+            self._terms.store(record.memory)
             feed, scope = Feed(), anyio.CancelScope()
             held = stack.pop_all()
         self._feed, self._scope = feed, scope
@@ -104,7 +107,7 @@ class Run:
     async def _take_turn(
         self, prompt: str, turn: Turn, scope: anyio.CancelScope, held: ExitStack
     ) -> None:
-        attempt = _Attempt(self._hosting, self._terms, turn)
+        attempt = _Attempt(self._manifest, self._hosting, self._terms, turn)
         try:
             with scope, anyio.move_on_after(self._terms.timeout) as limit:
                 await attempt.make(prompt)
@@ -122,38 +125,45 @@ class Run:
                     attempt.fail("internal", f"{type(error).__name__}: {error}")
         finally:
             with held:
-                end_turn(turn, attempt.gate, attempt.end)
+                end_turn(turn, attempt.gates, attempt.end)
 
 
 class _Attempt:
     """One turn. Whatever interrupts it, `end` says how far it got."""
 
-    def __init__(self, hosting: Hosting, terms: Terms, turn: Turn) -> None:
-        self._hosting, self._terms, self._turn = hosting, terms, turn
-        self.gate: Gate | None = None
+    def __init__(self, manifest: Manifest, hosting: Hosting, terms: Terms, turn: Turn) -> None:
+        self._manifest, self._hosting, self._terms, self._turn = manifest, hosting, terms, turn
+        self.gates: list[Gate] = []
         self.end = RunFinished(status="cancelled")
 
     def fail(self, code: str, message: str) -> None:
         self.end = replace(self.end, status="failed", error=Failure(code, message))
 
     async def make(self, prompt: str) -> None:
-        terms, turn = self._terms, self._turn
+        manifest, terms, turn = self._manifest, self._terms, self._turn
         output = None if terms.schema is None else Output(terms.schema)
         task = Task(
-            terms.manifest, f"{prompt}\n\n{output.INSTRUCTION}" if output else prompt, terms.model
+            manifest, f"{prompt}\n\n{output.INSTRUCTION}" if output else prompt, terms.model
         )
         tools = [output.tool] if output else []
-        async with self._hosting.gate(turn, terms.manifest.call_budget_s, tools) as self.gate:
-            offered = [tool.name for tool in self.gate.listed_tools()]
-            self.gate.prerequisites.require(terms.require.calls_before_write, offered)
-            text = await run_harness(task, self.gate, turn)
+        async with self._hosting.gate(turn, manifest.call_budget_s, tools) as gate:
+            self.gates.append(gate)
+            offered = [tool.name for tool in gate.listed_tools()]
+            gate.prerequisites.require(terms.require.calls_before_write, offered)
+            text = await run_harness(task, gate, turn)
             self.end = replace(self.end, text=text, output=output.value if output else None)
-            if output and not output.given:
-                raise TurnError(
-                    "no_output", "The model ended without a result that fits the schema."
-                )
-            changed = turn.ledger.changes.changed_files(turn.record.id, turn.record.turn)
-            check_completion(terms.require, self.gate.workspace, changed)
-            if terms.require.checks:
-                await run_checks(self.gate)
+        # Only now is the workspace still: the model's background commands ended with its gate.
+        if output and not output.given:
+            raise TurnError("no_output", "The model ended without a result that fits the schema.")
+        self._check_completion()
+        if terms.require.checks:
+            async with self._hosting.bare_gate(turn, manifest.call_budget_s) as gate:
+                self.gates.append(gate)
+                await run_checks(gate)
+            self._check_completion()  # a check may change files too
         self.end = replace(self.end, status="finished")
+
+    def _check_completion(self) -> None:
+        record = self._turn.record
+        changed = self._turn.ledger.changes.changed_files(record.id, record.turn)
+        check_completion(self._terms.require, self._hosting.setting.workspace, changed)

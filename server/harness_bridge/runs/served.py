@@ -35,9 +35,10 @@ async def served_run(
 ) -> AsyncIterator[tuple[Turn, Gate]]:
     ledger = hosting.setting.ledger
     with ledger.runs.next_turn(hosting.new_run(None).id) as record:
-        turn, gate = Turn(ledger, record, feed.add), None
+        turn, gates = Turn(ledger, record, feed.add), []
         try:
             async with hosting.gate(turn, budget_s) as gate:
+                gates.append(gate)
                 yield turn, gate
         finally:
-            end_turn(turn, gate, RunFinished(status="finished"))
+            end_turn(turn, gates, RunFinished(status="finished"))

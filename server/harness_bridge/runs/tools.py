@@ -52,6 +52,7 @@ class Output:
     def __init__(self, schema: Mapping[str, Any]) -> None:
         try:
             self._schema = JsonSchema(schema)
+            self._schema.check_references()
         except ValueError as error:
             raise BridgeError(f"The output schema is not valid: {error}") from None
         self.given = False

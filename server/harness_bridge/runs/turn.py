@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from harness_bridge.events import Event
+from harness_bridge.events import Event, RunStarted
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
 
@@ -17,8 +17,13 @@ class Turn:
     record: RunRecord
     listener: Callable[[Event], None] | None = None
     _emitted: int = 0
+    _has_started: bool = False
 
     def emit(self, event: EventT) -> EventT:
+        if isinstance(event, RunStarted):
+            if self._has_started:  # the checks have a gate of their own, in the same turn
+                return event
+            self._has_started = True
         if self.listener:
             self._emitted += 1
             event = replace(event, run=self.record.id, turn=self.record.turn, seq=self._emitted)

@@ -1,11 +1,12 @@
 """What has to be true for a turn to count as finished. The model's own word is not enough."""
 
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
+from harness_bridge.arguments import expect
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller, Gate
 from harness_bridge.gate.judge import Judge
@@ -39,6 +40,17 @@ class Require:
         for name in ("paths", "calls_before_write"):
             if isinstance(value := getattr(self, name), str):
                 raise BridgeError(f"Require.{name} takes a list. Write [{value!r}].")
+            expect(f"Require.{name}", value, Iterable, "a list")
+            # A copy: a generator would be used up, and then require nothing.
+            object.__setattr__(self, name, tuple(value))
+            for entry in getattr(self, name):
+                expect(f"An entry of Require.{name}", entry, str, "a string")
+        for name in ("checks", "change"):
+            expect(f"Require.{name}", getattr(self, name), bool, "True or False")
+        expect("Require.content", self.content, Mapping, "a dict from path to text")
+        object.__setattr__(self, "content", dict(self.content))
+        if not all(isinstance(part, str) for pair in self.content.items() for part in pair):
+            raise BridgeError("Require.content must have strings for its paths and its texts.")
         try:
             PathPatterns(self.paths, anchored=True, generous=False)
         except ValueError as error:
@@ -51,12 +63,12 @@ def ensure_checks(setting: Setting, memory: dict[str, Any]) -> None:
     if not found:
         raise BridgeError(
             "No check was detected in this project. Add a test script or a `make test`, "
-            "or leave out --check."
+            "or go without (--no-check)."
         )
     if not Judge(setting.policy, Facts(date.today(), True, found), list).runnable_checks():
         raise BridgeError(
             f"The policy denies every check, such as `{shlex.join(found[0][1])}`. "
-            "Set defaults.check, or leave out --check."
+            "Set defaults.check, or go without (--no-check)."
         )
 
 
