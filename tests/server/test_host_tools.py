@@ -1,5 +1,6 @@
 """A host's own functions, questions to the user, and checks after an edit."""
 
+import functools
 import json
 import time
 from typing import Annotated
@@ -182,3 +183,18 @@ async def test_checks_after_an_edit_pass_the_gate(project):
     assert not (project.root / "ran-unasked").exists()
     checks = [e async for e in agent.endpoint.events() if isinstance(e, events.CheckFinished)]
     assert [(check.call, check.passed) for check in checks] == [(3, True), (5, False), (7, False)]
+
+
+async def test_a_field_as_default_is_a_limit_and_a_decorator_may_hide_async(project):
+    async def refund(cents: int = Field(gt=0), note: str = Field("none", max_length=4)) -> str:
+        """Refund an order."""
+        return f"{cents} {note}"
+
+    @functools.wraps(refund)
+    def traced(**arguments):
+        return refund(**arguments)
+
+    async with project.agent("read-only", tools=[HostTool(traced, category="read")]) as agent:
+        for wrong in ({}, {"cents": -5}, {"cents": 5, "note": "too long"}):
+            await agent.fails("invalid", "host__refund", **wrong)
+        assert await agent.ok("host__refund", cents=5) == "5 none"

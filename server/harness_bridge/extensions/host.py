@@ -6,12 +6,14 @@ import json
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 import anyio
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.errors import PydanticUserError
+from pydantic.fields import FieldInfo
 
+from harness_bridge.arguments import expect_seconds
 from harness_bridge.errors import BridgeError
 from harness_bridge.extensions.preview import arguments_preview
 from harness_policy import Action, Category
@@ -51,6 +53,7 @@ class HostTool:
             raise BridgeError(f"{name}: the category must be one of {', '.join(Category)}.")
         if not (description := inspect.getdoc(function)):
             raise BridgeError(f"{name} has no docstring. Write one: it is what the model reads.")
+        expect_seconds(f"The timeout of {name}", timeout)
         self._function, self._category, self._timeout = function, Category(category), timeout
         try:
             arguments, self._returns = _types(name, function)
@@ -69,6 +72,8 @@ class HostTool:
                 value = await call()
             else:
                 value = await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
+                if inspect.isawaitable(value):  # an async function behind a plain decorator
+                    value = await value
         if limit.cancelled_caught:
             raise ToolError(
                 "timeout",
@@ -94,9 +99,12 @@ def _types(name: str, function: Callable[..., Any]) -> tuple[type[BaseModel], Ty
             parameter.KEYWORD_ONLY,
         ):
             raise BridgeError(f"{name}: make {key} an annotated parameter that can be named.")
-        default = ... if parameter.default is parameter.empty else parameter.default
+        hint, default = hints[key], parameter.default
+        if isinstance(default, FieldInfo):  # `n: int = Field(gt=0)` is a limit, not a value
+            hint, default = Annotated[hint, default], parameter.empty
+        optional = {} if default is parameter.empty else {"default": default}
         # The prefix keeps a parameter such as `schema` or `copy` clear of pydantic's own names.
-        fields[f"p{key}"] = (hints[key], Field(default, alias=key))
+        fields[f"p{key}"] = Annotated[hint, Field(alias=key, **optional)]
     if "return" not in hints:
         raise BridgeError(f"{name}: annotate what the function returns.")
     model = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
