@@ -17,6 +17,8 @@ PAGE = b"""<html><head><title>Guide</title><style>p { color: red }</style></head
 DOCUMENTS = {
     "/page": ({"Content-Type": "text/html; charset=latin-1"}, PAGE),
     "/nested": ({"Content-Type": "text/html"}, b"<div>" * 3000 + b"deep"),
+    "/minified": ({"Content-Type": "text/html"}, b"<html><head><title>T</title><body><p>Kept."),
+    "/odd": ({"Content-Type": "text/plain; charset=idna"}, b"plain"),
     "/long": ({"Content-Type": "text/plain"}, "".join(f"line {n}\n" for n in range(3000)).encode()),
     "/image": ({"Content-Type": "image/png"}, b"\x89PNG"),
     "/huge": ({"Content-Encoding": "gzip"}, gzip.compress(b"1234567\n" * 3_000_000, 1)),
@@ -103,6 +105,8 @@ async def test_html_is_readable(project, site):
             "```\ndef f():\n    return a_b\n```"
         )
         assert "deep" in await agent.ok("web_fetch", url=f"{site.url}/nested")
+        assert await agent.ok("web_fetch", url=f"{site.url}/minified") == "Title: T\n\nKept."
+        assert await agent.ok("web_fetch", url=f"{site.url}/odd") == "plain"
 
 
 async def test_pages_come_from_one_download(project, site):

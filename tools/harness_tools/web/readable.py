@@ -7,7 +7,8 @@ from harness_tools.errors import ToolError
 from harness_tools.web.download import Download
 
 _TEXT = re.compile(r"$|text/|application/(.*\+)?(json|xml|javascript|yaml|toml|x-ndjson)$")
-_UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "head")
+# Not `head`: its end tag is optional, and without one the parser puts the whole page inside.
+_UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "title")
 _MAX_LINE = 2_000
 
 
@@ -18,7 +19,7 @@ def readable_lines(url: str, document: Download) -> list[str]:
     elif _TEXT.match(document.media_type) and b"\0" not in document.body[:1024]:
         try:
             text = document.body.decode(document.charset or "utf-8-sig", "replace")
-        except LookupError:
+        except (LookupError, UnicodeError):
             text = document.body.decode(errors="replace")
     else:
         kind = document.media_type or "binary"
