@@ -66,7 +66,7 @@ def test_a_clone_returns_a_diff_and_pushes_nothing(buggy, claude, home):
 
 
 def test_a_clone_for_a_run_that_never_starts_is_removed(buggy, home):
-    buggy.harness("run", "nobody", "Fix it.", "--policy", "coding", "--repo", buggy.root, exits=2)
+    buggy.harness("run", "claude", "Fix it.", "--policy", "no-such", "--repo", buggy.root, exits=2)
     assert list(home.rglob("calc.py")) == []
 
 

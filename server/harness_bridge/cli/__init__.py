@@ -3,12 +3,16 @@
 import os
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
 from harness_bridge.cli.loading import preload_server
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.version import __version__
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each command is the attribute of its name in its module, imported only when it is used.
 _SECTIONS = {
@@ -45,7 +49,7 @@ _SECTIONS = {
     },
 }
 _COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
-_SERVING = ("demo", "run", "serve")
+_SERVING = ("demo", "serve")
 
 
 class _Commands(click.Group):
@@ -60,6 +64,23 @@ class _Commands(click.Group):
         module = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}.{_suggestion(args[0])}")
+        return super().resolve_command(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """From the table: click would import every command to get its help."""
+        from click.shell_completion import CompletionItem
+
+        return [
+            CompletionItem(name, help=text)
+            for name, (_, text) in _COMMANDS.items()
+            if name.startswith(incomplete)
+        ] + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _COMMANDS))
@@ -81,6 +102,17 @@ class _Commands(click.Group):
             # The reader has seen enough. Python would complain again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(1)
+
+
+def _suggestion(typed: str) -> str:
+    from difflib import get_close_matches
+
+    from harness_bridge.cli.options import harness_ids
+
+    meant = {name: name for name in _COMMANDS} | {"help": "--help", "version": "--version"}
+    meant |= {harness: f"run {harness}" for harness in harness_ids()}
+    close = get_close_matches(typed, meant, n=1)
+    return f" Did you mean `harness {meant[close[0]]}`?" if close else ""
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,7 +10,7 @@ import click
 
 from harness_bridge import locations
 from harness_bridge.attaching import Ran, Rewritten, configure, serve_command
-from harness_bridge.cli.options import SECONDS, policy_option, root_option
+from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_option
 from harness_bridge.cli.terminal import one_line, open_console, quoted
 from harness_bridge.discovery.installed import manifest_of
 from harness_bridge.errors import BridgeError
@@ -19,7 +19,7 @@ from harness_manifests import Manifest
 from harness_manifests.attaching import Server
 from harness_policy import PRESETS
 
-_harness_argument = click.argument("harness", metavar="ID")
+_harness_argument = click.argument("harness", type=HARNESS, metavar="ID")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
 
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from harness_bridge import locations
 from harness_bridge.cli.checklist import checklist
-from harness_bridge.cli.options import json_option, root_option
+from harness_bridge.cli.options import HARNESS, json_option, root_option
 from harness_bridge.cli.terminal import one_line, open_console
 from harness_bridge.discovery.installed import (
     empty_folder,
@@ -22,13 +22,12 @@ from harness_bridge.discovery.installed import (
     project_folder,
 )
 from harness_bridge.errors import BridgeError, RefusalError
-from harness_bridge.verification import trial
 from harness_bridge.verification.dossier import dossier_of
 from harness_manifests import Manifest, manifests
 
 
 @click.command()
-@click.argument("harness", metavar="[ID]", required=False)
+@click.argument("harness", type=HARNESS, metavar="[ID]", required=False)
 @root_option
 @json_option
 @click.pass_context
@@ -54,6 +53,8 @@ def verify(context: click.Context, harness: str | None, root: str, as_json: bool
 
 
 async def _verify(manifest: Manifest, root: Path) -> dict[str, Any] | None:
+    from harness_bridge.verification import trial  # it loads the server, which completion need not
+
     with empty_folder() as cwd:
         if (program := await locate(manifest, root, cwd)) is None:
             return None

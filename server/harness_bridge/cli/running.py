@@ -1,0 +1,119 @@
+"""harness run: one turn, as a client of the public API."""
+
+import json
+import shutil
+import sys
+from contextlib import AsyncExitStack, ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import anyio
+import click
+
+from harness_bridge import Bridge, Require, Run, clone, locations
+from harness_bridge.approvals.requests import Answering
+from harness_bridge.cli.live import LiveView
+from harness_bridge.cli.prompt import TerminalApprover
+from harness_bridge.cli.signals import on_interrupt
+from harness_bridge.cli.terminal import open_console, quoted
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger import Ledger
+
+_EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
+
+
+def run_turn(
+    *,
+    prompt: str,
+    root: str | None,
+    policy: str | None,
+    approvals: str | None,
+    check: bool | None,
+    schema: Path | None,
+    repo: str | None,
+    as_json: bool,
+    **terms: Any,
+) -> int:
+    """Returns the exit code."""
+    if terms["resume"] is not None and root is None:
+        with closing(Ledger(locations.state_folder())) as ledger:
+            root = str(ledger.runs.get(terms["resume"]).checkout)
+    terms["worktree"] &= repo is None  # a clone is already the run's own
+    terms["schema"] = schema and _read_schema(schema)
+    terms["require"] = None if check is None else Require(checks=check)
+    terms["prompt"] = _read_prompt() if prompt == "-" else prompt
+    # Standard output belongs to the events, or to the diff, if either was asked for.
+    console = open_console(stderr=as_json or bool(repo))
+    # A prompt that was piped in leaves the keyboard free; any other redirection means a script.
+    has_terminal = console.file.isatty() and (prompt == "-" or sys.stdin.isatty())
+
+    async def work() -> int:
+        approver: Answering = "queue" if approvals == "queue" else "deny"
+        screen = anyio.Lock()
+        if approvals == "terminal" or (approvals is None and has_terminal):
+            approver = TerminalApprover(console)
+            screen = approver.screen
+        async with AsyncExitStack() as stack:
+            # Until there is a run to cancel, an interrupt stops the clone, or waits for the run.
+            started, cloning = None, anyio.CancelScope()
+            await stack.enter_async_context(on_interrupt(lambda: (started or cloning).cancel()))
+            with ExitStack() as unless_started:
+                place: str | Path = "." if root is None else root
+                if repo is not None:
+                    with cloning:
+                        place = await clone(repo)
+                    if cloning.cancelled_caught:
+                        return _EXIT_CODES["cancelled"]
+                    unless_started.callback(shutil.rmtree, place, ignore_errors=True)
+                bridge = await stack.enter_async_context(
+                    Bridge(place, policy=policy, approver=approver)
+                )
+                started = await bridge.start(**terms)
+                unless_started.pop_all()
+            if cloning.cancel_called:
+                started.cancel()
+            view = None if as_json else LiveView(console, queued=approvals == "queue")
+            await _follow(started, view, screen)
+            if repo and not as_json:
+                _print_patch(await started.diff())
+            status = (await started.result()).status
+        return _EXIT_CODES[status]
+
+    return anyio.run(work)
+
+
+async def _follow(started: Run, view: LiveView | None, screen: anyio.Lock) -> None:
+    async for event in started.events():
+        if view is None:
+            click.echo(event.to_json())
+        else:
+            async with screen:
+                view.show(event)
+
+
+def _print_patch(patch: bytes) -> None:
+    if sys.stdout.isatty():
+        open_console().print(quoted(patch.decode(errors="backslashreplace"), diff=True))
+    else:
+        sys.stdout.buffer.write(patch)
+
+
+def _read_prompt() -> str:
+    if sys.stdin.isatty():
+        click.echo("Type the prompt, then press Ctrl-D on a line of its own.", err=True)
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BridgeError(f"Byte {error.start} of the prompt is not UTF-8. Convert it.") from None
+
+
+def _read_schema(path: Path) -> Any:
+    try:
+        schema = json.loads(path.read_bytes())
+    except OSError as error:
+        raise BridgeError(f"The schema {path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise BridgeError(f"The schema {path} is not JSON: {error}.") from None
+    if not isinstance(schema, dict):
+        raise BridgeError(f"The schema {path} must be a JSON object.")
+    return schema
