@@ -59,6 +59,18 @@ async def test_only_the_named_paths_go_in_and_staged_work_stays(project):
     assert project.git("show", ":theirs") == "staged\n"
 
 
+async def test_an_ignored_file_that_the_user_took_out_of_git_stays_out(project):
+    project.commit({"local.cfg": "1\n", "app.cfg": "2\n", "back": "3\n"})
+    project.git("rm", "--cached", "local.cfg", "back")
+    project.git("mv", "app.cfg", "app.example")
+    project.write({".gitignore": "*.cfg\n", "local.cfg": "mine\n", "app.cfg": "mine\n", "back": ""})
+    async with project.agent(project.policy(ALLOWING)) as agent:
+        await agent.ok("git_commit", message="Untrack", paths=["."])
+    assert " ".join(committed(project)) == "A .gitignore D app.cfg A app.example M back D local.cfg"
+    assert project.read("local.cfg") == project.read("app.cfg") == "mine\n"
+    assert project.git("status", "--short") == ""
+
+
 async def test_the_first_commit_from_a_subfolder(project):
     workspace = subfolder(project, "app")
     project.git("init", "-b", "main")

@@ -107,7 +107,9 @@ class Commit(Call):
                 "failed", f"{filtered[0]} needs a git filter, and none runs. Leave it to the user."
             )
         parent, branch = await repository.head(), await _branch(repository)
-        tree = await stage.fill(await repository.tree_of(parent), self._files)
+        tree = await stage.fill(
+            await repository.tree_of(parent), self._files, _removed(self._items)
+        )
         return _Plan(branch, parent, tree, await Hooks.of(repository))
 
     def preview(self) -> Preview:
@@ -197,6 +199,14 @@ class Commit(Call):
 
 def _covers_any(place: Location, files: list[str]) -> bool:
     return any(place.path == "." or f"{file}/".startswith(f"{place.path}/") for file in files)
+
+
+def _removed(items: list[Item]) -> set[str]:
+    """Staged removals. After `git rm --cached`, an ignored file stays on disk and out of git."""
+    deleted = {item.path for item in items if item.staged + item.unstaged == "D."}
+    renamed = {item.source for item in items if item.source and item.staged == "R"}
+    present = {item.path for item in items if item.staged + item.unstaged != "D."}
+    return (deleted | renamed) - present
 
 
 def _objection(item: Item) -> str | None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -40,13 +40,18 @@ class Stage:
             self.env["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
         self._git = repository.git_with(self.env)
 
-    async def fill(self, base: str, files: Sequence[str]) -> str:
-        """Lay the files as they are now over the tree `base`. Returns the new tree."""
+    async def fill(self, base: str, files: Sequence[str], removed: Collection[str]) -> str:
+        """Lay the files as they are now over the tree `base`, and take out those among them that
+        are `removed`, whatever is on disk. Returns the new tree."""
         # A copy keeps what git knows of unchanged and sparse files, on which hooks depend.
         with suppress(FileNotFoundError):
             shutil.copy2(self._repository.git_folder / "index", self._index)
         unsplit = ("-c", "core.splitIndex=false")
         await self._git.output(*unsplit, "read-tree", "--reset", base)
+        if removed:
+            remove = ("update-index", "--force-remove", "-z", "--stdin")
+            await self._git.output(*unsplit, *remove, stdin=nul_separated(removed))
+            files = [path for path in files if path not in removed]
         # Removals come first, since a file may take a folder's place, or a folder a file's.
         ordered = sorted(files, key=lambda path: os.path.isfile(self._repository.folder / path))
         update = ("update-index", "--add", "--remove", "-z", "--stdin")
