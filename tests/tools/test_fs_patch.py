@@ -56,6 +56,7 @@ APPLIED = [
     ("p\n", update("-p\n+P").replace("\n", "\r\n"), "P\n"),
     ("p\n", f"apply_patch <<'EOF'\n{update('-p')}\nEOF\n", ""),
     ("\ufeffk=1\n", update("+j=0\n k=1"), "\ufeffj=0\nk=1\n"),
+    ("\ufeff\ufeffp\nq\n", update("-q"), "\ufeff\ufeffp\n"),
     ("p\r\n", v4a("*** Delete File: f", "*** Add File: f", "+q"), "q\r\n"),
     ("p\nq\n", diff("@@ -1,9 +1,7 @@\n p\n-q\n+r"), "p\nr\n"),
     ("p\nq\n", "diff --git a/f b/f\n" + diff("@@ -1 +1 @@\n-p\n+P\n-q\n+Q"), "P\nQ\n"),
@@ -85,6 +86,8 @@ REFUSED = [
     ("p\nq\n", update("-p\nq\n+r"), "invalid", "Line 4 of the patch"),
     ("p\n", "*** Begin Patch\n*** Update File: f\n-p\n+half a li", "invalid", "cut short"),
     ("p\n", update("*** Move to: d/"), "invalid", "d/ ends in '/'"),
+    ("p\nq\n", f"{update('-p')}\n{diff('@@')}-q", "invalid", "more changes follow"),
+    ("p\n", "--- /dev/null\n+++ b/g\nhello\n", "invalid", "must begin with '+'"),
     ("p\n", "Change p to q.", "invalid", "names no file"),
     ("p\n", "--- a/f\n+++ b/f\n-p\n+q\n", "invalid", "expected a hunk"),
     ("p\n", v4a("*** Add File: f", "+q"), "exists", "f exists"),
@@ -134,6 +137,14 @@ async def test_a_loosened_match_is_reported_and_leaves_context_alone(project):
             "Hunk 3 of f matched at line 5, not at line 40.",
         ]
     assert project.read("f") == "a  \nB\nit\u2019s\nC\nD\n"
+
+
+async def test_lines_are_counted_as_by_git_where_the_final_newline_changes(project):
+    project.write({"f": "p\n"})
+    async with quick_agent(project.root) as agent:
+        await read_all(agent, "f")
+        patch = update("-p\n+q\n\\ No newline at end of file")
+        assert await agent.ok("fs_patch", patch=patch) == "Changed f (+1 -1 at line 1)"
 
 
 async def test_all_that_git_writes_about_files(project):

@@ -14,7 +14,7 @@ from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
 from harness_tools.fs.draft import Draft
 from harness_tools.results import Result, count
-from harness_tools.text import UTF8, detect
+from harness_tools.text import UTF8, detect, split_lines
 from harness_tools.tool import Call, Context, Preview
 from harness_tools.workspace import Location
 from harness_tools.writer import require_writable, write
@@ -158,7 +158,7 @@ def _extent(before: Entry | None, after: Entry) -> str:
         return ""
     parts = [f"mode {after.mode:03o}"] * (before.mode != after.mode)
     if before.data != after.data:
-        codes = opcodes(_text(before).split("\n"), _text(after).split("\n"))
+        codes = opcodes(split_lines(_text(before)), split_lines(_text(after)))
         edits = [code[1:] for code in codes if code[0] != "equal"]
         places = [f"{j1 + 1}-{j2}" if j2 > j1 + 1 else str(j1 + 1) for _, _, j1, j2 in edits]
         added, removed = sum(e[3] - e[2] for e in edits), sum(e[1] - e[0] for e in edits)

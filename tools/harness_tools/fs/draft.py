@@ -70,11 +70,14 @@ class Draft:
         return encoding, encoding.decode(entry.data)
 
     def update(self, path: str, encoding: Encoding, text: str) -> None:
-        self._planned[path] = replace(self.existing(path), data=_encode(encoding, text, path))
+        entry = self.existing(path)
+        # The encoding brings the mark, so one in the text would be a second.
+        if encoding.bom and not entry.data.startswith(2 * encoding.bom):
+            text = text.removeprefix("\ufeff")
+        self._planned[path] = replace(entry, data=_encode(encoding, text, path))
 
     def overwrite(self, path: str, content: str) -> None:
         encoding, text = self.text(path, whole=True)
-        content = content.removeprefix("\ufeff") if encoding.bom else content
         self.update(path, encoding, rewrite(text, content, usual_line_end(text)))
         self.origins[path] = None
 

@@ -57,7 +57,7 @@ class Edit(ChangingCall):
                 where = f"Edit {number} of {len(self._edits)} failed, so none was made."
                 raise ToolError(error.code, f"{where} {error.message}") from None
         for path, (encoding, text) in texts.items():
-            self.draft.update(path, encoding, text.removeprefix("\ufeff" if encoding.bom else ""))
+            self.draft.update(path, encoding, text)
 
     def _replace(self, path: str, text: str, edit: Replacement) -> str:
         # A model reads CRLF as LF. One that spells out a CR means exactly what it says.

@@ -82,7 +82,7 @@ class Patch(ChangingCall):
         if encoding.codec == "utf-8" and file.shows_bom:
             encoding, text = UTF8, encoding.bom.decode() + text
         text = self._patched(file, target, text)
-        draft.update(target, encoding, text.removeprefix("\ufeff" if encoding.bom else ""))
+        draft.update(target, encoding, text)
 
     def _delete(self, file: FilePatch, path: str) -> None:
         if file.hunks:

@@ -14,7 +14,7 @@ _EXTENDED = re.compile(
 )
 _TIMESTAMP = re.compile(r"\t.*| \d{4}-\d\d-\d\d \d\d:\d\d.*")
 _MAIL_RULES = ("-- ", "---")
-_ENDS_A_HUNK = re.compile(r"\0|@@|--- |diff |Index: |Only in |Binary files |```|~~~|</|EOF$")
+_ENDS_A_HUNK = re.compile(r"\0|@@|--- |diff |Index: |Only in |(GIT b|B)inary |```|~~~|</|EOF$")
 
 
 def parse_unified(lines: list[str], start: int) -> list[FilePatch]:
@@ -70,14 +70,19 @@ class _Parser:
         while self._peek().startswith("@@") or (not self._peek() and self._peek(1)[:2] == "@@"):
             self._at += not self._peek()
             file.hunks.append(self._hunk(trust_counts=from_git))
-        if file.source is None and any(
-            mark != "+" and line.strip() for hunk in file.hunks for mark, line in hunk.lines
-        ):
+        if file.source is None and self._lacks_marks(file.hunks):
             raise malformed(start, "each line of a new file must begin with '+'.")
         idle = file.source == file.target and not file.hunks and file.executable is None
         if idle and not self._peek().startswith(("GIT binary patch", "Binary files ")):
             raise malformed(self._at, f"expected a hunk for {file.source}, beginning with '@@'.")
         return file
+
+    def _lacks_marks(self, hunks: list[Hunk]) -> bool:
+        """Whether a new file has content with no `+` before it."""
+        if hunks:
+            return any(mark != "+" and line.strip() for hunk in hunks for mark, line in hunk.lines)
+        following = self._peek() or self._peek(1)
+        return not (is_hunk_line(following) or _ENDS_A_HUNK.match(following))
 
     def _hunk(self, *, trust_counts: bool) -> Hunk:
         hunk = Hunk()

@@ -25,8 +25,8 @@ def parse_v4a(lines: list[str], start: int) -> list[FilePatch]:
     if not ends:
         raise malformed(len(lines) - 1, f"'{_END}' is missing. Was the patch cut short?")
     files, index, end = [], start, ends[-1]
-    if any(_FILE.match(line) for line in lines[end:]):
-        raise malformed(end, f"more files follow the last '{_END}'. Was the patch cut short?")
+    if any(_FILE.match(line) or line.startswith(("@@", "diff --git ")) for line in lines[end:]):
+        raise malformed(end, f"more changes follow the last '{_END}'. Put that line at the end.")
     while index < end:
         if lines[index].strip() in ("", _BEGIN, _END):
             index += 1
