@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum, StrEnum
 
+UNCONFINED = "without a sandbox"
+"""The revision of a command that nothing confines."""
+
 
 class Category(StrEnum):
     READ = "read"
@@ -48,7 +51,7 @@ class Action:
     caution: str | None = None
     """A reason, known only to the tool, why a person has to agree."""
     revision: str = ""
-    """A digest of an external tool's definition. Grants lapse when it changes."""
+    """A digest of an external tool's definition, or `UNCONFINED`. A grant holds for one only."""
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -38,4 +38,7 @@ class Grant:
         return self == self.narrowest(action)
 
     def __str__(self) -> str:
-        return f"{self.category} {self.subject}"
+        text = f"{self.category} {self.subject}"
+        if self.category is Category.COMMAND:
+            return f"{text} ({', '.join(filter(None, ['in any folder', self.revision]))})"
+        return text

@@ -11,6 +11,7 @@ import anyio
 from pydantic import Field, field_validator
 
 from harness_policy import Action, Category, Decision
+from harness_policy.actions import UNCONFINED
 from harness_tools.commands.argv import as_seen_from_root, locate, refuse_shell_syntax, right_form
 from harness_tools.commands.jobs import Command, Jobs
 from harness_tools.errors import ToolError
@@ -53,7 +54,10 @@ class Run(Call):
         refuse_shell_syntax(argv, root / self._cwd, self._search_path)
         if (self._cwd, argv) not in checks:
             argv = as_seen_from_root(argv, root, self._cwd)
-        self.actions = [Action(Category.COMMAND, context.tool, argv=argv, cwd=self._cwd)]
+        revision = "" if jobs.sandbox.active else UNCONFINED
+        self.actions = [
+            Action(Category.COMMAND, context.tool, argv=argv, cwd=self._cwd, revision=revision)
+        ]
         # A caller whose timeout fits the budget counts on an outcome, even after a slow approval.
         budget_s = context.deadline - anyio.current_time()
         self._must_end = not arguments.background and (arguments.timeout_s or math.inf) <= budget_s
