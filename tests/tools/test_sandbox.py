@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -10,11 +12,12 @@ from pathlib import Path
 import anyio
 import pytest
 
-from harness_bridge import BridgeError
+from harness_bridge import Answer, BridgeError
 from harness_bridge.locations import state_folder
 from harness_policy import load_policy
 from harness_tools.process import run_program
 from harness_tools.sandbox import find_mechanism, hide_folders, open_sandbox
+from tests.support.approvals import Person
 from tests.support.commands import (
     any_command,
     database,
@@ -431,3 +434,34 @@ async def test_the_environment_that_the_bridge_runs_from_is_protected(project, m
     async with project.agent("coding") as agent:
         planted = "api/.venv/lib/site-packages/new.pth"
         assert "(bridge)" in await agent.fails("denied", "fs_write", path=planted, content="")
+
+
+async def test_what_the_user_moves_during_a_command_is_not_taken_for_new(project):
+    project.commit({"lib/.vscode/settings.json": "mine", "lib/a": ""})
+    project.git("init", "lib")
+    async with project.agent(any_command(project)) as agent:
+        job = job_of(await agent.ok("cmd_run", argv=["sleep", "60"], background=True))
+        (project.root / "lib").rename(project.root / "core")
+        assert "byte store" not in await agent.ok("cmd_stop", id=job)
+    assert project.read("core/.vscode/settings.json") == "mine"
+    assert "[core]" in project.read("core/.git/config")
+
+
+async def test_the_user_hears_of_what_is_taken_when_the_model_no_longer_listens(project, caplog):
+    async with project.agent(any_command(project)) as agent:
+        await agent.ok("cmd_run", argv=["sleep", "60"], background=True)
+        project.write({".idea/workspace.xml": "mine"})
+    (advice,) = re.findall(r"`harness (undo .*)`", caplog.text)
+    project.harness(*shlex.split(advice))
+    assert project.read(".idea/workspace.xml") == "mine"
+
+
+async def test_a_grant_that_was_given_in_a_sandbox_does_not_hold_without_one(project):
+    person = Person(Answer.allow("always"))
+    async with project.agent("coding", approver=person) as agent:
+        await agent.ok("cmd_run", argv=["true"])
+    assert person.requests[0].remembers == ("command true (in any folder)",)
+    async with project.agent("coding") as agent:
+        await agent.ok("cmd_run", argv=["true"])
+    async with project.agent(project.policy('extends = "coding"\nsandbox.mode = "off"')) as agent:
+        assert "needs approval" in await agent.fails("denied", "cmd_run", argv=["true"])

@@ -1,6 +1,8 @@
 """Takes away the self-running files that a command made. No mount can forbid a new name."""
 
+import logging
 import os
+import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -10,6 +12,8 @@ from harness_tools.commands.tracking.watch import Finding, Watch
 from harness_tools.errors import ToolError
 from harness_tools.workspace import Workspace
 from harness_tools.writer import write
+
+logger = logging.getLogger(__name__)
 
 # All by which a new repository can name a program. Its history may stay.
 _OF_A_REPOSITORY = ("config", "config.worktree", "commondir", "hooks", "modules")
@@ -30,9 +34,20 @@ def quarantine(workspace: Workspace, watch: Watch, path: str, spared: Collection
     try:
         if changes:
             write(workspace, _Quarantining(watch.journal), changes)
-            watch.note(Finding.QUARANTINED, [f"{path}/config"] if is_repository else [path])
+            watch.note(Finding.QUARANTINED, starts[:1])
+            _tell_the_user([c.path for c in changes if c.path in starts])
     except ToolError:
         watch.note(Finding.NOT_QUARANTINED, [path])
+
+
+def _tell_the_user(taken: Sequence[str]) -> None:
+    """It may have been theirs, and at the end of a turn the model reads no more results."""
+    options = [shlex.quote(f"--path={p}") if p.isprintable() else f"--path={p!a}" for p in taken]
+    logger.warning(
+        "Something that runs by itself appeared during a command, and was taken away. "
+        "If you want it, `%s` brings it back.",
+        " ".join(["harness undo", *options]),
+    )
 
 
 def _is_folder(workspace: Workspace, path: str) -> bool:

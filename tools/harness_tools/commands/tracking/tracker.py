@@ -18,7 +18,7 @@ from harness_tools.commands.tracking.copies import Copies, Copy
 from harness_tools.commands.tracking.difference import Snapshot
 from harness_tools.commands.tracking.quarantine import quarantine
 from harness_tools.commands.tracking.survey import Survey, Surveyor
-from harness_tools.commands.tracking.watch import Finding, Watch
+from harness_tools.commands.tracking.watch import Finding, Watch, inode
 from harness_tools.commands.tracking.witness import Witness
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import Tree
@@ -39,6 +39,8 @@ class Tracker:
         """What the file tools have written since the baseline."""
         self._first_tree = self._baseline.survey.tree
         """From when no command was running. Guarded paths that it lacks are new."""
+        self._first_guarded: set[tuple[str, int | None]] = set()
+        """The name and inode of each of its guarded paths, by which a moved one is known."""
         self._spared: set[str] = set()
         """New paths that are known not to be a command's."""
         self._turn = anyio.Lock(fast_acquire=True)
@@ -109,6 +111,9 @@ class Tracker:
         with watch.journal.lock():
             self._baseline = Snapshot(survey, self._copy({*survey.loose, *self._written}))
             self._first_tree, self._spared, self._written = survey.tree, set(self._written), {}
+            self._first_guarded = {
+                self._identity(path) for path, link in survey.tree.guarded.items() if link is None
+            }
 
     async def _advance(self, watch: Watch) -> None:
         old, new = self._baseline, await self._surveyor.survey(at_rest=False)
@@ -137,11 +142,15 @@ class Tracker:
 
     def _quarantine(self, watch: Watch, tree: Tree) -> None:
         for path, _ in tree.guarded.items() - self._first_tree.guarded.items():
-            if self._is_in_reach(path):
+            # Only somebody outside the sandbox can move a folder that holds a guarded path.
+            if self._is_in_reach(path) and self._identity(path) not in self._first_guarded:
                 quarantine(self._workspace, watch, path, list(self._spared))
         locked = tree.unreadable - self._first_tree.unreadable
         root = self._workspace.root
         watch.note(Finding.LOCKED, (f or "." for f in locked if os.path.exists(root / f)))
+
+    def _identity(self, path: str) -> tuple[str, int | None]:
+        return os.path.basename(path), inode(self._workspace.root / path)
 
     def _is_in_reach(self, path: str) -> bool:
         """What no running command could have changed is somebody else's work."""

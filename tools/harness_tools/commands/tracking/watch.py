@@ -19,7 +19,8 @@ class Finding(Enum):
     UNRECORDED = "Undo does not cover: {}."
     QUARANTINED = (
         "Moved to the byte store, because a command may not create files that run by themselves: "
-        "{}. Write such a file with fs_write, which asks the user."
+        "{}. Write such a file with fs_write, which asks the user. If the user made it, tell them "
+        "that `harness undo --path` brings it back."
     )
     NOT_QUARANTINED = "These run by themselves and could not be taken away: {}. Tell the user."
     LOCKED = (
@@ -41,7 +42,7 @@ class Watch:
     def confine(self, view: View, root: Path) -> None:
         inside = f"{root}/"
         self._sealed = {
-            place: _inode(place)
+            place: inode(place)
             for place, access in view.places.items()
             if access is not Access.WRITABLE and f"{place}/".startswith(inside)
         }
@@ -52,7 +53,7 @@ class Watch:
             return True
         place = next(place for place in (path, *path.parents) if place in self.view.places)
         # Replacing a path from outside lifts its mount.
-        return not self._sealed.get(place) or self._sealed[place] != _inode(place)
+        return not self._sealed.get(place) or self._sealed[place] != inode(place)
 
     def note(self, finding: Finding, paths: Iterable[str]) -> None:
         self._paths[finding].update(paths)
@@ -65,7 +66,7 @@ class Watch:
         return [f"[{line}]" for line in lines]
 
 
-def _inode(path: Path) -> int | None:
+def inode(path: Path) -> int | None:
     try:
         return os.lstat(path).st_ino
     except OSError:
