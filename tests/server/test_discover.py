@@ -11,6 +11,7 @@ from harness_bridge import discover
 from harness_bridge.discovery import installed
 from harness_bridge.testing import ScriptedModel
 from tests.support import cursor_agent, harnesses
+from tests.support.commands import needs_sandbox
 
 
 def by_id(project):
@@ -99,6 +100,7 @@ def doctor(project, *flags, exits=0):
     return {finding["name"]: finding for finding in findings}
 
 
+@needs_sandbox
 def test_doctor_finds_a_sound_set_up_sound(project):
     project.commit({".env.example": "KEY="})
     findings = doctor(project)
