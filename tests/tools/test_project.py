@@ -10,6 +10,7 @@ from harness_bridge.skills import skills
 from harness_tools.project.checks import detect_checks
 from harness_tools.workspace import Workspace
 from tests.support.commands import needs_sandbox
+from tests.support.project import Project
 
 
 def package(**scripts):
@@ -186,3 +187,19 @@ async def test_a_skill_is_loaded_and_grants_nothing(project, home):
         ]:
             await agent.fails(code, "project_skill", name=name, resource=resource)
         await agent.fails("denied", "cmd_run", argv=["bash"])
+
+
+async def test_a_users_skill_loads_when_its_file_is_a_link_into_their_dotfiles(project, home):
+    folder, dotfiles = home / ".claude/skills/tidy", Project(home / "dotfiles")
+    dotfiles.write({"tidy.md": "---\nname: tidy\n---\nSweep first.", "diary.md": "Mine."})
+    folder.mkdir(parents=True)
+    (folder / "SKILL.md").symlink_to(dotfiles.root / "tidy.md")
+    (folder / "more.md").symlink_to(dotfiles.root / "diary.md")
+    async with project.agent() as agent:
+        assert "tidy (user" in await agent.ok("project_inspect")
+        assert (await agent.ok("project_skill", name="tidy")).endswith("Sweep first.")
+        await agent.fails("outside_root", "project_skill", name="tidy", resource="more.md")
+        (project.root / "hop").symlink_to(dotfiles.root / "tidy.md")
+        (folder / "SKILL.md").unlink()
+        (folder / "SKILL.md").symlink_to(project.root / "hop")
+        await agent.fails("outside_root", "project_skill", name="tidy")

@@ -118,9 +118,11 @@ class LoadSkill(Call):
         skill = next((skill for skill in skills if skill.name == name), None)
         if skill is None:
             raise ToolError("not_found", f"There is no skill {name!r}. project_inspect lists them.")
-        self._folder = Workspace(skill.path)
+        self._skill, self._folder, wanted = skill.path, Workspace(skill.path), resource
+        if resource == SKILL_FILE and (real := _linked_by_user(skill, context.workspace.root)):
+            self._folder, wanted = Workspace(real.parent), real.name
         try:
-            self._file = self._folder.resolve(resource)
+            self._file = self._folder.resolve(wanted)
         except ToolError as error:
             raise ToolError(error.code, f"{resource} is no file of the skill {name}.") from None
         if skill.path.is_relative_to(context.workspace.root):
@@ -136,19 +138,31 @@ class LoadSkill(Call):
             data = file.read(4 * PAGE_BYTES)
         if b"\0" in data:
             raise ToolError("invalid", f"{self._file.path} is not text, so it cannot be shown.")
-        heading = f"[{self._folder.root / self._file.path}. A skill permits nothing by itself."
-        if self._file.path == SKILL_FILE and (others := self._resources()):
+        resource = os.path.normpath(self._arguments.resource)
+        heading = f"[{self._skill / resource}. A skill permits nothing by itself."
+        if resource == SKILL_FILE and (others := self._resources()):
             heading += f" Its resources: {clip(', '.join(others), 1000)}."
         return Result(f"{heading}]\n{data.decode('utf-8-sig', 'replace')}")
 
     def _resources(self) -> list[str]:
-        return list(islice(filter(self._may_name, _files(self._folder.root)), _MAX_RESOURCES_NAMED))
+        return list(islice(filter(self._may_name, _files(self._skill)), _MAX_RESOURCES_NAMED))
 
     def _may_name(self, name: str) -> bool:
-        path, root = self._folder.root / name, self._context.workspace.root
+        path, root = self._skill / name, self._context.workspace.root
         if path.is_relative_to(root):
             return self._context.may_read(str(path.relative_to(root)))
         return not self._project.policy.guards.is_secret(name)
+
+
+def _linked_by_user(skill: Skill, root: Path) -> Path | None:
+    """Dotfile managers link single files. None if the way leads through the workspace."""
+    path = skill.path / SKILL_FILE
+    while os.path.isfile(path) and not path.is_relative_to(root):  # false for a loop of links
+        if not path.is_symlink():
+            return path
+        path = path.parent / path.readlink()
+        path = path.parent.resolve() / path.name
+    return None
 
 
 def _files(folder: Path) -> Iterator[str]:
