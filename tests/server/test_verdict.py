@@ -3,6 +3,7 @@
 import json
 import math
 
+import jsonschema
 import pytest
 
 from harness_bridge import Bridge, BridgeError, Require
@@ -100,6 +101,17 @@ def test_a_schema_gives_validated_output(project, harness):
         )
     assert "output.bugs: 'two' is not of type 'integer'" in model.requests[-1].results[0]
     assert harnesses.events_of(done)[-1]["output"] == {"bugs": 2}
+
+
+async def test_a_recursive_schema_is_offered_as_it_is_enforced(project, claude):
+    tree = {"type": "object", "properties": {"inner": {"$ref": "#"}}, "additionalProperties": False}
+    arguments = {"output": {"inner": {"inner": {}}}}
+    claude.extend([Call("run_finish", arguments)])
+    async with Bridge(project.root, policy="read-only") as bridge:
+        result = await (await bridge.start("claude", "Nest.", schema=tree)).result()
+    assert result.output == arguments["output"]
+    (offered,) = [t for t in claude.requests[0].body["tools"] if t["name"].endswith("run_finish")]
+    jsonschema.validate(arguments, offered["input_schema"])
 
 
 async def test_no_output_fails_the_turn(project, claude):

@@ -13,6 +13,8 @@ from harness_tools.errors import ToolError
 from harness_tools.results import Result
 from harness_tools.tool import Arguments, Call, Context, Tool
 
+_SHARED = ("$defs", "definitions")
+
 
 class AskArguments(Arguments):
     question: str = Field(min_length=1, max_length=4_000)
@@ -44,6 +46,20 @@ class FinishArguments(Arguments):
     output: Any
 
 
+def _below_output(node: Any) -> Any:
+    """A schema whose references to its own parts hold when it is the argument `output`."""
+    if isinstance(node, list):
+        return [_below_output(child) for child in node]
+    if not isinstance(node, dict):
+        return node
+    moved = {key: _below_output(child) for key, child in node.items()}
+    if isinstance(reference := node.get("$ref"), str):
+        top, *way = reference.split("/")
+        if top == "#" and not (way and way[0] in _SHARED):
+            moved["$ref"] = "/".join(["#/properties/output", *way])
+    return moved
+
+
 class Output:
     """Collects a turn's structured output through a tool, which works on every harness."""
 
@@ -58,7 +74,8 @@ class Output:
         self.given = False
         self.value: Any = None
         # References begin at the top, so what they point to moves there.
-        shared = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
+        schema = _below_output(dict(schema))
+        shared = {key: schema[key] for key in _SHARED if key in schema}
         own = {key: schema[key] for key in schema if key not in (*shared, "$schema", "$id")}
         self.tool = Tool(
             "run_finish",
