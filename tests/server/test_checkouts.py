@@ -1,5 +1,6 @@
 """Runs in a worktree or a clone, which leave the user's checkout alone."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,18 @@ def test_a_root_that_is_a_subfolder(project, claude):
     start, *_ = events_of(project.harness(*RUN, "--worktree", "--root", "lib", "--json"))
     assert start["root"].endswith("/lib")
     assert (Path(start["root"]) / "calc.py").read_text() == FIXED
+
+
+@pytest.mark.parametrize("folder", [".", "my lib"])
+def test_the_printed_commands_apply_and_discard_a_worktree(project, claude, folder):
+    project.commit({f"{folder}/{name}": text for name, text in calc.FILES.items()})
+    claude.extend([READ, FIX])
+    lines = project.harness(*RUN, "--worktree", cwd=project.root / folder).stdout.splitlines()
+    for label in ("Apply ", "! git worktree"):
+        (line,) = [line for line in lines if line.startswith(label)]
+        subprocess.run(["sh", "-c", line.partition(" ")[2]], cwd=project.root / folder, check=True)
+    assert project.read(f"{folder}/calc.py") == FIXED
+    assert project.git("branch") == "* main\n"
 
 
 def test_a_worktree_needs_a_commit(project):

@@ -7,6 +7,7 @@ a margin, also where it wraps, so it cannot pass for a call, a prompt or a summa
 import json
 import shlex
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -43,6 +44,8 @@ class LiveView:
         self._console, self._queued = console, queued
         self._harness: str | None = None
         self._usage: events.Usage | None = None
+        self._root = Path()
+        self._apply: str | None = None
         self._calls: dict[int, str] = {}
         self._diffs: dict[int, list[str]] = {}
         self._previewed: set[int] = set()
@@ -51,6 +54,7 @@ class LiveView:
         match event:
             case events.RunStarted():
                 self._harness, self._usage = event.harness, None
+                self._root, self._apply = Path(event.root), None
                 self._line("Run ", f"{event.run} in {event.root}, under {event.policy}", "dim")
                 for notice in event.notices:
                     self._line("! ", notice, "yellow")
@@ -85,6 +89,13 @@ class LiveView:
                     self._quote("\n".join(event.output.rstrip().split("\n")[-_MAX_CHECK_LINES:]))
             case events.Usage():
                 self._usage = event
+            case events.RunDiff() if event.diff:
+                from harness_bridge.runs.checkouts import subfolder  # `harness log` needs no git
+
+                # Without --directory, git would pass over a subfolder's patch in silence.
+                folder = subfolder(self._root)
+                below = [f"--directory={folder}"] if folder.parts else []
+                self._apply = one_line(shlex.join(["git", "apply", *below]))
             case events.RunFinished():
                 self._summarise(event)
 
@@ -109,6 +120,8 @@ class LiveView:
             turn = f" --turn {end.turn}" if end.turn > 1 else ""
             self._command("Review   ", f"harness diff {end.run}")
             self._command("Undo     ", f"harness undo {end.run}{turn}")
+        if self._apply:
+            self._command("Apply    ", f"harness diff {end.run} | {self._apply}")
         if self._harness and (self._usage or end.changed_files or not end.error):
             self._command("Resume   ", f"harness run {self._harness} --resume {end.run} PROMPT")
 

@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import shlex
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,6 +23,11 @@ _HOLDS_CREDENTIALS = re.compile(r"(?!ssh://)\w[\w+]*://[^/]*@|(ssh://)?[^/@:]*:[
 
 def is_ours(root: Path) -> bool:
     return root.is_relative_to(locations.state_folder() / "checkouts")
+
+
+def subfolder(root: Path) -> Path:
+    """Where in one of our checkouts a run's root lies."""
+    return Path(*root.relative_to(locations.state_folder() / "checkouts").parts[1:])
 
 
 def _new_place() -> Path:
@@ -79,8 +83,11 @@ async def add_worktree(checkout: Workspace) -> tuple[Workspace, list[str]]:
             f"A worktree needs a git repository in which the root is committed. {error.message}"
         ) from None
     worktree = Workspace(place / prefix)
-    clean_up = f"git worktree remove --force {shlex.quote(str(place))} && git branch -d {branch}"
-    notices = [f"The run works on branch {branch}. To discard it: {clean_up}"]
+    notices = [
+        f"The run works on branch {branch}. To discard it:",
+        # By its last name, which git accepts, so that the line is not folded and can be copied.
+        f"git worktree remove -f {place.name} && git branch -d {branch}",
+    ]
     if is_dirty:
         notices.append("Your uncommitted changes are not in the worktree.")
     if missing := sorted(set(_left_behind(checkout, worktree))):
