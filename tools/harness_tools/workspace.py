@@ -97,7 +97,7 @@ class Workspace:
         descriptor = os.open(self.root, _FOLDER)
         try:
             for folder in folders:
-                outer, descriptor = descriptor, os.open(folder, _FOLDER, dir_fd=descriptor)
+                outer, descriptor = descriptor, _open_folder(folder, descriptor)
                 os.close(outer)
             yield descriptor, name
         finally:
@@ -156,6 +156,14 @@ class Workspace:
             return None
         except OSError as error:
             raise file_error(path, error) from None
+
+
+def _open_folder(name: str, parent: int) -> int:
+    try:
+        return os.open(name, _FOLDER, dir_fd=parent)
+    except PermissionError:
+        # Linux can pass through a folder that may be entered but not listed.
+        return os.open(name, _FOLDER | getattr(os, "O_PATH", 0), dir_fd=parent)
 
 
 def _open_file(folder: int, name: str, status: os.stat_result, path: str) -> BinaryIO:

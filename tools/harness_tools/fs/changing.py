@@ -1,6 +1,7 @@
 """What all calls that change files have in common."""
 
 import hashlib
+import os
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
 
@@ -66,7 +67,7 @@ class ChangingCall(Call):
                 if self._refuse_credentials:
                     self._check_for_credentials(change, change.after)
                 if change.before:
-                    self._note_hard_links(change.path)
+                    self._note_what_is_lost(change.path)
         self._report = "\n".join([self.report(), *self.draft.notes[:_REPORTED_FILES]])
         if (more := len(self.draft.notes) - _REPORTED_FILES) > 0:
             self._report += f"\n[And {count(more, 'more note')}.]"
@@ -85,7 +86,7 @@ class ChangingCall(Call):
                 "writes.refuse_credentials forbids. Read it from the environment instead.",
             )
 
-    def _note_hard_links(self, path: str) -> None:
+    def _note_what_is_lost(self, path: str) -> None:
         # Writing in place would also change files that the policy was never asked about.
         status = self.context.workspace.status(path)
         if status and status.st_nlink > 1:
@@ -93,6 +94,8 @@ class ChangingCall(Call):
                 f"{path} had {count(status.st_nlink - 1, 'other hard link')}. "
                 "Only this name gets the new content."
             )
+        if status and os.geteuid() not in (0, status.st_uid):
+            self.draft.notes.append(f"{path} was another user's. Replacing it makes it yours.")
 
     def report(self) -> str:
         """What the model is told. It holds line numbers, and no content."""
