@@ -63,7 +63,9 @@ def _at_root(ledger: Ledger, run_id: str, dry_run: bool) -> Iterator[tuple[Works
             recover(workspace, journal)
         yield workspace, journal
     except ToolError as error:
-        raise RefusalError(error.message.removesuffix(" Tell the user.")) from None
+        raise RefusalError(
+            error.message.replace("Tell the user.", "Mend that, then try again.")
+        ) from None
 
 
 def _without_conflict(plan: Plan, advice: str) -> Plan:

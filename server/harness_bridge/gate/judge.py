@@ -89,4 +89,5 @@ class Judge:
         """What to offer a model in place of a command that was denied."""
         rules = [rule for rule in self.policy.base.rules if rule.decision.verdict < Verdict.DENY]
         named = [pattern for rule in rules for pattern in rule.table.commands or ()]
-        return named + [shlex.join(check.argv) for check in self.runnable_checks()]
+        checks = [shlex.join(check.argv) for check in self.runnable_checks()]
+        return list(dict.fromkeys(named + checks))

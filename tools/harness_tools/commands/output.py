@@ -1,6 +1,5 @@
 """What a command prints: its beginning on disk, its end in memory, and a count of the rest."""
 
-import os
 import re
 import tempfile
 from contextlib import suppress
@@ -20,8 +19,9 @@ class Output:
     def __init__(self, folder: Path, job: int) -> None:
         self.size = 0
         self._job, self._stored, self._tail = job, 0, b""
-        # It has no name, so nobody else can open it and nothing is left if we are killed.
-        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        # It has no name, so nobody else can open it and nothing is left if we are killed. Short
+        # output stays in memory, so that the commands we remember hold no descriptor.
+        self._file = tempfile.SpooledTemporaryFile(_ROOM_BYTES, dir=folder, buffering=0)  # noqa: SIM115
 
     def close(self) -> None:
         self._file.close()
@@ -29,6 +29,7 @@ class Output:
     def add(self, chunk: bytes) -> None:
         if self._stored == self.size < KEPT_BYTES:
             with suppress(OSError):  # a full disk ends the stored part early, which is stated
+                self._file.seek(self._stored)
                 self._stored += self._file.write(chunk[: KEPT_BYTES - self._stored])
         self.size += len(chunk)
         self._tail = (self._tail + chunk)[-_ROOM_BYTES:]
@@ -67,7 +68,8 @@ class Output:
     def _read(self, start: int, length: int) -> bytes:
         if (into_tail := start - (self.size - len(self._tail))) >= 0:
             return self._tail[into_tail : into_tail + length]
-        return os.pread(self._file.fileno(), length, start)
+        self._file.seek(start)
+        return self._file.read(length)
 
 
 def _fit(data: bytes, share: float, *, from_end: bool = False) -> bytes:
