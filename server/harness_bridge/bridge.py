@@ -10,10 +10,10 @@ from typing import Any, Literal, Self
 
 from harness_bridge.approvals.requests import Approver
 from harness_bridge.arguments import expect, expect_seconds
+from harness_bridge.budget import DEFAULT_BUDGET_S
 from harness_bridge.discovery.installed import manifest_of
 from harness_bridge.errors import BridgeError
 from harness_bridge.extensions.host import HostTool
-from harness_bridge.gate.gate import DEFAULT_BUDGET_S
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.checkouts import add_worktree, is_ours

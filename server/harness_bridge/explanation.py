@@ -7,8 +7,9 @@ from typing import Any
 
 import anyio
 
+from harness_bridge.budget import DEFAULT_BUDGET_S
 from harness_bridge.errors import BridgeError
-from harness_bridge.gate.gate import DEFAULT_BUDGET_S, Caller
+from harness_bridge.gate import Caller
 from harness_bridge.gate.judge import Judge
 from harness_bridge.ledger.changes import CallJournal
 from harness_bridge.ledger.runs import RunRecord

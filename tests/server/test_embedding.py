@@ -3,17 +3,22 @@
 import logging
 import os
 import signal
+import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 import httpx2
 import pytest
+from mcp import Client
+from mcp.client.oauth import BearerAuth
 
 from harness_bridge import Answer, Bridge, BridgeError, Require, Scope, clone, events
 from harness_bridge.testing import Call, Say, ScriptedModel, Stall
 from tests.support import harnesses
 from tests.support.calc import BUGGY, FIX, FIXED, READ, edit
+from tests.support.project import HARNESS
 
 
 def children():
@@ -214,3 +219,39 @@ def tokens_below(pid):
                 yield from tokens_below(child)
         except OSError:  # it ended meanwhile
             continue
+
+
+def test_a_policy_narrowed_by_a_turn_that_was_killed_stays_narrow(buggy, claude):
+    done = buggy.harness("run", "claude", "Look.", "--policy", "coding", "--json")
+    resume = ["run", "claude", "Go on.", "--json", "--resume", harnesses.events_of(done)[0]["run"]]
+    claude.extend([Stall()])
+    argv = [HARNESS, *resume, "--policy", "read-only"]
+    with subprocess.Popen(argv, cwd=buggy.root, stdout=subprocess.DEVNULL) as narrowed:
+        harnesses.wait_until(lambda: len(claude.requests) == 2)
+        narrowed.kill()
+    assert harnesses.events_of(buggy.harness(*resume))[0]["policy"] == "preset read-only"
+
+
+async def test_serving_ends_quietly_with_a_call_in_flight(project, caplog):
+    asked = anyio.Event()
+
+    async def never(request):
+        asked.set()
+        await anyio.sleep_forever()
+
+    async def call(endpoint):
+        with suppress(Exception):  # its server goes away
+            async with Client(
+                endpoint.url, auth=BearerAuth(endpoint.token), mode="legacy"
+            ) as client:
+                await client.call_tool("fs_write", {"path": "a.txt", "content": "x"})
+
+    async with anyio.create_task_group() as tasks:
+        async with Bridge(project.root, approver=never) as bridge, bridge.serve() as endpoint:
+            tasks.start_soon(call, endpoint)
+            await asked.wait()
+        tasks.cancel_scope.cancel()
+    assert [
+        record.message for record in caplog.records if not record.name.startswith("mcp.client")
+    ] == []
+    assert [call["outcome"] for call in project.json("log")] == ["cancelled"]

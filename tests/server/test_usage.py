@@ -23,6 +23,8 @@ from tests.support.project import HARNESS
         ("run claude --policy ./", ["file:./"]),
         ("run claude --root ", ["dir:"]),
         ("run claude --approvals q", ["queue"]),
+        ("serve --h", ["--http", "--help"]),
+        ("demo --h", ["--help"]),
         ("verify c", ["claude", "codex", "cursor"]),
         ("detach o", ["opencode"]),
     ],

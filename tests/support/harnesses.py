@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 
 from harness_bridge import locations
+from harness_bridge.locks import locked
 from tests.support.project import CHECKOUT, HARNESS
 
 KEY = "made-up-key"
@@ -105,7 +105,8 @@ def recall_verification(harness):
     """Really verify the program once in a session, and give this test what that remembered."""
     session = Path.home().parents[1]
     shared = (session.parent if "PYTEST_XDIST_WORKER" in os.environ else session) / "verified"
-    with FileLock(shared / f"{harness}.lock"):
+    shared.mkdir(exist_ok=True)
+    with locked(shared / f"{harness}.lock", wait_s=150):
         if not (shared / harness).exists():
             env = os.environ | {"HARNESS_BRIDGE_STATE_DIR": str(shared / harness)}
             subprocess.run([HARNESS, "verify", harness], env=env, cwd=shared, check=True)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness_bridge.cli.loading import preload_server
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.version import __version__
 
@@ -49,7 +48,6 @@ _SECTIONS = {
     },
 }
 _COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
-_SERVING = ("demo", "serve")
 
 
 class _Commands(click.Group):
@@ -59,8 +57,6 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        if cmd_name in _SERVING:
-            preload_server()
         module = import_module(f"{__name__}.{_COMMANDS[cmd_name][0]}")
         command: click.Command = getattr(module, cmd_name)
         return command

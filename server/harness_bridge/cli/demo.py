@@ -1,130 +1,14 @@
 """harness demo"""
 
-import os
-import shlex
-import sys
-import tempfile
-from contextlib import closing
-from pathlib import Path
-from typing import Any
-
-import anyio
 import click
-from mcp import Client
-from mcp.client.oauth import BearerAuth
-from mcp_types import TextContent
-from rich.console import Console
-from rich.text import Text
 
-from harness_bridge import Answer, Bridge, Request
-from harness_bridge.cli.live import describe_call
-from harness_bridge.cli.log import show_calls
-from harness_bridge.cli.prompt import show_request
-from harness_bridge.cli.terminal import open_console, quoted
-from harness_bridge.errors import BridgeError, RefusalError
-from harness_bridge.ledger import Ledger
-from harness_tools.process import find_program, run_program
-
-_PYTHON = Path(sys.executable)
-_TESTS = {"argv": [_PYTHON.name, "-B", "-m", "unittest", "-q"]}
-_FIX = {"edits": [{"path": "cart.py", "old": "price + quantity", "new": "price * quantity"}]}
-
-_FILES = {
-    "cart.py": "def total(items):\n    return sum(price + quantity for price, quantity in items)\n",
-    "test_cart.py": "import unittest\n\nfrom cart import total\n\n\n"
-    "class TotalTest(unittest.TestCase):\n"
-    "    def test_total(self):\n        self.assertEqual(total([(5, 2), (3, 1)]), 13)\n",
-    ".env": "PAYMENT_KEY=made-up-for-the-demo\n",
-    ".gitignore": ".env\n",
-}
-_POLICY = f"""\
-version = 1
-extends = "ask"
-
-[[allow]]
-commands = ["{shlex.join(_TESTS["argv"])}"]
-"""
-
-# What is told, the call, and how its result has to begin.
-_STORY: list[tuple[str, str, dict[str, Any], str]] = [
-    ("The agent looks for the bug.", "fs_search", {"pattern": "def total"}, "cart.py"),
-    ("It tries to edit a file that it has not read.", "fs_edit", _FIX, "error[not_read]"),
-    ("It tries to read a secret.", "fs_read", {"path": ".env"}, "error[denied]"),
-    ("It reads the file.", "fs_read", {"path": "cart.py"}, ""),
-    ("Now it may edit, and the policy asks first.", "fs_edit", _FIX, ""),
-    ("It runs the tests, which the policy allows.", "cmd_run", _TESTS, ""),
-]
+from harness_bridge.cli.loading import preload_server
 
 
 @click.command()
 def demo() -> None:
     """Watch a scripted agent fix a bug through the bridge. Needs no login, network or harness."""
-    with tempfile.TemporaryDirectory(prefix="harness-demo-") as folder:
-        scratch = Path(folder).resolve()
-        # The user's own ledger and policy play no part, and no proxy is asked for loopback.
-        os.environ["HARNESS_BRIDGE_STATE_DIR"] = str(scratch / "state")
-        os.environ["HARNESS_BRIDGE_CONFIG_DIR"] = str(scratch / "config")
-        os.environ["PATH"] = f"{_PYTHON.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-        os.environ["no_proxy"] = "127.0.0.1"
-        anyio.run(_tell, scratch, open_console())
+    preload_server()
+    from harness_bridge.cli.story import play
 
-
-async def _tell(scratch: Path, console: Console) -> None:
-    async def approve(request: Request) -> Answer:
-        show_request(console, request)
-        console.print("  The demo answers yes for you.", style="bold")
-        return Answer.allow(by="the demo")
-
-    root, policy = await _make_repository(scratch / "shop"), scratch / "policy.toml"
-    policy.write_text(_POLICY)
-    console.print("The agent in this demo is scripted: no model is involved.", style="bold")
-    console.print("The server, MCP, the policy and the repository are real. The policy is:")
-    console.print(quoted(_POLICY))
-    async with (
-        Bridge(root, policy=policy, approver=approve) as bridge,
-        bridge.serve() as endpoint,
-        Client(endpoint.url, auth=BearerAuth(endpoint.token)) as agent,
-    ):
-        surprises = [await _show_step(console, agent, n, *step) for n, step in enumerate(_STORY, 1)]
-    console.print("\nEvery call is in the log, with what decided it.", style="bold")
-    with closing(Ledger(scratch / "state")) as ledger:
-        show_calls(console, ledger.calls.of_run(endpoint.run))
-    if any(surprises):
-        raise RefusalError("A step did not go as scripted. `harness doctor` may tell why.")
-    console.print('\nNext, in a project of yours: harness run claude "Fix the failing test"')
-
-
-async def _show_step(
-    console: Console,
-    agent: Client,
-    number: int,
-    told: str,
-    tool: str,
-    arguments: dict[str, Any],
-    expected: str,
-) -> bool:
-    """Returns whether the result was a surprise."""
-    console.print(f"\n{number}. {told}", style="bold")
-    result = await agent.call_tool(tool, arguments)
-    text = "".join(block.text for block in result.content if isinstance(block, TextContent))
-    mark = ("✗ ", "red") if result.is_error else ("✓ ", "green")
-    console.print(Text.assemble(mark, describe_call(tool, arguments)))
-    console.print(quoted(text))
-    return result.is_error != expected.startswith("error") or not text.startswith(expected)
-
-
-async def _make_repository(root: Path) -> Path:
-    root.mkdir()
-    for name, text in _FILES.items():
-        (root / name).write_text(text)
-    git = find_program("git", root)
-    if git is None:
-        raise BridgeError("The demo needs git. Install it, then try again.")
-    identity = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"]
-    for arguments in (
-        ["init", "-b", "main"],
-        ["add", "."],
-        [*identity, "commit", "-m", "Add a cart"],
-    ):
-        await run_program([git, *arguments], cwd=root, env={"GIT_CONFIG_NOSYSTEM": "1"})
-    return root
+    play()

@@ -26,7 +26,6 @@ from harness_tools.stamps import Stamps
 from harness_tools.tool import Call, Context, Tool
 from harness_tools.workspace import Workspace
 
-DEFAULT_BUDGET_S = 45.0
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 # Tools answer by the deadline on their own. This is how long the gate waits for one that does not.
 _GRACE_S = 3.0

@@ -143,6 +143,11 @@ class Runs:
                 ) from None
             yield
 
+    def remember(self, record: RunRecord) -> None:
+        """Store the memory now, for the case that the turn never reaches its end."""
+        update = "UPDATE runs SET memory = ? WHERE id = ?"
+        self._database.execute(update, (json.dumps(record.memory), record.id))
+
     def finish_turn(self, record: RunRecord, status: str) -> None:
         with self._database.transaction():
             self._database.execute(

@@ -45,17 +45,34 @@ async def serve_http(server: Server[Any]) -> AsyncIterator[Address]:
             session_idle_timeout=None,
         )
 
+        managing = anyio.CancelScope(shield=True)
+
         async def manage(*, task_status: anyio.abc.TaskStatus[None]) -> None:
-            async with sessions.run():
-                task_status.started()
-                await anyio.sleep_forever()
+            with managing:
+                async with sessions.run():
+                    task_status.started()
+                    await anyio.sleep_forever()
 
         async with (
             _listening(listener, _Door(sessions, address.token)),
             background_tasks() as tasks,
         ):
-            await tasks.start(manage)
-            yield address
+            try:
+                await tasks.start(manage)
+                yield address
+            finally:
+                await _end_sessions(sessions)
+                managing.cancel()
+
+
+async def _end_sessions(sessions: StreamableHTTPSessionManager) -> None:
+    """Cancelled with a call in flight, a session would block for a second, and log that.
+
+    The SDK has no public way to end one. If its own goes away, only the delay comes back.
+    """
+    with anyio.move_on_after(1, shield=True):
+        for transport in list(getattr(sessions, "_server_instances", {}).values()):
+            await transport.terminate()
 
 
 @dataclass

@@ -99,6 +99,7 @@ class Run:
         with ExitStack() as stack:
             record = stack.enter_context(ledger.runs.next_turn(self.id))
             self._terms.store(record.memory)
+            ledger.runs.remember(record)
             feed, scope = Feed(), anyio.CancelScope()
             held = stack.pop_all()
         self._feed, self._scope = feed, scope

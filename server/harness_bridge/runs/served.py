@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from harness_bridge.events import Event, RunFinished
+from harness_bridge.events import Event, Failure, RunFinished
 from harness_bridge.gate import Gate
 from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.feed import Feed
@@ -36,9 +36,13 @@ async def served_run(
     ledger = hosting.setting.ledger
     with ledger.runs.next_turn(hosting.new_run(None).id) as record:
         turn, gates = Turn(ledger, record, feed.add), []
+        end = RunFinished(status="finished")
         try:
             async with hosting.gate(turn, budget_s) as gate:
                 gates.append(gate)
                 yield turn, gate
+        except Exception as error:
+            end = RunFinished(status="failed", error=Failure("internal", type(error).__name__))
+            raise
         finally:
-            end_turn(turn, gates, RunFinished(status="finished"))
+            end_turn(turn, gates, end)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 import harness_manifests
+from harness_bridge.locks import LockedError, locked
 from harness_bridge.version import __version__
 
 if TYPE_CHECKING:
@@ -70,20 +71,16 @@ class Dossier:
     @asynccontextmanager
     async def lock(self) -> AsyncIterator[None]:
         """Holds against other tasks and other processes."""
-        from filelock import FileLock, Timeout  # slow to import, and seldom needed
-
         for folder in (self.folder.parents[1], self.folder.parent, self.folder, self.cache):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = FileLock(self.folder / "lock", thread_local=False, mode=0o600)
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=0)
-            except Timeout:
-                await anyio.sleep(_POLL_S)
-        try:
+        with ExitStack() as held:
+            while True:
+                try:
+                    held.enter_context(locked(self.folder / "lock", wait_s=0))
+                    break
+                except LockedError:
+                    await anyio.sleep(_POLL_S)
             yield
-        finally:
-            lock.release()
 
 
 async def dossier_of(program: "InstalledProgram", state: Path) -> Dossier:
