@@ -21,7 +21,7 @@ class Output:
         self._job, self._stored, self._tail = job, 0, b""
         # It has no name, so nobody else can open it and nothing is left if we are killed. Short
         # output stays in memory, so that the commands we remember hold no descriptor.
-        self._file = tempfile.SpooledTemporaryFile(_ROOM_BYTES, dir=folder, buffering=0)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_ROOM_BYTES, dir=str(folder), buffering=0)  # noqa: SIM115
 
     def close(self) -> None:
         self._file.close()
