@@ -9,9 +9,9 @@ from harness_tools.sandbox.seatbelt import Seatbelt, profile
 from harness_tools.sandbox.view import Access, View
 
 PLACES = {
-    Path("/work/app/pkg/.env"): Access.HIDDEN,
-    Path("/work/app/.git"): Access.READ_ONLY,
-    Path("/work/app"): Access.WRITABLE,
+    Path("/srv/app/pkg/.env"): Access.HIDDEN,
+    Path("/srv/app/.git"): Access.READ_ONLY,
+    Path("/srv/app"): Access.WRITABLE,
     Path("/state/cache"): Access.WRITABLE,
     Path("/state"): Access.HIDDEN,
     Path("/private/tmp"): Access.SCRATCH,
@@ -33,17 +33,17 @@ def last_word(text, operation, path):
 @pytest.mark.parametrize(
     ("operation", "path", "verdict"),
     [
-        ("file-write*", "/work/app/pkg/a.py", "allow"),
-        ("file-write*", "/work/app/.git/hooks/x", "deny"),
-        ("file-read-data", "/work/app/.git/HEAD", "allow"),
-        ("file-read-data", "/work/app/pkg/.env", "deny"),
-        ("file-link", "/work/app/pkg/.env", "deny"),
-        ("file-write-unlink", "/work/app/pkg", "deny"),
-        ("file-write-unlink", "/work/app/pkg/a.py", "allow"),
+        ("file-write*", "/srv/app/pkg/a.py", "allow"),
+        ("file-write*", "/srv/app/.git/hooks/x", "deny"),
+        ("file-read-data", "/srv/app/.git/HEAD", "allow"),
+        ("file-read-data", "/srv/app/pkg/.env", "deny"),
+        ("file-link", "/srv/app/pkg/.env", "deny"),
+        ("file-write-unlink", "/srv/app/pkg", "deny"),
+        ("file-write-unlink", "/srv/app/pkg/a.py", "allow"),
         ("file-read-data", "/state/ledger", "deny"),
         ("file-write*", "/state/cache/a", "allow"),
         ("file-write*", "/private/tmp/a", "deny"),
-        ("file-write*", "/work/application", None),
+        ("file-write*", "/srv/application", None),
     ],
 )
 def test_inner_places_come_after_outer_ones(operation, path, verdict):
@@ -66,5 +66,5 @@ def test_a_name_cannot_end_its_string():
 
 
 def test_the_command_follows_the_profile_unchanged():
-    argv = Seatbelt().wrap(["-p", "a b"], View(PLACES), Path("/work/app"), None)
+    argv = Seatbelt().wrap(["-p", "a b"], View(PLACES), Path("/srv/app"), None)
     assert argv[-6:] == ["/usr/bin/sandbox-exec", "-p", profile(View(PLACES)), "--", "-p", "a b"]
