@@ -380,6 +380,21 @@ async def test_a_virtual_environment_under_tmp_works_and_no_link_uncovers_more(p
             await check(agent, cannot=[f"read {tmp_path}/private/a"])
 
 
+@pytest.mark.parametrize("place", [".venv", "../env"])
+async def test_a_script_finds_the_interpreter_that_its_environment_links_to(
+    project, tmp_path, monkeypatch, place
+):
+    programs = (project.root / place / "bin").resolve()
+    for folder in (programs, tmp_path / "base/bin", tmp_path / "base/lib"):
+        folder.mkdir(parents=True)
+    (tmp_path / "base/bin/python").write_text("#!/bin/sh\necho linked")
+    (tmp_path / "base/bin/python").chmod(0o755)
+    (programs / "python").symlink_to(tmp_path / "base/bin/python")
+    monkeypatch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
+    async with project.agent(any_command(project)) as agent:
+        assert (await agent.ok("cmd_run", argv=sh("python -V"))).endswith("\nlinked")
+
+
 async def test_the_user_can_bring_back_what_was_taken_away(project):
     async with project.agent(any_command(project)) as agent:
         await agent.ok("cmd_run", argv=sh("echo wanted > .mcp.json"))

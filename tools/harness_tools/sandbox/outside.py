@@ -81,7 +81,8 @@ def outside_places(
         places |= dict.fromkeys(_secrets_above(root, top, is_secret), Access.HIDDEN)
     hidden = existing([*_CREDENTIALS, *private], root)
     settled = tuple(f"{path}/" for path in (root, *hidden))
-    for program in dict.fromkeys(programs):
+    # A virtual environment's scripts need the installation that its `python` links to.
+    for program in dict.fromkeys(p for place in programs for p in (place, f"{place}/python")):
         shown += [f for f in _installations(program, root) if not f"{f}/".startswith(settled)]
     places = dict.fromkeys(shown, Access.READ_ONLY) | places
     places |= dict.fromkeys(hidden, Access.HIDDEN)
