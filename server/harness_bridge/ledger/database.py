@@ -39,7 +39,10 @@ class Database:
                 if not self.path.exists():
                     self.path.touch(mode=0o600)
                 self._connection = sqlite3.connect(
-                    self.path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+                    self.path,
+                    timeout=_BUSY_TIMEOUT_S,
+                    isolation_level=None,
+                    check_same_thread=False,
                 )
                 try:
                     self._set_up()
