@@ -73,3 +73,25 @@ class Journal(Protocol):
 
     def observe(self, changes: Sequence[Change], seen: Observation) -> None:
         """Record changes that are already on disk."""
+
+
+@dataclass
+class JournalWrapper:
+    """Passes everything on. A subclass overrides only what it changes."""
+
+    journal: Journal
+
+    def lock(self) -> AbstractContextManager[object]:
+        return self.journal.lock()
+
+    def begin(self, changes: Sequence[Change]) -> int:
+        return self.journal.begin(changes)
+
+    def settle(self, batch: int, *, applied: bool) -> None:
+        self.journal.settle(batch, applied=applied)
+
+    def unsettled(self) -> Mapping[int, Sequence[Change]]:
+        return self.journal.unsettled()
+
+    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
+        self.journal.observe(changes, seen)

@@ -1,12 +1,11 @@
 """Sends a plan down the one write path, and has the ledger note what it takes back."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness_bridge.changes.plan import Plan
 from harness_bridge.ledger.changes import Changes, Step
-from harness_tools.changes import Change, Journal, Observation
+from harness_tools.changes import Change, Journal, JournalWrapper
 from harness_tools.workspace import Workspace
 from harness_tools.writer import write
 
@@ -24,8 +23,7 @@ def carry_out(plan: Plan, workspace: Workspace, journal: Journal, store: Changes
 
 
 @dataclass
-class _Marking:
-    journal: Journal
+class _Marking(JournalWrapper):
     store: Changes
     steps: Sequence[Step]
 
@@ -33,15 +31,3 @@ class _Marking:
         batch = self.journal.begin(changes)
         self.store.mark_reversal(batch, self.steps)
         return batch
-
-    def lock(self) -> AbstractContextManager[object]:
-        return self.journal.lock()
-
-    def settle(self, batch: int, *, applied: bool) -> None:
-        self.journal.settle(batch, applied=applied)
-
-    def unsettled(self) -> Mapping[int, Sequence[Change]]:
-        return self.journal.unsettled()
-
-    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
-        self.journal.observe(changes, seen)

@@ -4,10 +4,9 @@ import logging
 import os
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 
-from harness_tools.changes import Change, Journal, Observation
+from harness_tools.changes import Change, JournalWrapper
 from harness_tools.commands.tracking.watch import Finding, Watch
 from harness_tools.errors import ToolError
 from harness_tools.workspace import Workspace
@@ -62,14 +61,8 @@ def _inner_first(workspace: Workspace, path: str) -> Iterator[str]:
     yield path
 
 
-@dataclass
-class _Quarantining:
+class _Quarantining(JournalWrapper):
     """A journal for the write path that files its batch as a quarantine, and not as a tool's."""
-
-    journal: Journal
-
-    def lock(self) -> AbstractContextManager[object]:
-        return self.journal.lock()
 
     def begin(self, changes: Sequence[Change]) -> int:
         self.journal.observe(changes, "quarantine")
@@ -80,6 +73,3 @@ class _Quarantining:
 
     def unsettled(self) -> Mapping[int, Sequence[Change]]:
         return {}
-
-    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
-        self.journal.observe(changes, seen)
