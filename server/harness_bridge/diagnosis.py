@@ -23,6 +23,7 @@ from harness_tools.git.program import Git
 from harness_tools.process import find_program, run_program
 from harness_tools.sandbox import find_mechanism
 from harness_tools.search.ripgrep import find_ripgrep
+from harness_tools.workspace import repository_top
 
 _SECRETS_NAMED = 10
 _HISTORY_S = 10
@@ -111,7 +112,7 @@ def _policy(root: Path, chosen: str | None, has_state: bool) -> tuple[Policy | N
 
 async def _committed_secrets(root: Path, policy: Policy) -> Finding:
     """The sandbox masks a secret's file, but an allowed command can still ask git for it."""
-    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+    if repository_top(root) is None:
         return Finding("secrets", "ok", "this is no git repository")
     history = ("log", "--all", "--format=", "--name-only", "--no-renames", "--relative", "-z")
     try:

@@ -158,6 +158,11 @@ class Workspace:
             raise file_error(path, error) from None
 
 
+def repository_top(folder: Path) -> Path | None:
+    """The nearest folder, at or above this one, that holds a `.git`."""
+    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
+
+
 def _open_folder(name: str, parent: int) -> int:
     try:
         return os.open(name, _FOLDER, dir_fd=parent)

@@ -8,7 +8,7 @@ from harness_tools.git.repository import Repository
 # Left to itself, git would look into each submodule, and run that one's filters.
 SUBMODULES_UNENTERED = "--ignore-submodules=dirty"
 UNCHANGED, UNTRACKED = ".", "?"
-_FIELDS_BEFORE_PATH = {"1": 8, "2": 9, "u": 10, "?": 1}
+FIELDS_BEFORE_PATH = {"1": 8, "2": 9, "u": 10, "?": 1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ async def read_state(repository: Repository, paths: Sequence[str] = (".",)) -> S
             key, _, value = record.removeprefix("# branch.").partition(" ")
             state.branch[key] = value
             continue
-        path = record.split(" ", _FIELDS_BEFORE_PATH[kind])[-1][skipped:]
+        path = record.split(" ", FIELDS_BEFORE_PATH[kind])[-1][skipped:]
         codes = (UNCHANGED, UNTRACKED) if kind == UNTRACKED else (record[2], record[3])
         source = next(fields)[skipped:] if kind == "2" else None
         state.items.append(Item(path, *codes, in_conflict=kind == "u", source=source))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +72,19 @@ class Git:
     async def fields(self, *arguments: str, stdin: bytes | None = None) -> list[str]:
         """The output of a command with `-z`."""
         return os.fsdecode(await self.output(*arguments, stdin=stdin)).split("\0")[:-1]
+
+    async def blobs(self, names: Collection[str]) -> dict[str, bytes]:
+        """The content of each of these objects."""
+        asked = "".join(f"{name}\n" for name in names).encode()
+        output = await self.output("cat-file", "--batch=%(objectsize)", stdin=asked)
+        blobs, position = {}, 0
+        for name in names:
+            start = output.index(b"\n", position) + 1
+            if not (size := output[position : start - 1]).isdigit():
+                raise ToolError("failed", f"The repository lacks object {name}. Tell the user.")
+            blobs[name] = output[start : start + int(size)]
+            position = start + int(size) + 1
+        return blobs
 
     async def run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
         return await self._run((await self.configuration()).overrides(), arguments, stdin)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness_tools.errors import ToolError
 from harness_tools.git.program import Git
+from harness_tools.workspace import repository_top
 
 _OPERATIONS = {
     "rebase-apply/applying": "git am",
@@ -25,7 +26,7 @@ class Repository:
 
     def __init__(self, folder: Path, root: Path | None = None) -> None:
         """`root` is the workspace, if that is more than `folder`."""
-        top = next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
+        top = repository_top(folder)
         if top is None:
             raise ToolError(
                 "failed", "The workspace is not in a git repository. Use the fs_ tools instead."

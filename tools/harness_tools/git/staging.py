@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness_tools.changes import Change, Entry
-from harness_tools.errors import ToolError
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
 
@@ -79,21 +78,10 @@ class Stage:
         fields = await self._git.fields(*_DIFF_TREE, base, tree)
         records = [record.removeprefix(":").split() for record in fields[::2]]
         sides = [side for r in records for side in ((r[0], r[2]), (r[1], r[3]))]
-        blobs = await self._blobs({name for mode, name in sides if mode.startswith(("10", "12"))})
+        names = {name for mode, name in sides if mode.startswith(("10", "12"))}
+        blobs = await self._git.blobs(names)
         entries = [_entry(mode, name, blobs) for mode, name in sides]
         return list(map(Change, fields[1::2], entries[::2], entries[1::2]))
-
-    async def _blobs(self, names: set[str]) -> dict[str, bytes]:
-        asked = "".join(f"{name}\n" for name in names).encode()
-        output = await self._git.output("cat-file", "--batch=%(objectsize)", stdin=asked)
-        blobs, position = {}, 0
-        for name in names:
-            start = output.index(b"\n", position) + 1
-            if not (size := output[position : start - 1]).isdigit():
-                raise ToolError("failed", f"The repository lacks object {name}. Tell the user.")
-            blobs[name] = output[start : start + int(size)]
-            position = start + int(size) + 1
-        return blobs
 
 
 def _entry(mode: str, name: str, blobs: dict[str, bytes]) -> Entry | None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness_tools.sandbox.view import Access
+from harness_tools.workspace import repository_top
 
 _SCRATCH = ("/tmp", "/var/tmp", "$TMPDIR")
 # A read-only mount does not stop connect(), so the folders that hold sockets are covered.
@@ -71,7 +72,7 @@ def outside_places(
     places = dict.fromkeys(existing(_SCRATCH, root), Access.SCRATCH)
     places |= dict.fromkeys(existing(_SOCKETS, root), Access.HIDDEN)
     shown = existing(["~", *_NEEDED], root)
-    if top := next((f for f in (root, *root.parents) if os.path.exists(f / ".git")), None):
+    if top := repository_top(root):
         shown.append(top)
         if shared := _shared_git_folder(top):
             shown.append(shared)

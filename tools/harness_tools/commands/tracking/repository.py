@@ -1,6 +1,5 @@
 """What git knows of a folder: which files differ from its last commit, and what the rest hold."""
 
-import io
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +7,10 @@ from pathlib import Path
 
 from harness_tools.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.errors import ToolError
+from harness_tools.git.porcelain import FIELDS_BEFORE_PATH
 from harness_tools.git.program import Git
 
 _PATHS_AT_ONCE = 200
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 _INDEX_ENTRY = re.compile(r"\d+ (\w+) \d\t([^\0]*)\0.*?size: (\d+)[^\n]*", re.DOTALL)
 
 
@@ -62,7 +61,7 @@ class Repository:
         for record in records:
             if record.startswith("# branch.oid ") and not record.endswith("(initial)"):
                 head = record.rpartition(" ")[2]
-            elif (fields := _FIELDS_BEFORE_PATH.get(record[0])) and not record.endswith("/"):
+            elif (fields := FIELDS_BEFORE_PATH.get(record[0])) and not record.endswith("/"):
                 path = record.split(" ", fields)[fields]
                 differing.add(self.folder + path.removeprefix(self.prefix))
         return Status(self, head, differing)
@@ -88,14 +87,9 @@ class Repository:
                     room -= int(size)
             index = await git.line("ls-files", "-sz", "--debug", "--", *names)
             sizes = {(name, oid): int(size) for oid, name, size in _INDEX_ENTRY.findall(index)}
-            wanted = "".join(f"{oid}\n" for _, _, oid in blobs).encode()
-            contents = io.BytesIO(
-                await git.output("cat-file", "--batch=%(objectsize)", stdin=wanted)
-            )
+            contents = await git.blobs([oid for _, _, oid in blobs])
             for name, mode, oid in blobs:
-                content = contents.read(int(contents.readline()))
-                contents.readline()
-                if entry := _checked_out(mode, content, sizes.get((name, oid))):
+                if entry := _checked_out(mode, contents[oid], sizes.get((name, oid))):
                     found[self.folder + name] = entry
         return found
 
