@@ -19,13 +19,13 @@ from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.checkouts import add_worktree, is_ours
 from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.hosting import Hosting
-from harness_bridge.runs.resuming import policy_reference, resumed
+from harness_bridge.runs.resuming import resumed
 from harness_bridge.runs.run import Run, check_prompt
 from harness_bridge.runs.served import BACKLOG, Endpoint, served_run
 from harness_bridge.runs.terms import Terms
 from harness_bridge.runs.verdict import Require, ensure_checks
 from harness_bridge.scope import Scope, scope_key
-from harness_bridge.setting import open_setting
+from harness_bridge.setting import open_setting, policy_reference
 from harness_bridge.tasks import background_tasks
 
 

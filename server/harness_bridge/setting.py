@@ -11,7 +11,15 @@ from harness_bridge import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_manifests import manifests
-from harness_policy import PROJECT_FILE, Layer, Policy, PolicyError, load_layer, load_policy
+from harness_policy import (
+    PRESETS,
+    PROJECT_FILE,
+    Layer,
+    Policy,
+    PolicyError,
+    load_layer,
+    load_policy,
+)
 from harness_tools.workspace import Workspace
 
 
@@ -57,6 +65,13 @@ def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
         )
     except PolicyError as error:
         raise BridgeError(str(error)) from None
+
+
+def policy_reference(chosen: str | Path | None) -> str | None:
+    """The same choice, in a form that holds from any folder."""
+    if chosen is None or (isinstance(chosen, str) and chosen in PRESETS):
+        return chosen
+    return os.path.abspath(os.path.expanduser(chosen))
 
 
 def project_layer(root: Path) -> Layer:

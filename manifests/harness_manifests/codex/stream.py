@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_manifests.launching import SERVER_NAME
+from harness_manifests.manifest import manifests
 from harness_manifests.reports import (
     Failed,
     Finished,
@@ -17,7 +18,6 @@ from harness_manifests.reports import (
 
 # A call to a tool that was not offered leaves no item, so any of these is one that ran.
 _NATIVE_ITEMS = ("command_execution", "file_change", "web_search", "collab_tool_call")
-_RESOURCE_TOOLS = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
 
 
 class StreamParser:
@@ -38,7 +38,7 @@ class StreamParser:
             case {"item": {"type": str(kind)}} if kind in _NATIVE_ITEMS:
                 yield executed(kind)
             case {"item": {"type": "mcp_tool_call", "server": server, "tool": tool}}:
-                if server != SERVER_NAME and tool not in _RESOURCE_TOOLS:
+                if server != SERVER_NAME and tool not in manifests()["codex"].inert_tools:
                     yield executed(f"{tool} of the server {server}")
             case {"type": "turn.completed", "usage": dict(usage)}:
                 tokens = usage["input_tokens"], usage["cached_input_tokens"], usage["output_tokens"]

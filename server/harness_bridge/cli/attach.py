@@ -1,7 +1,6 @@
 """harness attach, harness detach"""
 
 import difflib
-import os
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +13,9 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
 from harness_bridge.cli.terminal import one_line, open_console, quoted
 from harness_bridge.discovery.installed import manifest_of
 from harness_bridge.errors import BridgeError
-from harness_bridge.setting import open_setting
+from harness_bridge.setting import open_setting, policy_reference
 from harness_manifests import Manifest
 from harness_manifests.attaching import Server
-from harness_policy import PRESETS
 
 _harness_argument = click.argument("harness", type=HARNESS, metavar="ID")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
@@ -46,8 +44,7 @@ def attach(
     with open_setting(root, policy) as setting:  # a mistake is shown now, not lost in a harness
         folder = setting.workspace.root
     options = []
-    if policy:
-        chosen = policy if policy in PRESETS else os.path.abspath(os.path.expanduser(policy))
+    if chosen := policy_reference(policy):
         options += ["--policy", chosen]
     if call_budget:
         if call_budget > manifest.call_budget_s:

@@ -1,6 +1,5 @@
 """harness doctor"""
 
-import json
 from dataclasses import asdict
 
 import anyio
@@ -9,6 +8,7 @@ import click
 from harness_bridge import locations
 from harness_bridge.cli.checklist import checklist
 from harness_bridge.cli.options import json_option, policy_option, root_option
+from harness_bridge.cli.record import print_json
 from harness_bridge.cli.terminal import open_console
 from harness_bridge.diagnosis import diagnose
 
@@ -27,7 +27,7 @@ def doctor(context: click.Context, root: str, policy: str | None, as_json: bool)
     """
     findings = anyio.run(diagnose, locations.workspace_root(root), policy)
     if as_json:
-        click.echo(json.dumps([asdict(finding) for finding in findings], indent=2))
+        print_json([asdict(finding) for finding in findings])
     else:
         rows = (
             (_OUTCOMES[f.status], f.name, f"{f.detail}\n→ {f.mend}" if f.mend else f.detail)

@@ -3,21 +3,21 @@
 import json
 import shutil
 import sys
-from contextlib import AsyncExitStack, ExitStack, closing
+from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import Any
 
 import anyio
 import click
 
-from harness_bridge import Bridge, Require, Run, clone, locations
+from harness_bridge import Bridge, Require, Run, clone
 from harness_bridge.approvals.requests import Answering
 from harness_bridge.cli.live import LiveView
 from harness_bridge.cli.prompt import TerminalApprover
+from harness_bridge.cli.record import open_ledger
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.terminal import open_console, quoted
 from harness_bridge.errors import BridgeError
-from harness_bridge.ledger import Ledger
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
 
@@ -36,7 +36,7 @@ def run_turn(
 ) -> int:
     """Returns the exit code."""
     if terms["resume"] is not None and root is None:
-        with closing(Ledger(locations.state_folder())) as ledger:
+        with open_ledger() as ledger:
             root = str(ledger.runs.get(terms["resume"]).checkout)
     terms["worktree"] &= repo is None  # a clone is already the run's own
     terms["schema"] = schema and _read_schema(schema)

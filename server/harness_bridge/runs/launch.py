@@ -97,8 +97,7 @@ async def _walls(
     gate: Gate, turn: Turn, private: Path, cwd: Path
 ) -> Callable[[Sequence[str]], Sequence[str]]:
     root, is_off = gate.workspace.root, gate.judge.policy.settings.sandbox.mode == "off"
-    checkout = Path(turn.record.memory.get("checkout", root))
-    hidden = [root, checkout, turn.ledger.folder, locations.config_folder()]
+    hidden = [root, turn.record.checkout, turn.ledger.folder, locations.config_folder()]
     mechanism = "it is turned off" if is_off else await find_mechanism(root)
     return partial(hide_folders, mechanism, cwd=cwd, hidden=hidden, kept=[private])
 

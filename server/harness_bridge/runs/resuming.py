@@ -1,21 +1,12 @@
 """Takes up an earlier run where it worked, and under the policy that it had."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from harness_bridge.errors import BridgeError
 from harness_bridge.runs.hosting import Hosting
 from harness_bridge.setting import Setting, policy_for
-from harness_policy import PRESETS
 from harness_tools.workspace import Workspace
-
-
-def policy_reference(chosen: str | Path | None) -> str | None:
-    """The same choice, in a form that holds from any folder."""
-    if chosen is None or (isinstance(chosen, str) and chosen in PRESETS):
-        return chosen
-    return os.path.abspath(os.path.expanduser(chosen))
 
 
 def resumed(
