@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness_tools.alignment import opcodes
 from harness_tools.changes import Change, Entry
-from harness_tools.diffs import git_patch, opcodes, readable_diff
+from harness_tools.diffs import git_patch, readable_diff
 
 
 def file(data, mode=0o644):

@@ -11,8 +11,6 @@ from harness_tools.alignment import Opcode, opcodes
 from harness_tools.changes import Change, Entry, find_moves
 from harness_tools.text import UTF8, Encoding, detect, split_lines, visible
 
-__all__ = ["git_patch", "hunks", "opcodes", "readable_diff"]
-
 _NO_FINAL_NEWLINE = "\n\\ No newline at end of file\n"
 _BINARY_LINE_LENGTHS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 _NEEDS_QUOTING = re.compile(r'[^ -~]|["\\]')

@@ -1,7 +1,7 @@
 """Takes one change out of a file that may have changed again since."""
 
+from harness_tools.alignment import opcodes
 from harness_tools.changes import Entry
-from harness_tools.diffs import opcodes
 from harness_tools.text import split_lines
 
 _Edit = tuple[int, int, list[str]]

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from harness_bridge.events import Event, RunStarted
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
-
-EventT = TypeVar("EventT", bound=Event)
 
 
 @dataclass
@@ -19,13 +16,12 @@ class Turn:
     _emitted: int = 0
     _has_started: bool = False
 
-    def emit(self, event: EventT) -> EventT:
+    def emit(self, event: Event) -> None:
         if isinstance(event, RunStarted):
             if self._has_started:  # the checks have a gate of their own, in the same turn
-                return event
+                return
             self._has_started = True
         if self.listener:
             self._emitted += 1
             event = replace(event, run=self.record.id, turn=self.record.turn, seq=self._emitted)
             self.listener(event)
-        return event

@@ -107,12 +107,10 @@ class Sandbox:
         cwd: Path,
         env: Mapping[str, str] | None = None,
         writable: Iterable[Path] = (),
-        network: bool = False,
-        stdin: bytes | None = None,
     ) -> Completed:
         """`run_program`, confined."""
-        confined = await self.confine(argv, cwd=cwd, env=env, writable=writable, network=network)
-        return await run_program(confined.argv, cwd=cwd, env=confined.env, stdin=stdin)
+        confined = await self.confine(argv, cwd=cwd, env=env, writable=writable)
+        return await run_program(confined.argv, cwd=cwd, env=confined.env)
 
     def _own_files(self) -> tuple[Path, Path]:
         """This root's cache, and the empty file that stands in for hidden ones."""

@@ -5,10 +5,7 @@ from typing import Any
 from harness_tools.search.content import fs_search
 from harness_tools.search.find import FS_FIND
 from harness_tools.search.listing import FS_LIST
-from harness_tools.search.ripgrep import find_ripgrep
 from harness_tools.tool import Tool
-
-__all__ = ["find_ripgrep", "search_tools"]
 
 
 def search_tools() -> list[Tool[Any]]:
