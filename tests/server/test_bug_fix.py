@@ -7,12 +7,10 @@ import pytest
 
 from harness_bridge.testing import Call, NativeCall, Say, ScriptedModel
 from tests.support import harnesses
+from tests.support.calc import BUGGY, FILES, FIX, FIXED
 from tests.support.terminal import Terminal
 
-BUGGY = "def add(a, b):\n    return a - b\n"
-FIXED = "def add(a, b):\n    return a + b\n"
 TESTS = ["python", "-B", "-m", "unittest", "-q"]
-FIX = Call("fs_edit", {"edits": [{"path": "calc.py", "old": "a - b", "new": "a + b"}]})
 POLICY = 'extends = "coding"\n[[allow]]\ncommands = ["python -B -m unittest ..."]'
 
 INERT = {
@@ -67,9 +65,7 @@ def calc(project):
     project.commit(
         {
             "calc.py": BUGGY,
-            "test_calc.py": "import unittest\nfrom calc import add\n"
-            "class Add(unittest.TestCase):\n"
-            "    def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n",
+            "test_calc.py": FILES["test_calc.py"],
             "AGENTS.md": "Always mind the gap.\n",
             **planted_files(project.root.with_name("planted-ran")),
         }

@@ -44,3 +44,15 @@ class Person:
     async def __call__(self, request):
         self.requests.append(request)
         return self._answers.pop(0) if self._answers else Answer.deny("Asked again.")
+
+
+class Approver:
+    """Agrees to everything, after doing whatever `meanwhile` does."""
+
+    def __init__(self, meanwhile=lambda: None):
+        self.requests, self.meanwhile = [], meanwhile
+
+    async def __call__(self, request):
+        self.requests.append(request)
+        self.meanwhile()
+        return Answer.allow()

@@ -6,8 +6,8 @@ import unicodedata
 
 import pytest
 
-from harness_bridge import Answer
 from harness_tools.workspace import Location, Workspace
+from tests.support.approvals import Approver
 from tests.support.files import edits, quick_agent, read_all, v4a
 from tests.support.project import Project
 
@@ -20,18 +20,6 @@ def outside(project):
     before = neighbour.tree()
     yield neighbour.root
     assert neighbour.tree() == before
-
-
-class Approver:
-    """Agrees to everything, after doing whatever `meanwhile` does."""
-
-    def __init__(self, meanwhile=lambda: None):
-        self.requests, self.meanwhile = [], meanwhile
-
-    async def __call__(self, request):
-        self.requests.append(request)
-        self.meanwhile()
-        return Answer.allow()
 
 
 def calls_on(path):

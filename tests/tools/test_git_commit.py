@@ -3,21 +3,11 @@
 import pytest
 
 from harness_bridge import Answer
+from tests.support.approvals import Approver
 from tests.support.commands import needs_sandbox
 from tests.support.repositories import Tripwire, add_submodule, conflict, sibling, subfolder
 
 ALLOWING = 'extends = "coding"\n[defaults]\ncommit = "allow"\n'
-
-
-class Approver:
-    def __init__(self, meanwhile=None):
-        self.requests, self._meanwhile = [], meanwhile
-
-    async def __call__(self, request):
-        self.requests.append(request)
-        if self._meanwhile:
-            self._meanwhile()
-        return Answer.allow()
 
 
 @pytest.fixture(autouse=True)

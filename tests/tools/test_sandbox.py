@@ -262,11 +262,11 @@ async def test_a_linked_worktree_has_git_but_not_the_main_checkouts_secrets(proj
 
 async def test_a_subfolder_of_a_repository_reads_the_rest_but_for_its_secrets(project):
     part = Project(project.root / "part")
-    project.commit({"part/a": "old", "shared": "s", ".env": "k"}, "The first")
+    project.commit({"part/a": "old", "sibling": "s", ".env": "k"}, "The first")
     async with part.agent(any_command(part)) as agent:
         assert "The first" in await agent.ok("cmd_run", argv=["git", "log", "--oneline"])
         await check(
-            agent, cannot=["read ../.env", "write ../shared"], can=["read ../shared", "write a"]
+            agent, cannot=["read ../.env", "write ../sibling"], can=["read ../sibling", "write a"]
         )
     assert recorded() == [("command", "a", b"old", b"oldx")]
 
