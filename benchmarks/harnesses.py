@@ -10,7 +10,7 @@ from benchmarks.bench import medians, run
 from benchmarks.client import bridge
 from benchmarks.report import row
 from harness_bridge import Bridge
-from harness_bridge.discovery.installed import empty_folder, locate
+from harness_bridge.harnesses.installed import empty_folder, locate
 from harness_bridge.testing import Call, Say, ScriptedModel
 from harness_manifests import adapter, manifests
 from harness_manifests.launching import TOKEN_VARIABLE, Launch

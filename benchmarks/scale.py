@@ -6,7 +6,7 @@ import sys
 
 from benchmarks.bench import isolate, timed
 from benchmarks.client import bridge
-from harness_bridge.locations import state_folder
+from harness_bridge.base.locations import state_folder
 from tests.support.project import Project
 
 # Ten times the job, and a half again for noise. Quadratic growth would be a hundred.

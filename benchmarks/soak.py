@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from benchmarks.bench import isolate
 from benchmarks.client import ServerDiedError, bridge
-from harness_bridge.locations import state_folder
+from harness_bridge.base.locations import state_folder
 from tests.support.project import Project
 
 CLIENTS, CALLS = 8, 50_000

@@ -10,16 +10,16 @@ from harness_bridge.version import __version__
 
 if TYPE_CHECKING:
     from harness_bridge import events
-    from harness_bridge.approvals.requests import Answer, Request
-    from harness_bridge.bridge import Bridge
-    from harness_bridge.discovery import Harness, discover
+    from harness_bridge.api.bridge import Bridge
+    from harness_bridge.base.requests import Answer, Request
+    from harness_bridge.base.scope import Scope
     from harness_bridge.errors import BridgeError
-    from harness_bridge.extensions.host import HostTool
+    from harness_bridge.harnesses.discovery import Harness, discover
     from harness_bridge.runs.checkouts import clone
     from harness_bridge.runs.run import Run
     from harness_bridge.runs.served import Endpoint
     from harness_bridge.runs.verdict import Require
-    from harness_bridge.scope import Scope
+    from harness_bridge.toolset.host import HostTool
     from harness_tools.errors import ToolError
 
 __all__ = [
@@ -42,19 +42,19 @@ __all__ = [
 
 # Loaded on first use: the MCP SDK takes most of a second, which `harness --help` should not pay.
 _HOMES = {
-    "Answer": ".approvals.requests",
-    "Bridge": ".bridge",
+    "Answer": ".base.requests",
+    "Bridge": ".api.bridge",
     "BridgeError": ".errors",
     "Endpoint": ".runs.served",
-    "Harness": ".discovery",
-    "HostTool": ".extensions.host",
-    "Request": ".approvals.requests",
+    "Harness": ".harnesses.discovery",
+    "HostTool": ".toolset.host",
+    "Request": ".base.requests",
     "Require": ".runs.verdict",
     "Run": ".runs.run",
-    "Scope": ".scope",
+    "Scope": ".base.scope",
     "ToolError": "harness_tools.errors",
     "clone": ".runs.checkouts",
-    "discover": ".discovery",
+    "discover": ".harnesses.discovery",
 }
 
 if not TYPE_CHECKING:

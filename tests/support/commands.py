@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness_bridge.locations import state_folder
+from harness_bridge.base.locations import state_folder
 
 needs_sandbox = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is missing")
 BOTH_MODES = [pytest.param("required", marks=needs_sandbox), "off"]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness_bridge import locations
-from harness_bridge.locks import locked
+from harness_bridge.base import locations
+from harness_bridge.base.locks import locked
 from tests.support.project import CHECKOUT, HARNESS
 
 KEY = "made-up-key"

@@ -8,12 +8,12 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness_policy import Action, Category, Decision
-from harness_tools.changes import Journal
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
-from harness_tools.schemas import plain_schema
-from harness_tools.stamps import Stamps
-from harness_tools.workspace import Location, Workspace
+from harness_tools.text.schemas import plain_schema
+from harness_tools.workspace.journal import Journal
+from harness_tools.workspace.paths import Location, Workspace
+from harness_tools.workspace.stamps import Stamps
 
 
 class Arguments(BaseModel):

@@ -3,6 +3,6 @@
 from harness_manifests.opencode.attachment import attach, detach
 from harness_manifests.opencode.probes import PROBES
 from harness_manifests.opencode.recipe import plan
-from harness_manifests.opencode.temptations import trial
+from harness_manifests.opencode.verification import trial
 
 __all__ = ["PROBES", "attach", "detach", "plan", "trial"]

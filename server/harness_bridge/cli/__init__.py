@@ -88,7 +88,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BridgeError as error:
-            from harness_bridge.cli.terminal import inert
+            from harness_bridge.cli.ui.terminal import inert
 
             click.echo(f"error: {inert(str(error))}", err=True)
             ctx.exit(1 if isinstance(error, RefusalError) else 2)

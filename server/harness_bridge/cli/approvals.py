@@ -10,15 +10,15 @@ import anyio
 import click
 from rich.console import Console
 
-from harness_bridge import locations
-from harness_bridge.approvals.requests import Answer, Request, Span, brief
+from harness_bridge.base import locations
+from harness_bridge.base.requests import Answer, Request, Span, brief
 from harness_bridge.cli.options import json_option
-from harness_bridge.cli.prompt import TerminalApprover, show_request
 from harness_bridge.cli.record import open_ledger, print_json
-from harness_bridge.cli.terminal import labelled, one_line, open_console
+from harness_bridge.cli.ui.prompt import TerminalApprover, show_request
+from harness_bridge.cli.ui.terminal import labelled, one_line, open_console
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
-from harness_bridge.tasks import background_tasks
+from harness_tools.process.tasks import background_tasks
 
 _BY = "queue"
 _POLL_S = 0.1

@@ -7,13 +7,13 @@ from pathlib import Path
 import anyio
 import click
 
-from harness_bridge import locations
-from harness_bridge.attaching import Ran, Rewritten, configure, serve_command
+from harness_bridge.base import locations
 from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_option
-from harness_bridge.cli.terminal import one_line, open_console, quoted
-from harness_bridge.discovery.installed import manifest_of
+from harness_bridge.cli.ui.terminal import one_line, open_console, quoted
 from harness_bridge.errors import BridgeError
-from harness_bridge.setting import open_setting, policy_reference
+from harness_bridge.harnesses.attaching import Ran, Rewritten, configure, serve_command
+from harness_bridge.harnesses.installed import manifest_of
+from harness_bridge.project import open_setting, policy_reference
 from harness_manifests import Manifest
 from harness_manifests.attaching import Server
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import click
 
-from harness_bridge import changes
-from harness_bridge.changes.history import in_effect
+from harness_bridge import undo as changes
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.record import chosen_run, open_ledger, print_json
-from harness_bridge.cli.terminal import one_line, open_console, quoted
+from harness_bridge.cli.ui.terminal import one_line, open_console, quoted
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.undo.history import in_effect
 
 _run_argument = click.argument("run", required=False)
 _turn_option = click.option("--turn", type=click.IntRange(min=1), metavar="N", help="Only turn N.")

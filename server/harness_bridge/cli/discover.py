@@ -8,9 +8,10 @@ from dataclasses import asdict
 import anyio
 import click
 
-from harness_bridge import discovery, locations
+from harness_bridge.base import locations
 from harness_bridge.cli.options import json_option, root_option
-from harness_bridge.discovery import Harness
+from harness_bridge.harnesses import discovery
+from harness_bridge.harnesses.discovery import Harness
 from harness_manifests import manifests
 
 _WIDE = 74
@@ -65,7 +66,7 @@ def _notes(harness: Harness) -> Iterator[str]:
 
 
 def _list_skills(root: str, as_json: bool) -> None:
-    from harness_bridge.skills import skills
+    from harness_bridge.toolset.skills import skills
 
     found = skills(locations.workspace_root(root))
     if as_json:
@@ -81,7 +82,7 @@ def _print_table(headings: list[str], rows: Iterator[list[str]], notes: list[str
     # Imported here, so that --json does not wait for them.
     from rich.text import Text
 
-    from harness_bridge.cli.terminal import listing, one_line, open_console
+    from harness_bridge.cli.ui.terminal import listing, one_line, open_console
 
     styled = ([Text(one_line(cell), _STYLES.get(cell, "")) for cell in row] for row in rows)
     console = open_console()

@@ -5,12 +5,12 @@ from dataclasses import asdict
 import anyio
 import click
 
-from harness_bridge import locations
-from harness_bridge.cli.checklist import checklist
+from harness_bridge.api.doctor import diagnose
+from harness_bridge.base import locations
 from harness_bridge.cli.options import json_option, policy_option, root_option
 from harness_bridge.cli.record import print_json
-from harness_bridge.cli.terminal import open_console
-from harness_bridge.diagnosis import diagnose
+from harness_bridge.cli.ui.checklist import checklist
+from harness_bridge.cli.ui.terminal import open_console
 
 _OUTCOMES = {"ok": True, "warning": None, "failed": False}
 

@@ -4,10 +4,10 @@ import json
 
 import click
 
-from harness_bridge import locations
+from harness_bridge.base import locations
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.record import local_time, open_ledger, print_json
-from harness_bridge.cli.terminal import listing, one_line, open_console
+from harness_bridge.cli.ui.terminal import listing, one_line, open_console
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger.grants import GrantRecord
 

@@ -7,9 +7,9 @@ import click
 import tomlkit
 
 from harness_bridge.cli.options import root_option
-from harness_bridge.cli.terminal import labelled, open_console, quoted
+from harness_bridge.cli.ui.terminal import labelled, open_console, quoted
 from harness_bridge.errors import BridgeError, RefusalError
-from harness_bridge.setting import open_workspace, project_layer
+from harness_bridge.project import open_workspace, project_layer
 from harness_policy import PROJECT_FILE
 from harness_tools.project.checks import Check, detect_checks
 

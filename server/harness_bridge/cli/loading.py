@@ -13,7 +13,7 @@ def preload_server() -> None:
     BaseModel.model_config["defer_build"] = True
     try:
         # Ours go first: to find their docstrings, pydantic looks through all loaded modules.
-        for name in ("toolset", "runs.tools", "bridge"):
+        for name in ("toolset.builtin", "toolset.user_ask", "toolset.run_finish", "api.bridge"):
             import_module(f"harness_bridge.{name}")
     finally:
         del BaseModel.model_config["defer_build"]

@@ -9,11 +9,11 @@ from functools import cache
 import click
 from rich.console import Console
 
-from harness_bridge import locations
-from harness_bridge.cli.live import describe_call
+from harness_bridge.base import locations
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.record import chosen_run, open_ledger, print_json
-from harness_bridge.cli.terminal import labelled, open_console
+from harness_bridge.cli.ui.live import describe_call
+from harness_bridge.cli.ui.terminal import labelled, open_console
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.calls import CallRecord
 from harness_bridge.ledger.runs import RunRecord

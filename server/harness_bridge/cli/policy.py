@@ -9,9 +9,9 @@ from rich.text import Text
 
 from harness_bridge.cli.options import json_option, policy_option, root_option
 from harness_bridge.cli.record import print_json
-from harness_bridge.cli.terminal import labelled, open_console
+from harness_bridge.cli.ui.terminal import labelled, open_console
 from harness_bridge.errors import BridgeError
-from harness_bridge.setting import open_setting
+from harness_bridge.project import open_setting
 from harness_policy import Decision, Layer, Verdict, json_schema, strictest
 from harness_tools.results import count
 
@@ -66,7 +66,7 @@ def explain(tool: str, arguments: str, root: str, policy: str | None, as_json: b
     For example:
       harness policy explain cmd_run '{"argv": ["git", "push"]}'
     """
-    from harness_bridge.explanation import explain_call  # brings in every tool
+    from harness_bridge.api.explain import explain_call  # brings in every tool
 
     try:
         parsed = json.loads(arguments)

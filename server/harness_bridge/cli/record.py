@@ -7,7 +7,7 @@ from datetime import datetime
 
 import click
 
-from harness_bridge import locations
+from harness_bridge.base import locations
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord

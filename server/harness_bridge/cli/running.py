@@ -11,12 +11,12 @@ import anyio
 import click
 
 from harness_bridge import Bridge, Require, Run, clone
-from harness_bridge.approvals.requests import Answering
-from harness_bridge.cli.live import LiveView
-from harness_bridge.cli.prompt import TerminalApprover
+from harness_bridge.base.requests import Answering
 from harness_bridge.cli.record import open_ledger
 from harness_bridge.cli.signals import on_interrupt
-from harness_bridge.cli.terminal import open_console, quoted
+from harness_bridge.cli.ui.live import LiveView
+from harness_bridge.cli.ui.prompt import TerminalApprover
+from harness_bridge.cli.ui.terminal import open_console, quoted
 from harness_bridge.errors import BridgeError
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from harness_bridge import locations
+from harness_bridge.base import locations
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.record import local_time, open_ledger, print_json
-from harness_bridge.cli.terminal import listing, open_console
+from harness_bridge.cli.ui.terminal import listing, open_console
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from harness_bridge.budget import DEFAULT_BUDGET_S
+from harness_bridge.base.budget import DEFAULT_BUDGET_S
 from harness_bridge.cli.loading import preload_server
 from harness_bridge.cli.options import SECONDS, policy_option, root_option
 

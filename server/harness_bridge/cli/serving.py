@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator
 import anyio
 import click
 
-from harness_bridge.bridge import Bridge
+from harness_bridge.api.bridge import Bridge
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.events import Event, RunStarted
-from harness_bridge.inert import one_line
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.mcp.stdio import serve_stdio
 from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.served import served_run
+from harness_tools.text.escaping import one_line
 
 
 def serve_until_stopped(

@@ -16,13 +16,13 @@ from rich.console import Console
 from rich.text import Text
 
 from harness_bridge import Answer, Bridge, Request
-from harness_bridge.cli.live import describe_call
 from harness_bridge.cli.log import show_calls
-from harness_bridge.cli.prompt import show_request
-from harness_bridge.cli.terminal import open_console, quoted
+from harness_bridge.cli.ui.live import describe_call
+from harness_bridge.cli.ui.prompt import show_request
+from harness_bridge.cli.ui.terminal import open_console, quoted
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
-from harness_tools.process import find_program, run_program
+from harness_tools.process.spawning import find_program, run_program
 
 _PYTHON = Path(sys.executable)
 _TESTS = {"argv": [_PYTHON.name, "-B", "-m", "unittest", "-q"]}

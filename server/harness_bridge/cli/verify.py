@@ -10,19 +10,19 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from harness_bridge import locations
-from harness_bridge.cli.checklist import checklist
+from harness_bridge.base import locations
 from harness_bridge.cli.options import HARNESS, json_option, root_option
-from harness_bridge.cli.terminal import one_line, open_console
-from harness_bridge.discovery.installed import (
+from harness_bridge.cli.ui.checklist import checklist
+from harness_bridge.cli.ui.terminal import one_line, open_console
+from harness_bridge.errors import BridgeError, RefusalError
+from harness_bridge.harnesses.installed import (
     empty_folder,
     locate,
     manifest_of,
     not_installed,
     project_folder,
 )
-from harness_bridge.errors import BridgeError, RefusalError
-from harness_bridge.verification.dossier import dossier_of
+from harness_bridge.harnesses.verification_cache import dossier_of
 from harness_manifests import Manifest, manifests
 
 
@@ -53,7 +53,8 @@ def verify(context: click.Context, harness: str | None, root: str, as_json: bool
 
 
 async def _verify(manifest: Manifest, root: Path) -> dict[str, Any] | None:
-    from harness_bridge.verification import trial  # it loads the server, which completion need not
+    # It loads the server, which completion need not.
+    from harness_bridge.harnesses import verification
 
     with empty_folder() as cwd:
         if (program := await locate(manifest, root, cwd)) is None:
@@ -64,7 +65,7 @@ async def _verify(manifest: Manifest, root: Path) -> dict[str, Any] | None:
             return {**result, "isolation": "monitored", "version": version, "points": []}
         try:
             dossier = await dossier_of(program, locations.state_folder())
-            found = await trial.verify(dossier, afresh=True)
+            found = await verification.verify(dossier, afresh=True)
         except OSError as error:
             raise BridgeError(f"{manifest.name} cannot be verified: {error}.") from None
     return {**result, "isolation": "verified" if found.passed else "failed", **asdict(found)}

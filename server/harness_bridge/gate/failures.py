@@ -3,8 +3,8 @@
 import logging
 
 from harness_bridge.errors import BridgeError
-from harness_bridge.tasks import sole_error
 from harness_tools.errors import ToolError
+from harness_tools.process.tasks import sole_error
 from harness_tools.results import Result
 
 logger = logging.getLogger(__name__)

@@ -8,23 +8,23 @@ from typing import Any
 import anyio
 
 from harness_bridge import events
-from harness_bridge.approvals.desk import Desk
-from harness_bridge.approvals.requests import Approver
+from harness_bridge.base.requests import Approver
 from harness_bridge.gate.after_edit import AfterEdit, with_outcome
+from harness_bridge.gate.approvals import Desk
 from harness_bridge.gate.failures import as_result
-from harness_bridge.gate.judge import Judge
+from harness_bridge.gate.path_locks import Turnstile
+from harness_bridge.gate.policy_checker import Judge
 from harness_bridge.gate.prerequisites import Prerequisites
 from harness_bridge.gate.recorder import Recorder
 from harness_bridge.gate.redaction import redact_text
-from harness_bridge.gate.turnstile import Turnstile
+from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.calls import CallRecord
-from harness_bridge.runs.turn import Turn
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, bounded, valid_unicode
-from harness_tools.stamps import Stamps
 from harness_tools.tool import Call, Context, Tool
-from harness_tools.workspace import Workspace
+from harness_tools.workspace.paths import Workspace
+from harness_tools.workspace.stamps import Stamps
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 # Tools answer by the deadline on their own. This is how long the gate waits for one that does not.

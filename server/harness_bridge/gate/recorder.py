@@ -9,12 +9,12 @@ from typing import Any
 from harness_bridge import events
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate.redaction import redact, redact_text
+from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.calls import CallRecord
 from harness_bridge.ledger.changes import CallJournal
-from harness_bridge.runs.turn import Turn
-from harness_tools.changes import Change
-from harness_tools.diffs import readable_diff
 from harness_tools.results import Result, valid_unicode
+from harness_tools.text.changes import Change
+from harness_tools.text.diffs import readable_diff
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from harness_tools.credentials import mask_credentials, names_a_credential
 from harness_tools.results import valid_unicode
+from harness_tools.text.credentials import mask_credentials, names_a_credential
 
 _BODIES = {"content", "old", "new", "patch", "oldText", "newText", "old_string", "new_string"}
 _MAX_TEXT = 500

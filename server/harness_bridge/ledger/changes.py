@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database, LedgerError
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.locks import LockedError, locked
-from harness_tools.changes import Change, Entry, Kind, Observation
+from harness_tools.text.changes import Change, Entry, Kind
+from harness_tools.workspace.journal import Observation
 
 _LOCK_TIMEOUT_S = 30
 

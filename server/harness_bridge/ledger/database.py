@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.errors import BridgeError
-from harness_bridge.locks import LockedError, locked
 
 FORMAT_VERSION = 1
 _BUSY_TIMEOUT_S = 10

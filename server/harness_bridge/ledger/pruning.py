@@ -8,10 +8,10 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.locks import LockedError, locked
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 from dataclasses import asdict
 
-from harness_bridge.approvals.requests import Answer, Request
+from harness_bridge.base.requests import Answer, Request
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database
 from harness_bridge.ledger.runs import Runs

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.database import Database, LedgerError
-from harness_bridge.locks import LockedError, locked
 
 _TURN_LOCK = "turn.lock"
 _STARTING_S = 60

@@ -11,10 +11,10 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from harness_bridge.approvals.requests import Answer, Request, Span, brief
-from harness_bridge.inert import inert, one_line
+from harness_bridge.base.requests import Answer, Request, Span, brief
 from harness_bridge.ledger.queue import LIFETIME_S
 from harness_tools.errors import ToolError
+from harness_tools.text.escaping import inert, one_line
 
 logger = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from harness_bridge.mcp import MAX_MESSAGE_BYTES
-from harness_bridge.tasks import background_tasks
+from harness_tools.process.tasks import background_tasks
 
 _PATH = "/mcp"
 

@@ -9,8 +9,8 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from harness_bridge.approvals.desk import client_of_call
 from harness_bridge.gate import Caller, Gate
+from harness_bridge.gate.approvals import client_of_call
 from harness_bridge.mcp.elicitation import Elicitation, OpenForms
 from harness_bridge.version import __version__
 from harness_manifests import SERVER_NAME

@@ -7,14 +7,14 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness_bridge import locations
-from harness_bridge.arguments import expect
+from harness_bridge.base import locations
+from harness_bridge.base.arguments import expect
 from harness_bridge.errors import BridgeError
-from harness_tools.credentials import find_credentials
 from harness_tools.errors import ToolError
 from harness_tools.git.program import Git
 from harness_tools.project.checks import detect_checks
-from harness_tools.workspace import Workspace
+from harness_tools.text.credentials import find_credentials
+from harness_tools.workspace.paths import Workspace
 
 _INSTALLED = (".venv", "venv", "node_modules", "vendor")
 # Over SSH a user name is no secret; over anything else it is where tokens go.

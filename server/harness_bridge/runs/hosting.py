@@ -7,16 +7,16 @@ from typing import Any
 
 import anyio
 
-from harness_bridge.approvals.desk import Desk
-from harness_bridge.approvals.requests import Answering
-from harness_bridge.assembly import open_gate
-from harness_bridge.extensions.connection import Credentials
-from harness_bridge.extensions.upstreams import open_upstreams
+from harness_bridge.base.requests import Answering
 from harness_bridge.gate import Gate
+from harness_bridge.gate.approvals import Desk
+from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.runs.tools import user_ask
-from harness_bridge.runs.turn import Turn
-from harness_bridge.setting import Setting
+from harness_bridge.project import Setting
+from harness_bridge.runs.assembly import open_gate
+from harness_bridge.toolset.upstream_connection import Credentials
+from harness_bridge.toolset.upstreams import open_upstreams
+from harness_bridge.toolset.user_ask import user_ask
 from harness_tools.tool import Tool
 
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from harness_bridge import events, locations
-from harness_bridge.discovery.installed import InstalledProgram, locate, not_installed
+from harness_bridge import events
+from harness_bridge.base import locations
 from harness_bridge.gate import Gate
+from harness_bridge.gate.turn import Turn
+from harness_bridge.harnesses.following import TurnError, follow_turn
+from harness_bridge.harnesses.installed import InstalledProgram, locate, not_installed
+from harness_bridge.harnesses.verification_cache import dossier_of
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.briefing import briefing
-from harness_bridge.runs.following import TurnError, follow_turn
-from harness_bridge.runs.turn import Turn
-from harness_bridge.verification.dossier import dossier_of
 from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
 from harness_tools.sandbox import find_mechanism, hide_folders
@@ -77,7 +78,9 @@ async def _verified(program: InstalledProgram, turn: Turn) -> Path:
         dossier = await dossier_of(program, turn.ledger.folder)
         verification = dossier.recall()
         if verification is None or not verification.is_conclusive:
-            from harness_bridge.verification.trial import verify  # most runs need no scripted model
+            from harness_bridge.harnesses.verification import (
+                verify,  # most runs need no scripted model
+            )
 
             turn.emit(events.Notice(text=f"Verifying this {program.manifest.name}, once, offline."))
             verification = await verify(dossier)

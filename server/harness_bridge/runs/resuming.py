@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from harness_bridge.errors import BridgeError
+from harness_bridge.project import Setting, policy_for
 from harness_bridge.runs.hosting import Hosting
-from harness_bridge.setting import Setting, policy_for
-from harness_tools.workspace import Workspace
+from harness_tools.workspace.paths import Workspace
 
 
 def resumed(

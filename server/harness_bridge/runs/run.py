@@ -10,22 +10,22 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from harness_bridge.arguments import expect
-from harness_bridge.changes import run_diff, undo
+from harness_bridge.base.arguments import expect
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, Failure, RunFinished
 from harness_bridge.gate import Gate
+from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger import Ledger
 from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.hosting import Hosting
 from harness_bridge.runs.launch import Task, TurnError, run_harness
 from harness_bridge.runs.terms import Terms
-from harness_bridge.runs.tools import Output
-from harness_bridge.runs.turn import Turn
 from harness_bridge.runs.verdict import check_completion, run_checks
-from harness_bridge.tasks import sole_error
+from harness_bridge.toolset.run_finish import Output
+from harness_bridge.undo import run_diff, undo
 from harness_manifests import Manifest
+from harness_tools.process.tasks import sole_error
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 
 from harness_bridge.events import Event, Failure, RunFinished
 from harness_bridge.gate import Gate
+from harness_bridge.gate.turn import Turn
 from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.feed import Feed
 from harness_bridge.runs.hosting import Hosting
-from harness_bridge.runs.turn import Turn
 
 BACKLOG = 256
 """A served run may last for weeks, so a reader who comes late gets only so many past events."""

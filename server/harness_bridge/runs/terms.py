@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from harness_bridge.arguments import expect, expect_seconds
-from harness_bridge.runs.tools import Output
+from harness_bridge.base.arguments import expect, expect_seconds
 from harness_bridge.runs.verdict import Require
+from harness_bridge.toolset.run_finish import Output
 
 
 @dataclass(frozen=True)

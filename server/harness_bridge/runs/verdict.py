@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
-from harness_bridge.arguments import expect
+from harness_bridge.base.arguments import expect
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller, Gate
-from harness_bridge.gate.judge import Judge
+from harness_bridge.gate.policy_checker import Judge
+from harness_bridge.project import Setting
 from harness_bridge.runs.launch import TurnError
-from harness_bridge.setting import Setting
-from harness_bridge.toolset import checks_of_run
+from harness_bridge.toolset.builtin import checks_of_run
 from harness_policy import Facts
 from harness_policy.patterns import PathPatterns
 from harness_tools.errors import ToolError
-from harness_tools.workspace import Workspace
+from harness_tools.workspace.paths import Workspace
 
 _CHECK_BUDGET_S = 3600
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from harness_tools.errors import ToolError
-from harness_tools.process import is_executable
+from harness_tools.process.spawning import is_executable
 
 _JOINERS = ("|", "||", "&&")
 _REDIRECTIONS = ("2>&1", "2>/dev/null", ">/dev/null")

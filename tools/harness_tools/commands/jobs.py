@@ -13,13 +13,13 @@ from anyio.abc import ByteReceiveStream, TaskGroup
 from harness_tools.commands.output import Output
 from harness_tools.commands.tracking import Tracker, Watch
 from harness_tools.errors import ToolError
-from harness_tools.process import DRAIN_S, end_group, spawn
+from harness_tools.process.spawning import DRAIN_S, end_group, spawn
 from harness_tools.results import Result, clip
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.hints import hints
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.tool import Context
-from harness_tools.workspace import Workspace
+from harness_tools.workspace.paths import Workspace
 
 logger = logging.getLogger(__name__)
 

@@ -8,17 +8,17 @@ from collections.abc import Collection, Iterator
 import anyio
 
 from harness_policy import Action, Category, Decision
-from harness_tools.alignment import opcodes
-from harness_tools.changes import MAX_FILES, Change, Entry
-from harness_tools.credentials import find_credentials
-from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
 from harness_tools.fs.draft import Draft
 from harness_tools.results import Result, count
-from harness_tools.text import UTF8, detect, split_lines
+from harness_tools.text.alignment import opcodes
+from harness_tools.text.changes import MAX_FILES, Change, Entry
+from harness_tools.text.credentials import find_credentials
+from harness_tools.text.diffs import readable_diff
+from harness_tools.text.encodings import UTF8, detect, split_lines
 from harness_tools.tool import Call, Context, Preview
-from harness_tools.workspace import Location
-from harness_tools.writer import require_writable, write
+from harness_tools.workspace.paths import Location
+from harness_tools.workspace.writer import require_writable, write
 
 INLINE_BYTES = 128 * 1024
 """Up to here, the work takes less time than handing it to a thread would."""

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from harness_policy import Action, Category
-from harness_tools.changes import MAX_EDITABLE_BYTES, Change, Entry
 from harness_tools.errors import ToolError
-from harness_tools.text import UTF8, Encoding, detect, rewrite, usual_line_end
+from harness_tools.text.changes import MAX_EDITABLE_BYTES, Change, Entry
+from harness_tools.text.encodings import UTF8, Encoding, detect, rewrite, usual_line_end
 from harness_tools.tool import Context
 
 # The mask can only be read by setting it, which is safest before there are threads.

@@ -8,12 +8,12 @@ from itertools import islice
 from pydantic import Field
 
 from harness_policy import Category
-from harness_tools.changes import MAX_EDITABLE_BYTES
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall, require_few
 from harness_tools.fs.draft import too_large
-from harness_tools.nearest import list_lines, show_nearest
-from harness_tools.text import Encoding, line_end, rewrite, usual_line_end
+from harness_tools.text.changes import MAX_EDITABLE_BYTES
+from harness_tools.text.encodings import Encoding, line_end, rewrite, usual_line_end
+from harness_tools.text.nearest import list_lines, show_nearest
 from harness_tools.tool import Arguments, Context
 
 

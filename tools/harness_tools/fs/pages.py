@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import accumulate, chain
 
 from harness_tools.results import PAGE_BYTES, PAGE_LINES, clip
-from harness_tools.stamps import END, Position
-from harness_tools.text import UTF8, Encoding, as_read
+from harness_tools.text.encodings import UTF8, Encoding, as_read
+from harness_tools.workspace.stamps import END, Position
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ import anyio
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import INLINE_BYTES, ChangingCall, require_few
-from harness_tools.patch import FilePatch, apply_hunks, parse_patch
-from harness_tools.text import UTF8
+from harness_tools.text.encodings import UTF8
+from harness_tools.text.patch import FilePatch, apply_hunks, parse_patch
 from harness_tools.tool import Arguments, Context
 
 

@@ -12,14 +12,14 @@ import anyio
 from pydantic import Field
 
 from harness_policy import Category
-from harness_tools.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import INLINE_BYTES
 from harness_tools.fs.pages import Pages
 from harness_tools.results import Image, Result, count
-from harness_tools.stamps import END, START, Span
-from harness_tools.text import UTF8, Encoding, detect
+from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
+from harness_tools.text.encodings import UTF8, Encoding, detect
 from harness_tools.tool import Arguments, Call, Context
+from harness_tools.workspace.stamps import END, START, Span
 
 _CHUNK_BYTES = 256 * 1024
 _MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, which is as much as model providers take

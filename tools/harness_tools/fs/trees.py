@@ -7,14 +7,14 @@ from itertools import islice
 import anyio
 
 from harness_policy import Action, Category
-from harness_tools.changes import MAX_EDITABLE_BYTES, MAX_FILES
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall, digest_of
 from harness_tools.results import Result, count
-from harness_tools.text import visible
+from harness_tools.text.changes import MAX_EDITABLE_BYTES, MAX_FILES
+from harness_tools.text.encodings import visible
 from harness_tools.tool import Arguments, Context, Preview
-from harness_tools.workspace import Location
-from harness_tools.writer import fingerprint, write_without_undo
+from harness_tools.workspace.paths import Location
+from harness_tools.workspace.writer import fingerprint, write_without_undo
 
 _MAX_UNDOABLE_BYTES = 64 * 1024 * 1024
 _MAX_ENTRIES = 50_000

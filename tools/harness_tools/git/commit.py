@@ -8,18 +8,18 @@ import anyio
 from pydantic import Field
 
 from harness_policy import Category, Decision, Verdict
-from harness_tools.diffs import readable_diff
 from harness_tools.errors import ToolError
 from harness_tools.git.hooks import HookRunner, Hooks, Watching
 from harness_tools.git.omissions import why_empty
 from harness_tools.git.porcelain import Item, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import Stage, nul_separated, scratch_folder
-from harness_tools.quoting import quoted
 from harness_tools.results import Result, clip, count, valid_unicode
 from harness_tools.sandbox import Sandbox
+from harness_tools.text.diffs import readable_diff
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Call, Context, Preview, Tool
-from harness_tools.workspace import Location, Workspace
+from harness_tools.workspace.paths import Location, Workspace
 
 _MAX_MESSAGE = 100_000
 _NOTHING_TO_COMMIT = "Those paths are unchanged or ignored. git_status shows what can be committed."

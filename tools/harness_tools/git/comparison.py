@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
-from harness_tools.paging import Page
-from harness_tools.quoting import quoted
 from harness_tools.results import clip, count
+from harness_tools.text.paging import Page
+from harness_tools.text.quoting import quoted
 
 # Only git's plumbing is used. `git diff` obeys settings that change its format, and it takes the
 # index's lock from under the user's own git.

@@ -7,9 +7,9 @@ from harness_tools.errors import ToolError
 from harness_tools.git.comparison import Comparison
 from harness_tools.git.omissions import changed_submodules, why_empty
 from harness_tools.git.repository import Repository
-from harness_tools.paging import Page
-from harness_tools.quoting import quoted
 from harness_tools.results import Result, clip, count, withheld
+from harness_tools.text.paging import Page
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 

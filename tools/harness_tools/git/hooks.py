@@ -12,7 +12,7 @@ import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.repository import Repository
-from harness_tools.process import is_executable
+from harness_tools.process.spawning import is_executable
 from harness_tools.sandbox import Sandbox
 from harness_tools.tool import Context
 

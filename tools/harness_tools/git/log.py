@@ -6,8 +6,8 @@ from harness_policy import Category
 from harness_tools.git.omissions import why_empty
 from harness_tools.git.program import without_userinfo
 from harness_tools.git.repository import Repository
-from harness_tools.paging import Page
 from harness_tools.results import PAGE_LINES, Result, clip
+from harness_tools.text.paging import Page
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 

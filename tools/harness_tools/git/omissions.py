@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from harness_tools.git.porcelain import read_state
 from harness_tools.git.repository import Repository
-from harness_tools.quoting import quoted
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context
 
 

@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 
-from harness_tools.credentials import mask_credentials
 from harness_tools.errors import ToolError
 from harness_tools.git.configuration import INERT, Configuration, Setting
-from harness_tools.process import Completed, find_program, folders_outside, run_program
-from harness_tools.streaming import Output, stream_program
+from harness_tools.process.spawning import Completed, find_program, folders_outside, run_program
+from harness_tools.process.streaming import Output, stream_program
+from harness_tools.text.credentials import mask_credentials
 
 _MAX_OUTPUT = 64 * 1024 * 1024
 _ALWAYS_INHERITED = re.compile(r"HOME|TZ|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness_tools.errors import ToolError
 from harness_tools.git.program import Git
-from harness_tools.workspace import repository_top
+from harness_tools.workspace.paths import repository_top
 
 _OPERATIONS = {
     "rebase-apply/applying": "git am",

@@ -3,14 +3,14 @@
 from pydantic import Field
 
 from harness_policy import Category
-from harness_tools.changes import MAX_EDITABLE_BYTES
 from harness_tools.errors import ToolError
 from harness_tools.git.comparison import Comparison
 from harness_tools.git.program import without_userinfo
 from harness_tools.git.repository import Repository
-from harness_tools.paging import Page
 from harness_tools.results import Result, withheld
-from harness_tools.text import detect, split_lines, without_end
+from harness_tools.text.changes import MAX_EDITABLE_BYTES
+from harness_tools.text.encodings import detect, split_lines, without_end
+from harness_tools.text.paging import Page
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 

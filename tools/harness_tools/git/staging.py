@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from harness_tools.changes import Change, Entry
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
+from harness_tools.text.changes import Change, Entry
 
 _DIFF_TREE = ("diff-tree", "-r", "-z", "--relative", SUBMODULES_UNENTERED)
 

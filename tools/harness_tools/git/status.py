@@ -9,10 +9,10 @@ from harness_policy import Category
 from harness_tools.git.omissions import changed_submodules
 from harness_tools.git.porcelain import UNCHANGED, UNTRACKED, Item, read_state
 from harness_tools.git.repository import Repository
-from harness_tools.quoting import quoted
 from harness_tools.results import PAGE_BYTES, PAGE_LINES, Result, count, valid_unicode, withheld
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Call, Context, Tool
-from harness_tools.workspace import Location
+from harness_tools.workspace.paths import Location
 
 FetchTimes = dict[str, str]
 """For each remote, the time of day at which this run last fetched it."""

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from harness_tools.project.ecosystems import DETECTORS
 from harness_tools.project.package import Check, Ecosystem, Folder, Package
-from harness_tools.workspace import Workspace
+from harness_tools.workspace.paths import Workspace
 
 __all__ = ["Check", "checks_for", "detect_checks", "detect_packages"]
 

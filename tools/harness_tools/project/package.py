@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from harness_tools.errors import ToolError
-from harness_tools.workspace import Workspace
+from harness_tools.workspace.paths import Workspace
 
 Ecosystem = Literal["node", "python", "rust", "go", "make"]
 Kind = Literal["test", "lint", "typecheck", "format", "build", "dev"]

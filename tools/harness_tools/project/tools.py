@@ -17,7 +17,7 @@ from harness_tools.project.checks import Check, checks_for, detect_packages
 from harness_tools.project.skills import SKILL_FILE, Skill
 from harness_tools.results import PAGE_BYTES, Result, clip, withheld
 from harness_tools.tool import Arguments, Call, Context, Tool
-from harness_tools.workspace import Location, Workspace
+from harness_tools.workspace.paths import Location, Workspace
 
 _MAX_RESOURCES_NAMED = 40
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from harness_policy.document import CommandSettings
-from harness_tools.process import folders_outside
+from harness_tools.process.spawning import folders_outside
 
 _INHERITED = (
     *("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR"),

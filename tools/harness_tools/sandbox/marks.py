@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness_policy import Action, Category, Facts, Policy, Verdict, can_allow, decide
 from harness_policy.patterns import PathPatterns
-from harness_tools.ignores import Ignores
+from harness_tools.workspace.ignores import Ignores
 
 TOOL = "cmd_run"
 """The tool in whose name a command reads and writes."""

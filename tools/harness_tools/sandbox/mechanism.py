@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from harness_tools.process import find_program, run_program, with_keeper
+from harness_tools.process.spawning import find_program, run_program, with_keeper
 from harness_tools.sandbox.bubblewrap import Bubblewrap
 from harness_tools.sandbox.seatbelt import Seatbelt
 from harness_tools.sandbox.view import Access, View

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness_tools.sandbox.view import Access
-from harness_tools.workspace import repository_top
+from harness_tools.workspace.paths import repository_top
 
 _SCRATCH = ("/tmp", "/var/tmp", "$TMPDIR")
 # A read-only mount does not stop connect(), so the folders that hold sockets are covered.

@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 
 from harness_policy import Policy
-from harness_tools.process import Completed, run_program, with_keeper
+from harness_tools.process.spawning import Completed, run_program, with_keeper
 from harness_tools.sandbox.bubblewrap import Bubblewrap
 from harness_tools.sandbox.environment import command_environment, private_folders
 from harness_tools.sandbox.inside import inside_places

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness_tools.process import with_keeper
+from harness_tools.process.spawning import with_keeper
 from harness_tools.sandbox.view import Access, View
 
 # Enough to look up users, log and read preferences. The keychain, the pasteboard, Apple events

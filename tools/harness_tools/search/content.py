@@ -7,13 +7,13 @@ from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.paging import Page
-from harness_tools.quoting import quoted
 from harness_tools.results import PAGE_LINES, Result, valid_unicode, withheld
 from harness_tools.search.census import Census
 from harness_tools.search.excerpts import Excerpts
 from harness_tools.search.globs import Glob
 from harness_tools.search.walk import Hit, Walk, in_time
+from harness_tools.text.paging import Page
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 _NO_FILE = "\n[The glob selects no file. Write it relative to path, like *.{js,ts} or dir/.]"

@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness_tools.errors import ToolError
-from harness_tools.paging import Page
-from harness_tools.quoting import quoted
 from harness_tools.results import clip
 from harness_tools.search.ripgrep import Records, ripgrep
-from harness_tools.workspace import Workspace
+from harness_tools.text.paging import Page
+from harness_tools.text.quoting import quoted
+from harness_tools.workspace.paths import Workspace
 
 _WIDTH = 500
 _OPTIONS = (

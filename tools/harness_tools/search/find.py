@@ -4,10 +4,10 @@ from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.paging import Page
-from harness_tools.quoting import quoted
 from harness_tools.results import Result, withheld
 from harness_tools.search.walk import Hit, Walk, in_time
+from harness_tools.text.paging import Page
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Call, Context, Tool
 
 

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.paging import Page
-from harness_tools.quoting import quoted
 from harness_tools.results import Result, count, withheld
 from harness_tools.search.walk import Walk, in_time
+from harness_tools.text.paging import Page
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Call, Context, Tool
-from harness_tools.workspace import file_error
+from harness_tools.workspace.paths import file_error
 
 
 class ListArguments(Arguments):

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from harness_tools.errors import ToolError
-from harness_tools.process import find_program, is_executable
-from harness_tools.streaming import Output, stream_program
+from harness_tools.process.spawning import find_program, is_executable
+from harness_tools.process.streaming import Output, stream_program
 
 # Errors about single files stay quiet: they could name a hidden file, or quote one.
 _ALWAYS = ("--no-config", "--no-messages", "--null", "--with-filename")

@@ -9,10 +9,10 @@ import anyio
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.ignores import Ignores
 from harness_tools.search.globs import Glob
 from harness_tools.search.ripgrep import Records, ripgrep
 from harness_tools.tool import Context
+from harness_tools.workspace.ignores import Ignores
 
 Hit = tuple[str, int]
 """A file, and how many results it holds."""

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
-from harness_tools.paging import page
 from harness_tools.results import Result, clip
+from harness_tools.text.paging import page
 from harness_tools.tool import Arguments, Call, Context, Preview, Tool
 from harness_tools.web.download import download
 from harness_tools.web.readable import readable_lines

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from harness_tools.changes import Entry, Kind
 from harness_tools.errors import ToolError
 from harness_tools.sandbox.inventory import SETTLING_NS
-from harness_tools.workspace import Workspace
+from harness_tools.text.changes import Entry, Kind
+from harness_tools.workspace.paths import Workspace
 
 _MAX_STORED_BYTES = 512 * 1024 * 1024
 

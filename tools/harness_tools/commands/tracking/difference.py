@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from harness_tools.changes import Change, Entry
 from harness_tools.commands.tracking.copies import Copies, Copy
 from harness_tools.commands.tracking.survey import Survey
 from harness_tools.sandbox.inventory import Tree
-from harness_tools.workspace import Workspace
+from harness_tools.text.changes import Change, Entry
+from harness_tools.workspace.paths import Workspace
 
 # A generator may write without end, and all of a batch is in memory.
 MAX_FILES = 2_000

@@ -6,11 +6,12 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from harness_tools.changes import Change, JournalWrapper
 from harness_tools.commands.tracking.watch import Finding, Watch
 from harness_tools.errors import ToolError
-from harness_tools.workspace import Workspace
-from harness_tools.writer import write
+from harness_tools.text.changes import Change
+from harness_tools.workspace.journal import JournalWrapper
+from harness_tools.workspace.paths import Workspace
+from harness_tools.workspace.writer import write
 
 logger = logging.getLogger(__name__)
 

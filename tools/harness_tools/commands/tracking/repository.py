@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness_tools.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.errors import ToolError
 from harness_tools.git.porcelain import FIELDS_BEFORE_PATH
 from harness_tools.git.program import Git
+from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
 
 _PATHS_AT_ONCE = 200
 _INDEX_ENTRY = re.compile(r"\d+ (\w+) \d\t([^\0]*)\0.*?size: (\d+)[^\n]*", re.DOTALL)

@@ -9,9 +9,9 @@ import anyio
 
 from harness_tools.commands.tracking.repository import Repository, Status
 from harness_tools.errors import ToolError
-from harness_tools.ignores import Ignores
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import UNENTERED, Tree
+from harness_tools.workspace.ignores import Ignores
 
 
 @dataclass(frozen=True)

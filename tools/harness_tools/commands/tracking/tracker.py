@@ -12,18 +12,18 @@ from typing import Any
 import anyio
 
 from harness_policy import Category
-from harness_tools.changes import Change, Entry
 from harness_tools.commands.tracking import difference
 from harness_tools.commands.tracking.copies import Copies, Copy
 from harness_tools.commands.tracking.difference import Snapshot
+from harness_tools.commands.tracking.notifying import Witness
 from harness_tools.commands.tracking.quarantine import quarantine
 from harness_tools.commands.tracking.survey import Survey, Surveyor
 from harness_tools.commands.tracking.watch import Finding, Watch, inode
-from harness_tools.commands.tracking.witness import Witness
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import Tree
+from harness_tools.text.changes import Change, Entry
 from harness_tools.tool import Call, Context, Tool
-from harness_tools.workspace import Workspace
+from harness_tools.workspace.paths import Workspace
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from pathlib import Path
 
-from harness_tools.changes import Journal
 from harness_tools.results import clip
 from harness_tools.sandbox.view import Access, View
+from harness_tools.workspace.journal import Journal
 
 _NAMED = 20
 

@@ -1,0 +1,1 @@
+"""The Python API, and all else that the command line stands on."""

@@ -1,0 +1,152 @@
+"""Checks all that the bridge depends on, and names the mend for each fault."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import anyio
+
+from harness_bridge.base import locations
+from harness_bridge.errors import BridgeError
+from harness_bridge.harnesses.discovery import Harness, discover
+from harness_bridge.ledger import Ledger
+from harness_bridge.project import open_setting
+from harness_manifests import manifests
+from harness_policy import Policy
+from harness_tools.errors import ToolError
+from harness_tools.git.program import Git
+from harness_tools.process.spawning import find_program, run_program
+from harness_tools.sandbox import find_mechanism
+from harness_tools.search.ripgrep import find_ripgrep
+from harness_tools.workspace.paths import repository_top
+
+_SECRETS_NAMED = 10
+_HISTORY_S = 10
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    mend: str | None = None
+
+
+async def diagnose(root: Path, chosen_policy: str | None) -> list[Finding]:
+    state = _state(root)
+    policy, about_policy = _policy(root, chosen_policy, state.status == "ok")
+    findings = [
+        await _program("git", lambda: find_program("git", root)),
+        await _program("ripgrep", lambda: find_ripgrep(root)),
+        await _sandbox(root, policy),
+        about_policy,
+        state,
+    ]
+    if policy and findings[0].status == "ok":
+        findings.append(await _committed_secrets(root, policy))
+    return findings + [_harness(harness) for harness in await discover(root)]
+
+
+async def _program(name: str, find: Callable[[], str | None]) -> Finding:
+    mend = f"Install {name} with your system's package manager."
+    try:
+        if (path := find()) is None:
+            return Finding(name, "failed", "not installed", mend)
+        done = await run_program([path, "--version"], cwd=Path("/"), env={})
+    except (ToolError, OSError):
+        return Finding(name, "failed", "not installed", mend)
+    if done.code != 0:
+        return Finding(name, "failed", f"{path} exits with {done.code}", mend)
+    return Finding(name, "ok", done.stdout.decode(errors="replace").partition("\n")[0])
+
+
+async def _sandbox(root: Path, policy: Policy | None) -> Finding:
+    mode = policy.settings.sandbox.mode if policy else "auto"
+    risk = "so a command can do whatever you can"
+    if mode == "off":
+        return Finding("sandbox", "warning", f"turned off, {risk}", 'Set sandbox.mode = "auto".')
+    mechanism = await find_mechanism(root)
+    if not isinstance(mechanism, str):
+        return Finding("sandbox", "ok", f"{mechanism.name} passed its self-test")
+    mend = "Install bubblewrap, and allow unprivileged user namespaces."
+    if sys.platform == "darwin":
+        mend = "Run it outside any other sandbox."
+    if mode == "required":
+        return Finding("sandbox", "failed", f"{mechanism}, and the policy requires it", mend)
+    return Finding("sandbox", "warning", f"{mechanism}, {risk}", mend)
+
+
+def _state(root: Path) -> Finding:
+    folder = locations.state_folder()
+    mend = "Set HARNESS_BRIDGE_STATE_DIR to a folder of yours outside the root."
+    if folder.is_relative_to(root):
+        return Finding("state", "failed", f"{folder} is inside the root", mend)
+    try:
+        with closing(Ledger(folder)) as ledger, tempfile.TemporaryFile(dir=folder):
+            ledger.runs.of_root(root)
+    except (BridgeError, OSError) as error:
+        return Finding("state", "failed", str(error), mend)
+    return Finding("state", "ok", str(folder))
+
+
+def _policy(root: Path, chosen: str | None, has_state: bool) -> tuple[Policy | None, Finding]:
+    try:
+        # Without its own state, a policy can still be read. Only what was trusted is unknown.
+        with (
+            tempfile.TemporaryDirectory() as spare,
+            open_setting(root, chosen, None if has_state else Path(spare)) as setting,
+        ):
+            policy = setting.policy
+    except BridgeError as error:
+        mend = "Mend the file, then run `harness policy check`."
+        return None, Finding("policy", "failed", str(error), mend)
+    if policy.notices:
+        return policy, Finding("policy", "warning", policy.base.name, " ".join(policy.notices))
+    return policy, Finding("policy", "ok", policy.base.name)
+
+
+async def _committed_secrets(root: Path, policy: Policy) -> Finding:
+    """The sandbox masks a secret's file, but an allowed command can still ask git for it."""
+    if repository_top(root) is None:
+        return Finding("secrets", "ok", "this is no git repository")
+    history = ("log", "--all", "--format=", "--name-only", "--no-renames", "--relative", "-z")
+    try:
+        listed = await Git(root).output("ls-files", "-z")
+        with anyio.move_on_after(_HISTORY_S) as limit:
+            listed += await Git(root).output(*history)
+    except ToolError as error:
+        return Finding("secrets", "warning", str(error), "Make `git log` work in the root.")
+    paths = set(filter(None, os.fsdecode(listed).split("\0")))
+    if not (secrets := sorted(filter(policy.guards.is_secret, paths))):
+        if limit.cancelled_caught:
+            return Finding("secrets", "ok", "none is tracked; the history is too long to search")
+        return Finding("secrets", "ok", "none is committed to git")
+    named = ", ".join(secrets[:_SECRETS_NAMED])
+    if len(secrets) > _SECRETS_NAMED:
+        named += f" and {len(secrets) - _SECRETS_NAMED:,} more"
+    return Finding(
+        "secrets",
+        "warning",
+        f"committed to git, where an allowed command can read them: {named}",
+        "Replace the keys in them, untrack them with `git rm --cached`, and ignore them.",
+    )
+
+
+def _harness(harness: Harness) -> Finding:
+    manifest, name = manifests()[harness.id], harness.id
+    if not harness.installed:
+        return Finding(name, "warning", "not installed", manifest.how_to("install"))
+    login = "login unknown" if harness.auth == "unknown" else harness.auth.replace("_", " ")
+    detail = f"{harness.version or 'version unknown'}, {login}, {harness.isolation}"
+    if harness.isolation == "failed":
+        return Finding(name, "failed", detail, f"harness verify {name}")
+    if harness.version is None:
+        return Finding(name, "warning", detail, manifest.how_to("update"))
+    if harness.auth == "signed_out":
+        return Finding(name, "warning", detail, manifest.how_to("sign_in"))
+    return Finding(name, "ok", ". ".join(filter(None, [detail, harness.caveat])))

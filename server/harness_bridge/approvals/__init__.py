@@ -1,1 +1,0 @@
-"""Approvals: one mechanism, and several ways to answer."""

@@ -1,6 +1,0 @@
-"""What a run changed: its diff, its undo and its redo."""
-
-from harness_bridge.changes.diff import run_diff
-from harness_bridge.changes.undoing import redo, undo
-
-__all__ = ["redo", "run_diff", "undo"]

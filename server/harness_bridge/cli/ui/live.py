@@ -1,0 +1,152 @@
+"""Shows a run's events as they happen, and then what came of it.
+
+Only our own lines begin at the left edge. Whatever a model, a file or a program wrote stays behind
+a margin, also where it wraps, so it cannot pass for a call, a prompt or a summary.
+"""
+
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from harness_bridge import events
+from harness_bridge.cli.ui.terminal import labelled, one_line, quoted
+from harness_tools.results import count
+
+_MAX_DIFF_LINES = 60
+_MAX_CHECK_LINES = 20
+_MAX_FILES = 20
+_OUTCOMES = {"finished": "bold green", "failed": "bold red", "cancelled": "bold yellow"}
+
+
+def describe_call(tool: str, arguments: dict[str, Any]) -> str:
+    """A call in a few words: the tool, and what it acts on."""
+    match arguments:
+        case {"argv": list(argv)}:
+            subject = shlex.join(map(str, argv))
+        case {"edits": list(edits)}:
+            paths = (str(edit.get("path")) for edit in edits if isinstance(edit, dict))
+            subject = " ".join(dict.fromkeys(paths))
+        case _:
+            named = (value for key, value in arguments.items() if key not in ("content", "patch"))
+            subject = " ".join(value for value in named if isinstance(value, str))
+    return one_line(f"{tool} {subject}".strip())
+
+
+class LiveView:
+    """`queued` says that requests wait for another terminal, and are not asked on this one."""
+
+    def __init__(self, console: Console, *, queued: bool = False) -> None:
+        self._console, self._queued = console, queued
+        self._harness: str | None = None
+        self._usage: events.Usage | None = None
+        self._root = Path()
+        self._apply: str | None = None
+        self._calls: dict[int, str] = {}
+        self._diffs: dict[int, list[str]] = {}
+        self._previewed: set[int] = set()
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.RunStarted():
+                self._harness, self._usage = event.harness, None
+                self._root, self._apply = Path(event.root), None
+                self._line("Run ", f"{event.run} in {event.root}, under {event.policy}", "dim")
+                for notice in event.notices:
+                    self._line("! ", notice, "yellow")
+            case events.Notice():
+                self._line("! ", event.text, "dim")
+            case events.Text():  # its own margin, or it could pass for more of a diff
+                self._console.print(replace(quoted(event.text.strip("\n")), margin="  » "))
+            case events.ToolStarted():
+                self._calls[event.call] = describe_call(event.tool, event.arguments)
+            case events.ApprovalRequested() if self._queued:
+                self._line("? ", event.summary, "yellow")
+                self._line("  ", f"Waiting for: harness approve {event.id}", "yellow")
+            case events.ApprovalRequested():
+                self._previewed.add(event.call)
+            case events.QuestionAsked() if self._queued:
+                self._line("? ", event.question, "yellow")
+                self._line("  ", f"Waiting for: harness answer {event.id} TEXT", "yellow")
+            case events.EditDiff() if event.call not in self._calls:
+                self._diff(event.diff)
+            case events.EditDiff() if event.call not in self._previewed:
+                self._diffs.setdefault(event.call, []).append(event.diff)
+            case events.ToolFinished():
+                self._mark(event.outcome == "ok", self._calls.pop(event.call, event.tool))
+                if event.summary:
+                    self._quote(event.summary)
+                for diff in self._diffs.pop(event.call, ()):
+                    self._diff(diff)
+            case events.CheckFinished():
+                verdict = "passed" if event.passed else "failed"
+                self._mark(event.passed, f"check {verdict}: {shlex.join(event.argv)}")
+                if not event.passed:
+                    self._quote("\n".join(event.output.rstrip().split("\n")[-_MAX_CHECK_LINES:]))
+            case events.Usage():
+                self._usage = event
+            case events.RunDiff() if event.diff:
+                from harness_bridge.runs.checkouts import subfolder  # `harness log` needs no git
+
+                # Without --directory, git would pass over a subfolder's patch in silence.
+                folder = subfolder(self._root)
+                below = [f"--directory={folder}"] if folder.parts else []
+                self._apply = one_line(shlex.join(["git", "apply", *below]))
+            case events.RunFinished():
+                self._summarise(event)
+
+    def _summarise(self, end: events.RunFinished) -> None:
+        if end.output is not None:
+            self._quote(json.dumps(end.output, indent=2, ensure_ascii=False))
+        self._console.print()
+        tally = f"{count(len(end.changed_files), 'file')} changed"
+        if end.denied:
+            tally += f", {count(end.denied, 'call')} refused"
+        self._console.print(f"Run {end.status}: {tally}.", style=_OUTCOMES[end.status])
+        if end.error:
+            self._line("Error    ", end.error.code, "red")
+            self._quote(end.error.message)
+        for index, path in enumerate(end.changed_files[:_MAX_FILES]):
+            self._line("         " if index else "Changed  ", path)
+        if len(end.changed_files) > _MAX_FILES:
+            self._line("         ", f"and {len(end.changed_files) - _MAX_FILES:,} more", "dim")
+        if self._usage:
+            self._line("Used     ", _describe_usage(self._usage))
+        if end.changed_files:
+            turn = f" --turn {end.turn}" if end.turn > 1 else ""
+            self._command("Review   ", f"harness diff {end.run}")
+            self._command("Undo     ", f"harness undo {end.run}{turn}")
+        if self._apply:
+            self._command("Apply    ", f"harness diff {end.run} | {self._apply}")
+        if self._harness and (self._usage or end.changed_files or not end.error):
+            self._command("Resume   ", f"harness run {self._harness} --resume {end.run} PROMPT")
+
+    def _command(self, label: str, command: str) -> None:
+        """Unbroken, so that it can be copied."""
+        self._console.print(Text.assemble((label, "dim"), command), soft_wrap=True)
+
+    def _mark(self, good: bool, text: str) -> None:
+        mark, colour = ("✓ ", "green") if good else ("✗ ", "red")
+        self._console.print(labelled(mark, text, label_style=colour))
+
+    def _line(self, label: str, text: str, style: str = "none") -> None:
+        self._console.print(labelled(label, text, style))
+
+    def _quote(self, text: str) -> None:
+        self._console.print(quoted(text.strip("\n")))
+
+    def _diff(self, diff: str) -> None:
+        lines = diff.removesuffix("\n").split("\n")
+        self._console.print(quoted("\n".join(lines[:_MAX_DIFF_LINES]), diff=True))
+        if len(lines) > _MAX_DIFF_LINES:
+            self._line("    ", f"and {count(len(lines) - _MAX_DIFF_LINES, 'more line')}", "dim")
+
+
+def _describe_usage(usage: events.Usage) -> str:
+    cached = f" ({usage.cached_input_tokens:,} cached)" if usage.cached_input_tokens else ""
+    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:.4f}"
+    return f"{count(usage.input_tokens, 'token')} in{cached}, {usage.output_tokens:,} out{cost}"

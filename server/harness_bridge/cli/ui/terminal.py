@@ -1,0 +1,93 @@
+"""Writing to a terminal, where text from a model or a file must stay text."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
+from rich.text import Text
+
+from harness_tools.text.escaping import inert, one_line
+
+__all__ = ["Margined", "inert", "labelled", "listing", "one_line", "open_console", "quoted"]
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_UNBOUNDED = 10_000
+
+
+def open_console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if isinstance(console.file, io.TextIOWrapper):
+        console.file.reconfigure(errors="backslashreplace")  # the locale may not be UTF-8
+    if not console.is_terminal:
+        console.width = _UNBOUNDED  # a pipe's reader wants one record a line
+    return console
+
+
+@dataclass(frozen=True)
+class Margined:
+    """Lines behind a margin. We fold them ourselves: a terminal would go on at its left edge,
+    where foreign text could pass for ours."""
+
+    lines: Sequence[Text]
+    """Inert, and without tabs."""
+    margin: str
+    folded_margin: str
+    margin_style: str = "dim"
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        width = max(options.max_width - max(len(self.margin), len(self.folded_margin)), 2)
+        margin_style = console.get_style(self.margin_style)
+        for line in self.lines:
+            for number, piece in enumerate(line.divide(_breaks(line.plain, width))):
+                yield Segment(self.folded_margin if number else self.margin, margin_style)
+                yield from piece.render(console)
+                yield Segment.line()
+
+
+def _breaks(line: str, width: int) -> Iterator[int]:
+    """Where to fold: after a space, if there is one near. Nothing is dropped."""
+    start = 0
+    while True:
+        end = start + width
+        while end > start + 1 and (excess := cell_len(line[start:end]) - width) > 0:
+            end = max(end - (excess + 1) // 2, start + 1)
+        if end >= len(line):
+            return
+        start = line.rfind(" ", (start + end) // 2, end) + 1 or end
+        yield start
+
+
+def quoted(text: str, *, diff: bool = False) -> Margined:
+    """Foreign lines, none of which can pass for one of ours."""
+    lines = []
+    for line in inert(text).removesuffix("\n").split("\n"):
+        if diff and line[:1] in ("+", "-"):
+            # A change to white space alone has to be seen too.
+            kept = line.rstrip(" ")
+            line = kept.replace("\t", "→   ") + "·" * (len(line) - len(kept))
+        style = _DIFF_STYLES.get(line[:1], "none") if diff else "none"
+        lines.append(Text.assemble((line.replace("\t", "    "), style)))
+    return Margined(lines, "  │ ", "  ┆ ")
+
+
+def labelled(label: str, text: str, style: str = "none", label_style: str = "dim") -> Margined:
+    """One foreign line after a label of ours."""
+    folded = "┆ ".rjust(len(label))
+    return Margined([Text.assemble((one_line(text), style))], label, folded, label_style)
+
+
+def listing(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Margined:
+    """A table. In a narrow window its rows are folded, not its cells, so that an id stays whole.
+
+    A cell that is already `Text` has to be inert.
+    """
+    table = [[Text(heading, "bold") for heading in headings]]
+    table += [[Text(one_line(c)) if isinstance(c, str) else c.copy() for c in row] for row in rows]
+    for column in list(zip(*table, strict=True))[:-1]:
+        width = max(cell.cell_len for cell in column)
+        for cell in column:
+            cell.pad_right(width - cell.cell_len)
+    return Margined([Text("  ").join(row) for row in table], "", "  ┆ ")

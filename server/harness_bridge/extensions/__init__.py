@@ -1,1 +1,0 @@
-"""Tools from elsewhere, a host's functions and upstream MCP servers, behind the same gate."""

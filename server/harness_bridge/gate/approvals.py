@@ -1,0 +1,203 @@
+"""Gets an answer. Every request goes through the queue, whoever ends up answering it."""
+
+import hashlib
+import logging
+import secrets
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import get_args
+
+import anyio
+
+from harness_bridge import events
+from harness_bridge.base.requests import Answer, Answering, Approver, Request, Span
+from harness_bridge.gate.turn import Turn
+from harness_policy import Action, Decision, Grant
+from harness_tools.errors import ToolError
+from harness_tools.process.tasks import background_tasks
+from harness_tools.results import valid_unicode
+from harness_tools.tool import Context, Preview
+
+logger = logging.getLogger(__name__)
+
+_POLL_S = 0.05
+_REMINDER_S = 15
+
+client_of_call: ContextVar[Approver | None] = ContextVar("client_of_call", default=None)
+"""Who is put the questions of the call under way, in place of the run's approver."""
+
+
+class Desk:
+    def __init__(self, turn: Turn, answering: Answering) -> None:
+        self._turn, self._answering = turn, answering
+        self._awaited: set[str] = set()
+        """An answer serves one call, so two equal calls at once get a request each."""
+
+    @property
+    def is_staffed(self) -> bool:
+        return self._answering != "deny"
+
+    async def approval(
+        self,
+        context: Context,
+        preview: Preview,
+        asks: Mapping[Action, Decision],
+        approver: Approver | None = None,
+    ) -> Answer:
+        """Ask about one prepared change, and remember the answer for as long as it says."""
+        once_only = any(decision.once_only or action.surveys for action, decision in asks.items())
+        grants = [] if once_only else list(dict.fromkeys(map(Grant.narrowest, asks)))
+        for_folder = [] if once_only else Grant.for_folder(asks)
+        reasons = (": ".join(filter(None, (d.source, d.reason))) for d in asks.values())
+        request = self._file(
+            context,
+            (preview, list(asks)),
+            Request(
+                id=secrets.token_hex(4),
+                kind="approval",
+                run=self._turn.record.id,
+                call=context.number,
+                tool=context.tool,
+                summary=valid_unicode(preview.summary),
+                preview=valid_unicode(preview.detail),
+                format=preview.format,
+                reasons=_texts(dict.fromkeys(reasons)),
+                remembers=_texts(grants),
+                remembers_folder=_texts(for_folder),
+            ),
+        )
+        self._turn.emit(
+            events.ApprovalRequested(
+                call=request.call,
+                id=request.id,
+                tool=request.tool,
+                summary=request.summary,
+                preview=request.preview,
+            )
+        )
+        answer = await self._wait(request, context, approver)
+        if answer is None:
+            raise ToolError(
+                "approval_pending",
+                f"Nothing has been done yet. Ask the user to run `harness approve {request.id}` "
+                "in a terminal, then repeat this exact call within 10 minutes.",
+            )
+        self._turn.emit(
+            events.ApprovalDecided(
+                call=request.call,
+                id=request.id,
+                approved=answer.approved,
+                by=answer.by,
+                reason=answer.text,
+            )
+        )
+        if answer.approved and answer.span in ("run", "always"):
+            for grant in for_folder if answer.folder and for_folder else grants:
+                self._turn.ledger.grants.add(
+                    self._turn.record, grant, always=answer.span == "always"
+                )
+        return answer
+
+    async def question(self, context: Context, question: str, choices: tuple[str, ...]) -> Answer:
+        question, choices = valid_unicode(question), _texts(choices)
+        request = self._file(
+            context,
+            (question, choices),
+            Request(
+                id=secrets.token_hex(4),
+                kind="question",
+                run=self._turn.record.id,
+                call=context.number,
+                tool=context.tool,
+                summary=question,
+                choices=choices,
+            ),
+        )
+        self._turn.emit(
+            events.QuestionAsked(
+                call=request.call, id=request.id, question=question, choices=choices
+            )
+        )
+        answer = await self._wait(request, context, client_of_call.get())
+        if answer is None:
+            raise ToolError(
+                "approval_pending",
+                f"There is no answer yet. The user can give one with `harness answer {request.id} "
+                "TEXT`. Repeat this exact call within 10 minutes to get it.",
+            )
+        return answer
+
+    def _file(self, context: Context, subject: object, request: Request) -> Request:
+        binding = hashlib.sha256(ascii((context.tool, subject)).encode()).hexdigest()
+        waiting_s = max(context.deadline - anyio.current_time(), 0)
+        in_force = self._turn.ledger.queue.file(request, binding, waiting_s, self._awaited)
+        return replace(request, id=in_force)
+
+    async def _wait(
+        self, request: Request, context: Context, approver: Approver | None
+    ) -> Answer | None:
+        queue = self._turn.ledger.queue
+        if answer := queue.take_answer(request.id):
+            return answer
+        if approver is None and callable(self._answering):
+            approver = self._answering
+        answered = anyio.Event()
+
+        async def consult(approver: Approver) -> None:
+            if answer := await _consult(approver, request):
+                queue.answer(request.id, answer)
+                answered.set()
+
+        async def remind() -> None:
+            # Some clients drop a connection that stays silent.
+            while True:
+                await anyio.sleep(_REMINDER_S)
+                await context.progress(f"Waiting for the user to answer request {request.id}")
+
+        self._awaited.add(request.id)
+        try:
+            async with background_tasks() as tasks:
+                tasks.start_soon(remind)
+                if approver:
+                    tasks.start_soon(consult, approver)
+                while answer is None and anyio.current_time() < context.deadline:
+                    with anyio.move_on_after(_POLL_S):
+                        await answered.wait()
+                    answer = queue.take_answer(request.id)
+                    if answered.is_set():
+                        break
+        finally:
+            self._awaited.discard(request.id)
+        return answer
+
+
+def _texts(things: Iterable[object]) -> tuple[str, ...]:
+    return tuple(valid_unicode(str(thing)) for thing in things)
+
+
+async def _consult(approver: Approver, request: Request) -> Answer | None:
+    """Anything but a proper answer is a denial."""
+    try:
+        answer = await approver(request)
+    except ToolError:
+        raise
+    except Exception:
+        logger.exception("The approver failed on request %s", request.id)
+        return Answer.deny("The approver failed.")
+    if answer is None or _is_proper(answer, request):
+        return answer
+    logger.error("The approver returned %r, which does not answer this %s", answer, request.kind)
+    return Answer.deny("The approver gave no proper answer.")
+
+
+def _is_proper(answer: object, request: Request) -> bool:
+    return (
+        isinstance(answer, Answer)
+        and isinstance(answer.approved, bool)
+        and answer.span in get_args(Span)
+        and isinstance(answer.text, str | None)
+        and isinstance(answer.by, str)
+        # The reply "no" to an approval must not count as a yes.
+        and not (request.kind == "approval" and answer.approved and answer.text is not None)
+    )

@@ -1,0 +1,1 @@
+"""The installed harness programs: discover, verify, attach and follow them."""

@@ -1,0 +1,89 @@
+"""Probes every harness side by side."""
+
+import logging
+import os
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import anyio
+
+from harness_bridge.base import locations
+from harness_bridge.harnesses.installed import (
+    InstalledProgram,
+    empty_folder,
+    locate,
+    project_folder,
+)
+from harness_bridge.harnesses.verification_cache import dossier_of
+from harness_manifests import Manifest, adapter, manifests
+from harness_manifests.adapter import Auth
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Harness:
+    id: str
+    name: str
+    installed: bool
+    version: str | None = None
+    command: str | None = None
+    auth: Auth = "unknown"
+    models: Sequence[str] = ()
+    isolation: Literal["verified", "failed", "unchecked", "monitored"]
+    actions: Mapping[str, str | Sequence[str]]
+    """How to install, sign in and update: a link or an argv, which we never run."""
+    desktop_apps: Sequence[str] = ()
+    """Its maker's desktop programs on this machine. They cannot be launched as a harness."""
+    caveat: str | None = None
+
+
+async def discover(root: str | os.PathLike[str] = ".") -> list[Harness]:
+    """Report on each known harness. No program inside `root` is run."""
+    found: dict[str, Harness] = {}
+
+    async def survey(manifest: Manifest) -> None:
+        with empty_folder() as cwd:
+            found[manifest.id] = await _survey(manifest, project_folder(root), cwd)
+
+    async with anyio.create_task_group() as tasks:
+        for manifest in manifests().values():
+            tasks.start_soon(survey, manifest)
+    return [found[harness] for harness in manifests()]
+
+
+async def _survey(manifest: Manifest, root: Path, cwd: Path) -> Harness:
+    monitored = manifest.isolation == "monitored"
+    learnt: dict[str, Any] = {"isolation": "monitored" if monitored else "unchecked"}
+
+    async def learn(probe: Callable[[InstalledProgram], Awaitable[Mapping[str, object]]]) -> None:
+        assert program is not None
+        try:
+            learnt.update(await probe(program))
+        except Exception:
+            logger.debug("A probe of %s failed", manifest.name, exc_info=True)
+
+    if program := await locate(manifest, root, cwd):
+        async with anyio.create_task_group() as tasks:
+            for probe in (*adapter(manifest.id).PROBES, _version_and_isolation):
+                tasks.start_soon(learn, probe)
+    apps = map(os.path.expanduser, manifest.places.desktop_apps)
+    return Harness(
+        id=manifest.id,
+        name=manifest.name,
+        installed=program is not None,
+        command=str(program) if program else None,
+        actions=manifest.actions,
+        desktop_apps=list(filter(os.path.isdir, apps)),
+        caveat=manifest.caveat,
+        **learnt,
+    )
+
+
+async def _version_and_isolation(program: InstalledProgram) -> dict[str, object]:
+    dossier = await dossier_of(program, locations.state_folder())
+    if known := dossier.recall():
+        return {"version": known.version, "isolation": "verified" if known.passed else "failed"}
+    return {"version": await dossier.version()}

@@ -1,0 +1,140 @@
+"""The harness process of one turn: plan it, start it, and follow its output to the end."""
+
+import json
+import logging
+import math
+import shutil
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import replace
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+
+from harness_bridge import events
+from harness_bridge.harnesses.installed import InstalledProgram
+from harness_manifests import adapter
+from harness_manifests.errors import RecipeError
+from harness_manifests.launching import TOKEN_VARIABLE, Launch, Parser, Plan
+from harness_manifests.reports import Finished, Report, Working
+from harness_tools.process.spawning import DRAIN_S, feed, spawn, with_keeper
+from harness_tools.process.tasks import background_tasks
+
+logger = logging.getLogger(__name__)
+
+_STDERR_TAIL = 8_000
+_STDERR_SHOWN = 1_000
+
+
+class TurnError(Exception):
+    """Ends a turn as failed, with this code and message in `run.finished`."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.failure = events.Failure(code, message)
+
+
+async def follow_turn(
+    program: InstalledProgram,
+    launch: Launch,
+    token: str,
+    hear: Callable[[Report], None],
+    wrap: Callable[[Sequence[str]], Sequence[str]] = with_keeper,
+) -> str:
+    """Returns the model's last words. `hear` gets each report, and ends the turn by raising."""
+    # Harnesses leave files in their temporary folder, so each turn gets one that goes with it.
+    temporary = launch.private / "tmp"
+    ours = {TOKEN_VARIABLE: token, "TMPDIR": str(temporary)}
+    environment = _without_proxy_for_loopback({**program.environment, **ours})
+    try:
+        temporary.mkdir(mode=0o700, exist_ok=True)
+        plan = await adapter(program.manifest.id).plan(
+            launch, replace(program, environment=environment)
+        )
+        # Again, since the plan may have brought in variables from the user's settings.
+        env, argv = _without_proxy_for_loopback(plan.env), wrap([*program.command, *plan.arguments])
+        async with spawn(argv, cwd=program.cwd, env=env, pipe_stdin=True) as process:
+            return await _follow(process, plan, hear, program)
+    except RecipeError as error:
+        raise TurnError(error.code, str(error)) from None
+    except OSError as error:
+        raise TurnError("launch_failed", f"{program} could not be started: {error}") from None
+    finally:
+        for path in launch.written:
+            path.unlink(missing_ok=True)
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+async def _follow(
+    process: Process, plan: Plan, hear: Callable[[Report], None], program: InstalledProgram
+) -> str:
+    assert process.stdout is not None
+    stderr, stderr_ended = bytearray(), anyio.Event()
+    result: Finished | None = None
+
+    async def keep_tail() -> None:
+        assert process.stderr is not None
+        async for chunk in process.stderr:
+            stderr[:] = (stderr + chunk)[-_STDERR_TAIL:]
+        stderr_ended.set()
+
+    async with background_tasks() as tasks:
+        tasks.start_soon(feed, process, plan.stdin.encode(errors="replace"))
+        tasks.start_soon(keep_tail)
+        # After its result a harness may still be saving the session, or may never exit.
+        with anyio.CancelScope() as lingering:
+            async for line in _lines(process.stdout):
+                for report in _parse(line, plan.parser):
+                    hear(report)
+                    if isinstance(report, Finished):
+                        result = report
+                        lingering.deadline = anyio.current_time() + program.manifest.linger_s
+                    elif isinstance(report, Working):
+                        result, lingering.deadline = None, math.inf
+            await process.wait()
+        if result is not None:
+            return result.text
+        with anyio.move_on_after(DRAIN_S):
+            await stderr_ended.wait()
+    said = stderr.decode(errors="replace").strip()
+    for report in plan.parser.explain(said):
+        hear(report)
+    raise TurnError(
+        "crashed",
+        f"{program.manifest.name} exited with {process.returncode} and no result. "
+        f"It said: {said[-_STDERR_SHOWN:] or 'nothing'}",
+    )
+
+
+async def _lines(stream: ByteReceiveStream) -> AsyncIterator[bytes]:
+    pending = bytearray()
+    async for chunk in stream:
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield bytes(pending + end)
+            pending.clear()
+        pending += rest
+    yield bytes(pending)
+
+
+def _parse(line: bytes, parser: Parser) -> list[Report]:
+    try:
+        event = json.loads(line.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        logger.debug("Passed over a line that is not JSON")
+        return []
+    try:
+        return list(parser.feed(event)) if isinstance(event, dict) else []
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        # It might have been the event that told of a breach.
+        raise TurnError(
+            "harness_failed",
+            f"An event of type {event.get('type')} has a form that we do not know ({error!r}). "
+            "Update harness-bridge, or go back to an earlier version of the harness.",
+        ) from None
+
+
+def _without_proxy_for_loopback(env: Mapping[str, str]) -> dict[str, str]:
+    """A proxy could not reach the bridge, and must not see its token."""
+    listed = ",".join(env.get(name, "") for name in ("no_proxy", "NO_PROXY")).split(",")
+    hosts = "*" if "*" in listed else ",".join(dict.fromkeys(filter(None, [*listed, "127.0.0.1"])))
+    return {**env, "no_proxy": hosts, "NO_PROXY": hosts}

@@ -1,0 +1,101 @@
+"""Finds a harness's program, and runs it for short questions."""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+
+from harness_bridge.errors import BridgeError
+from harness_manifests import Manifest, manifests
+from harness_manifests.program import Output
+from harness_tools.process.spawning import find_program, folders_outside, run_program
+
+_DEADLINE_S = 20
+_MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class InstalledProgram:
+    manifest: Manifest
+    command: Sequence[str]
+    cwd: Path
+    environment: Mapping[str, str] = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.command[0] if len(self.command) == 1 else shlex.join(self.command)
+
+    async def __call__(
+        self, *arguments: str, env: Mapping[str, str] | None = None, stdin: str | None = None
+    ) -> Output:
+        """Raises `OSError` if it cannot start or does not end."""
+        with anyio.move_on_after(_DEADLINE_S):
+            done = await run_program(
+                [*self.command, *arguments],
+                cwd=self.cwd,
+                env=self.environment if env is None else env,
+                stdin=None if stdin is None else stdin.encode(),
+                max_bytes=_MAX_OUTPUT_BYTES,
+            )
+            printed = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
+            return Output(done.code, *printed)
+        raise TimeoutError(f"`{self} {arguments[0]}` gave no answer in {_DEADLINE_S} s")
+
+    async def version(self) -> str | None:
+        with suppress(OSError):
+            if match := re.search(self.manifest.version_pattern, (await self("--version")).stdout):
+                return match[1]
+        return None
+
+
+def manifest_of(harness: str) -> Manifest:
+    if harness not in list(manifests()):
+        raise BridgeError(f"There is no harness {harness!r}. Use one of: {', '.join(manifests())}.")
+    return manifests()[harness]
+
+
+def not_installed(manifest: Manifest) -> str:
+    return f"{manifest.name} is not installed. To get it: {manifest.how_to('install')}"
+
+
+def project_folder(root: str | os.PathLike[str]) -> Path:
+    """The home folder and those above it are no workspace, and hold the programs that we seek."""
+    folder = Path(root).expanduser().resolve()
+    return Path(os.devnull) if Path.home().resolve().is_relative_to(folder) else folder
+
+
+async def locate(manifest: Manifest, root: Path, cwd: Path) -> InstalledProgram | None:
+    """On PATH or in a known place, but never inside `root`. It will run in `cwd`."""
+    environment, places = _user_environment(root), manifest.places
+    known = os.pathsep.join(map(os.path.expanduser, places.folders))
+    folders = folders_outside(root, environment["PATH"] + os.pathsep + known)
+    for name in manifest.programs:
+        if path := find_program(name, root, folders):
+            return InstalledProgram(manifest, [path], cwd, environment)
+    for name, *words in places.aliases:
+        for path in dict.fromkeys(find_program(name, root, [folder]) for folder in folders):
+            if path:
+                candidate = InstalledProgram(manifest, [path, *words], cwd, environment)
+                with suppress(OSError):
+                    if places.alias_proof in (await candidate("--help")).stdout:
+                        return candidate
+    return None
+
+
+@contextmanager
+def empty_folder() -> Iterator[Path]:
+    """Where a program runs when there is no run. The folder above it is private too."""
+    with tempfile.TemporaryDirectory(prefix="harness-bridge-", ignore_cleanup_errors=True) as name:
+        (cwd := Path(name).resolve() / "cwd").mkdir()
+        yield cwd
+
+
+def _user_environment(root: Path) -> dict[str, str]:
+    """Our own environment, which may hold the login, without what leads into the workspace."""
+    env = {name: value for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")}
+    return env | {"PATH": os.pathsep.join(folders_outside(root, env.get("PATH", os.defpath)))}

@@ -1,0 +1,84 @@
+"""Everything that is fixed before a run starts: the workspace, its policy, and the ledger."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from harness_bridge.base import locations
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger import Ledger
+from harness_manifests import manifests
+from harness_policy import (
+    PRESETS,
+    PROJECT_FILE,
+    Layer,
+    Policy,
+    PolicyError,
+    load_layer,
+    load_policy,
+)
+from harness_tools.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class Setting:
+    workspace: Workspace
+    policy: Policy
+    ledger: Ledger
+
+
+@contextmanager
+def open_setting(
+    root: str | os.PathLike[str], policy: str | Path | None, state: Path | None = None
+) -> Iterator[Setting]:
+    with open_workspace(root, state) as (workspace, ledger):
+        yield Setting(workspace, policy_for(workspace.root, policy, ledger), ledger)
+
+
+@contextmanager
+def open_workspace(
+    root: str | os.PathLike[str], state: Path | None = None
+) -> Iterator[tuple[Workspace, Ledger]]:
+    workspace = Workspace(locations.workspace_root(root))
+    state = state or locations.state_folder()
+    if state.is_relative_to(workspace.root):
+        raise BridgeError(
+            f"The state folder {state} is inside the root, where tools could change it. "
+            "Set HARNESS_BRIDGE_STATE_DIR to a folder outside."
+        )
+    with closing(Ledger(state)) as ledger:
+        yield workspace, ledger
+
+
+def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
+    try:
+        return load_policy(
+            root,
+            chosen,
+            user_file=locations.user_policy_file(),
+            system_file=locations.system_policy_file(),
+            is_trusted=partial(ledger.trust.holds, root),
+            harness_files=[name for m in manifests().values() for name in m.paths.project_config],
+        )
+    except PolicyError as error:
+        raise BridgeError(str(error)) from None
+
+
+def policy_reference(chosen: str | Path | None) -> str | None:
+    """The same choice, in a form that holds from any folder."""
+    if chosen is None or (isinstance(chosen, str) and chosen in PRESETS):
+        return chosen
+    return os.path.abspath(os.path.expanduser(chosen))
+
+
+def project_layer(root: Path) -> Layer:
+    """The project's own policy, trusted or not."""
+    if not os.path.lexists(root / PROJECT_FILE):
+        raise BridgeError(f"{root} has no {PROJECT_FILE}. `harness init` writes one.")
+    try:
+        return load_layer(root / PROJECT_FILE, root)
+    except PolicyError as error:
+        raise BridgeError(str(error)) from None

@@ -1,0 +1,54 @@
+"""Puts together the gate of one turn."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any
+
+from harness_bridge import events
+from harness_bridge.gate import Gate
+from harness_bridge.gate.approvals import Desk
+from harness_bridge.gate.policy_checker import Judge
+from harness_bridge.gate.turn import Turn
+from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.pruning import prune_when_due
+from harness_bridge.project import Setting
+from harness_bridge.toolset.builtin import open_toolset
+from harness_tools.tool import Tool
+from harness_tools.workspace.stamps import Stamps
+from harness_tools.workspace.writer import recover
+
+
+@asynccontextmanager
+async def open_gate(
+    setting: Setting,
+    turn: Turn,
+    desk: Desk,
+    *,
+    budget_s: float,
+    extra_tools: Sequence[Tool[Any]] = (),
+    notices: Sequence[str] = (),
+) -> AsyncIterator[Gate]:
+    """Emits `run.started` once the gate stands."""
+    workspace, policy, ledger, record = setting.workspace, setting.policy, turn.ledger, turn.record
+    recover(workspace, CallJournal(ledger.changes, record))
+    stamps = Stamps(record.memory.get("stamps"))
+    async with open_toolset(setting, record) as toolset:
+        judge = Judge(policy, toolset.facts, partial(ledger.grants.in_force, record))
+        tools = [*toolset.tools, *extra_tools]
+        gate = Gate(turn, workspace, tools, judge, desk, stamps, budget_s)
+        turn.emit(
+            events.RunStarted(
+                harness=record.harness,
+                root=str(workspace.root),
+                policy=policy.base.name,
+                sandboxed=toolset.facts.sandboxed,
+                notices=(*policy.notices, *toolset.notices, *notices),
+            )
+        )
+        prune_when_due(ledger.folder)
+        try:
+            yield gate
+        finally:
+            record.memory["stamps"] = stamps.save()
+    gate.recorder.report_changes()

@@ -1,0 +1,80 @@
+"""The tools that act on the workspace, with what they need while a turn lasts."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import asdict, dataclass
+from datetime import date
+from functools import partial
+from typing import Any
+
+import anyio
+
+from harness_bridge.base import locations
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.project import Setting
+from harness_bridge.toolset.run_changes import run_tools
+from harness_bridge.toolset.skills import skills
+from harness_manifests import manifests
+from harness_policy import Facts
+from harness_tools.commands import Jobs, command_tools
+from harness_tools.fs import file_tools
+from harness_tools.git import git_tools
+from harness_tools.process.tasks import background_tasks
+from harness_tools.project.checks import Check, detect_checks
+from harness_tools.project.tools import Project, project_tools
+from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
+from harness_tools.tool import Tool
+from harness_tools.web.fetch import web_fetch
+
+
+@dataclass(frozen=True)
+class Toolset:
+    tools: Sequence[Tool[Any]]
+    facts: Facts
+    notices: Sequence[str]
+    """What the user should hear at the start."""
+
+
+@asynccontextmanager
+async def open_toolset(setting: Setting, run: RunRecord) -> AsyncIterator[Toolset]:
+    async with background_tasks() as starting:
+        detecting = starting.start_soon(
+            anyio.to_thread.run_sync, checks_of_run, setting, run.memory
+        )
+        sandbox, checks = await _sandbox_for(setting), await detecting
+    workspace, policy = setting.workspace, setting.policy
+    facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
+    rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
+    project = Project(policy, checks, rules_files, partial(skills, workspace.root))
+    async with (
+        background_tasks() as tasks,
+        aclosing(Jobs(workspace, sandbox, setting.ledger.folder, tasks)) as jobs,
+    ):
+        tools = [
+            *map(jobs.tracker.witnessing, [*file_tools(policy), *run_tools(setting.ledger, run)]),
+            *git_tools(sandbox, jobs.tracker.watching),
+            *command_tools(jobs, facts.checks),
+            *project_tools(project),
+            web_fetch(),
+        ]
+        notices = [] if sandbox.active else [f"There is {sandbox.description}."]
+        yield Toolset(tools, facts, notices)
+
+
+async def _sandbox_for(setting: Setting) -> Sandbox:
+    private = [path for manifest in manifests().values() for path in manifest.paths.login]
+    private += [str(locations.config_folder()), str(locations.state_folder())]
+    try:
+        return await open_sandbox(
+            setting.workspace.root, setting.policy, setting.ledger.folder, private
+        )
+    except SandboxError as error:
+        raise BridgeError(str(error)) from None
+
+
+def checks_of_run(setting: Setting, memory: dict[str, Any]) -> list[Check]:
+    """Detected once, or the model could add to its own allowlist by editing a manifest."""
+    if "checks" not in memory:
+        memory["checks"] = [asdict(check) for check in detect_checks(setting.workspace)]
+    return [Check(**saved | {"argv": tuple(saved["argv"])}) for saved in memory["checks"]]

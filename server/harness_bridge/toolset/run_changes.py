@@ -1,0 +1,130 @@
+"""run_changes and run_undo: the model's own view of its run, under the policy."""
+
+from functools import partial
+from typing import Any
+
+import anyio
+from pydantic import Field
+
+from harness_bridge.errors import RefusalError
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.changes import Changes, Step
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.undo.diff import net_change
+from harness_bridge.undo.history import by_path, in_effect
+from harness_bridge.undo.plan import choose, is_folder, plan_reversal
+from harness_bridge.undo.reversal import carry_out
+from harness_policy import Action, Category, Decision
+from harness_tools.errors import ToolError
+from harness_tools.results import Result, withheld
+from harness_tools.text.diffs import readable_diff
+from harness_tools.text.paging import page
+from harness_tools.tool import Arguments, Call, Context, Preview, Tool
+
+
+class ChangesArguments(Arguments):
+    offset: int = Field(default=0, ge=0)
+    """How many lines of the result to skip."""
+
+
+class ShowChanges(Call):
+    def __init__(
+        self, store: Changes, run: RunRecord, arguments: ChangesArguments, context: Context
+    ) -> None:
+        self._store, self._run, self._offset, self._context = store, run, arguments.offset, context
+        self.actions = [Action(Category.READ, context.tool, ".", surveys=True)]
+
+    async def apply(self) -> Result:
+        return Result(await anyio.to_thread.run_sync(self._report))
+
+    def _report(self) -> str:
+        notes, shown, hidden = [], [], 0
+        for path, steps in by_path(self._store.steps(self._run.id)).items():
+            change, remarks = net_change(self._store, steps)
+            if not self._context.may_read(path):
+                hidden += change is not None and not is_folder(change)
+                continue
+            shown += [change] if change else []
+            notes += [f"{path}: {remark}\n" for remark in remarks]
+        lines = ("".join(notes) + readable_diff(shown)).split("\n")[:-1]
+        return page(lines, self._offset, if_empty="There are no changes to show.") + withheld(
+            hidden
+        )
+
+
+class UndoArguments(Arguments):
+    paths: list[str] = Field(default_factory=list)
+    """Files or folders. Default: all that this run changed."""
+
+
+class Undo(Call):
+    def __init__(
+        self, store: Changes, run: RunRecord, arguments: UndoArguments, context: Context
+    ) -> None:
+        self._store, self._context = store, context
+        named = [context.workspace.resolve(path, follow=False).path for path in arguments.paths]
+        try:
+            self._steps = choose(in_effect(store, run, None), named)
+        except RefusalError as error:
+            raise ToolError("not_found", f"{error} Call run_changes to see them.") from None
+        self.actions = [self._action(path, steps) for path, steps in by_path(self._steps).items()]
+
+    def _action(self, path: str, steps: list[Step]) -> Action:
+        released = any(step.origin == "quarantine" for step in steps)
+        return Action(
+            Category.WRITE if steps[0].before else Category.DELETE,
+            self._context.tool,
+            path,
+            creates=self._context.workspace.status(path) is None,
+            caution="A command made this, and it would run by itself." if released else None,
+        )
+
+    async def prepare(self, decision: Decision) -> None:
+        self._plan = await anyio.to_thread.run_sync(
+            plan_reversal, self._context.workspace, self._store, self._steps
+        )
+        if self._plan.conflicts:
+            advice = "Undo the other paths by name, and edit these."
+            raise ToolError("stale", f"{self._plan.explain_conflicts()}\n{advice}")
+
+    def preview(self) -> Preview:
+        changes = self._plan.changes
+        shown = [change for change in changes if self._context.may_read(change.path)]
+        return Preview(
+            f"undo: {super().preview().summary}",
+            readable_diff(shown) + withheld(len(changes) - len(shown)),
+            "diff",
+            repr(
+                [(c.path, [e and (e.digest, e.mode) for e in (c.before, c.after)]) for c in changes]
+            ),
+        )
+
+    async def apply(self) -> Result:
+        plan, context = self._plan, self._context
+        await anyio.to_thread.run_sync(
+            carry_out, plan, context.workspace, context.journal, self._store
+        )
+        if not plan.paths:
+            return Result("There is nothing to undo.")
+        shown = list(filter(context.may_read, plan.paths))
+        lines = ["Restored these. Read a file again before you edit it.", *shown]
+        return Result("\n".join(lines) + withheld(len(plan.paths) - len(shown)))
+
+
+def run_tools(ledger: Ledger, run: RunRecord) -> list[Tool[Any]]:
+    return [
+        Tool(
+            "run_changes",
+            "Show what this run has changed so far, as a diff. Earlier changes are left out.",
+            ChangesArguments,
+            partial(ShowChanges, ledger.changes, run),
+            [Category.READ],
+        ),
+        Tool(
+            "run_undo",
+            "Take back this run's changes to files, all or nothing. The user's own edits are kept.",
+            UndoArguments,
+            partial(Undo, ledger.changes, run),
+            [Category.WRITE, Category.DELETE],
+        ),
+    ]

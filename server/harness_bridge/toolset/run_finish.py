@@ -1,0 +1,72 @@
+"""run_finish: the model hands in the structured output of a turn."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from harness_bridge.errors import BridgeError
+from harness_bridge.toolset.json_schema import JsonSchema
+from harness_tools.results import Result
+from harness_tools.tool import Arguments, Call, Context, Tool
+
+_SHARED = ("$defs", "definitions")
+
+
+class FinishArguments(Arguments):
+    output: Any
+
+
+def _below_output(node: Any) -> Any:
+    """A schema whose references to its own parts hold when it is the argument `output`."""
+    if isinstance(node, list):
+        return [_below_output(child) for child in node]
+    if not isinstance(node, dict):
+        return node
+    moved = {key: _below_output(child) for key, child in node.items()}
+    if isinstance(reference := node.get("$ref"), str):
+        top, *way = reference.split("/")
+        if top == "#" and not (way and way[0] in _SHARED):
+            moved["$ref"] = "/".join(["#/properties/output", *way])
+    return moved
+
+
+class Output:
+    """Collects a turn's structured output through a tool, which works on every harness."""
+
+    INSTRUCTION = "When you are done, call the tool run_finish with the result as `output`."
+
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        try:
+            self._schema = JsonSchema(schema)
+            self._schema.check_references()
+        except ValueError as error:
+            raise BridgeError(f"The output schema is not valid: {error}") from None
+        self.given = False
+        self.value: Any = None
+        # References begin at the top, so what they point to moves there.
+        schema = _below_output(dict(schema))
+        shared = {key: schema[key] for key in _SHARED if key in schema}
+        own = {key: schema[key] for key in schema if key not in (*shared, "$schema", "$id")}
+        self.tool = Tool(
+            "run_finish",
+            "Hand in the result of your task. Call it last. If it is refused, mend it and repeat.",
+            FinishArguments,
+            partial(Finish, self),
+            (),
+            {"type": "object", "properties": {"output": own}, "required": ["output"], **shared},
+        )
+
+    def accept(self, value: Any) -> None:
+        self._schema.require(value, "output")
+        self.given, self.value = True, value
+
+
+class Finish(Call):
+    actions = ()
+
+    def __init__(self, output: Output, arguments: FinishArguments, context: Context) -> None:
+        self._output, self._value = output, arguments.output
+
+    async def apply(self) -> Result:
+        self._output.accept(self._value)
+        return Result("The result is accepted. End your turn now.")

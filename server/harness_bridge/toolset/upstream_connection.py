@@ -1,0 +1,174 @@
+"""The connection to one upstream MCP server. Whatever befalls it fails only its own calls."""
+
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+import mcp_types as types
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+from mcp import Client, MCPError
+from mcp.client.oauth import BearerAuth
+from mcp.shared.message import SessionMessage
+
+from harness_bridge.errors import BridgeError
+from harness_policy.document import Upstream
+from harness_tools.errors import ToolError
+from harness_tools.process.spawning import feed, find_program, folders_outside, spawn
+from harness_tools.process.tasks import background_tasks, sole_error
+
+logger = logging.getLogger(__name__)
+
+Credentials = Callable[[str], str | Awaitable[str | None] | None]
+
+# Below the 30 s that harnesses wait for a server of their own to start.
+_MAX_START_S = 20
+_MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+_INHERITED = ("HOME", "LANG", "LOGNAME", "USER")
+
+
+class Connection:
+    def __init__(self, name: str, upstream: Upstream, credentials: Credentials) -> None:
+        self.name, self.upstream = name, upstream
+        self.tools: Sequence[types.Tool] = ()
+        self.failure: str | None = None
+        self.settled = anyio.Event()
+        """Set once the server has listed its tools, or failed to."""
+        self._credentials = credentials
+        self._secrets: list[str] = []
+        self._client: Client | None = None
+
+    async def hold(self, root: Path, cwd: Path) -> None:
+        """Stay connected until cancelled."""
+        try:
+            with anyio.fail_after(min(self.upstream.timeout_s, _MAX_START_S)) as starting:
+                async with await self._open(root, cwd) as self._client:
+                    self.tools = await self.list_tools()
+                    starting.deadline = float("inf")
+                    self.settled.set()
+                    await anyio.sleep_forever()
+        except Exception as error:
+            logger.debug("The upstream %s failed", self.name, exc_info=True)
+            self.failure = self._explain(error)
+        finally:
+            self._client = None
+            self.settled.set()
+
+    async def list_tools(self) -> list[types.Tool]:
+        tools: list[types.Tool] = []
+        async with self._asking() as client:
+            cursor = None
+            while True:
+                listed = await client.list_tools(cursor=cursor)
+                tools += listed.tools
+                if not (cursor := listed.next_cursor):
+                    return tools
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        async with self._asking() as client:
+            return await client.call_tool(tool, arguments)
+
+    def without_credentials(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[redacted]")
+        return text
+
+    @asynccontextmanager
+    async def _asking(self) -> AsyncIterator[Client]:
+        if self._client is None:
+            raise ToolError("failed", f"The server {self.name} is gone. Go on without it.")
+        try:
+            with anyio.fail_after(self.upstream.timeout_s):
+                yield self._client
+        except TimeoutError:
+            raise ToolError(
+                "timeout",
+                f"The server {self.name} gave no answer in {self.upstream.timeout_s:g} s. "
+                "The call may still take effect, so check before you repeat it.",
+            ) from None
+        except Exception as error:
+            message = f"The server {self.name} failed: {self._explain(error)}. Tell the user."
+            raise ToolError("failed", message) from None
+
+    def _explain(self, failure: BaseException) -> str:
+        match error := sole_error(failure):
+            case TimeoutError():
+                return "it did not answer in time"
+            case ToolError() | MCPError():
+                return self.without_credentials(error.message)
+            case _:
+                return self.without_credentials(str(error) or type(error).__name__)
+
+    async def _open(self, root: Path, cwd: Path) -> Client:
+        upstream = self.upstream
+        if upstream.url:
+            token = upstream.token_from and await self._resolve(upstream.token_from)
+            auth = BearerAuth(token) if token else None
+            return Client(upstream.url, auth=auth, cache=None, keep_open_on_network_error=True)
+        name, *arguments = upstream.command or [""]
+        program = name if os.path.isabs(name) else None if "/" in name else find_program(name, root)
+        if program is None:
+            raise BridgeError(f"{name} is not on PATH; give its absolute path")
+        env = {key: os.environ[key] for key in _INHERITED if key in os.environ}
+        env["PATH"] = os.pathsep.join(folders_outside(root, os.environ.get("PATH", os.defpath)))
+        env |= {key: await self._resolve(name) for key, name in upstream.env_from.items()}
+        return Client(_stdio([program, *arguments], cwd, env), cache=None)
+
+    async def _resolve(self, reference: str) -> str:
+        found = self._credentials(reference)
+        secret = await found if isinstance(found, Awaitable) else found
+        if not (secret and isinstance(secret, str)):
+            raise BridgeError(f"the credential {reference} is not set")
+        self._secrets.append(secret)
+        return secret
+
+
+@asynccontextmanager
+async def _stdio(argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> AsyncIterator[Any]:
+    """An MCP transport over a process that is started, and ended, like all our others."""
+    received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def read(process: Process) -> None:
+        assert process.stdout is not None
+        lines = BufferedByteReceiveStream(process.stdout)
+        with (
+            received,
+            suppress(anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError),
+        ):
+            while True:
+                line = await lines.receive_until(b"\n", _MAX_MESSAGE_BYTES)
+                with suppress(ValueError):  # a stray line of logging
+                    message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+                    await received.send(SessionMessage(message))
+
+    async def write(process: Process) -> None:
+        assert process.stdin is not None
+        with to_send, suppress(anyio.BrokenResourceError, OSError):
+            async for sent in to_send:
+                line = sent.message.model_dump_json(by_alias=True, exclude_unset=True)
+                await process.stdin.send(line.encode() + b"\n")
+
+    async def drain(process: Process) -> None:
+        assert process.stderr is not None
+        async for _ in process.stderr:
+            pass
+
+    async with (
+        spawn(argv, cwd=cwd, env=env, pipe_stdin=True) as process,
+        background_tasks() as tasks,
+    ):
+        for pump in (read, write, drain):
+            tasks.start_soon(pump, process)
+        try:
+            with incoming, outgoing:
+                yield incoming, outgoing
+        finally:
+            # The end of input is the protocol's request to shut down, say to close a browser.
+            with anyio.move_on_after(1, shield=True):
+                await feed(process, b"")
+                await process.wait()

@@ -1,0 +1,36 @@
+"""user_ask: the model asks the user a question."""
+
+from functools import partial
+
+from pydantic import Field
+
+from harness_bridge.gate.approvals import Desk
+from harness_tools.errors import ToolError
+from harness_tools.results import Result
+from harness_tools.tool import Arguments, Call, Context, Tool
+
+
+class AskArguments(Arguments):
+    question: str = Field(min_length=1, max_length=4_000)
+    choices: list[str] = Field(default_factory=list, max_length=9)
+    """At most 9 answers to suggest."""
+
+
+class Ask(Call):
+    actions = ()
+
+    def __init__(self, desk: Desk, arguments: AskArguments, context: Context) -> None:
+        self._desk, self._arguments, self._context = desk, arguments, context
+
+    async def apply(self) -> Result:
+        question, choices = self._arguments.question, tuple(self._arguments.choices)
+        answer = await self._desk.question(self._context, question, choices)
+        if not answer.approved:
+            advice = answer.text or "Use your own judgement."
+            raise ToolError("denied", f"The user would not answer. {advice}")
+        return Result(f"The user answers: {answer.text or 'yes'}")
+
+
+def user_ask(desk: Desk) -> Tool[AskArguments]:
+    description = "Ask the user something that you cannot find out yourself."
+    return Tool("user_ask", description, AskArguments, partial(Ask, desk), ())

@@ -1,0 +1,61 @@
+"""What a run changed, without what was there before it or what others did meanwhile."""
+
+from collections.abc import Sequence
+
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.changes import Changes, Step, lasting
+from harness_bridge.undo.history import by_path, in_effect, stretches
+from harness_bridge.undo.merge import ConflictError, overrule, revert
+from harness_bridge.undo.plan import is_folder
+from harness_tools.text.changes import Change
+from harness_tools.text.diffs import git_patch
+from harness_tools.text.escaping import one_line
+
+_SEEN = {
+    "command": "seen during a command",
+    "background": "seen during a background command",
+    "quarantine": "seen during a command, and taken away because it would run by itself",
+}
+_MIXED = "includes what somebody else changed in the same lines, between two of the run's edits"
+
+
+def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
+    """A patch for `git apply`. The lines before its first file mark what tools did not do alone."""
+    store, run = ledger.changes, ledger.runs.get(run_id)
+    steps = store.steps(run.id) if turn is None else in_effect(store, run, turn)
+    heading, patch = [], []
+    for path, its_steps in by_path(steps).items():
+        change, remarks = net_change(store, its_steps)
+        patch.append(git_patch([change] if change else []))
+        heading += [f"# {one_line(path)}: {remark}\n".encode() for remark in remarks]
+    return b"".join(heading + patch)
+
+
+def net_change(store: Changes, steps: Sequence[Step]) -> tuple[Change | None, list[str]]:
+    """All that happened to one path, and what a reader should know of how it came about."""
+    change, is_mixed = _joined(store, lasting(steps))
+    if change and change.before == change.after:
+        change = None
+    has_content = change is not None and not is_folder(change)
+    origins = {step.origin for step in steps if not step.undone}
+    if "quarantine" in origins and not all(map(is_folder, steps)):
+        remarks = [_SEEN["quarantine"]]
+    else:
+        remarks = [_SEEN[origin] for origin in _SEEN if has_content and origin in origins][:1]
+    return change, remarks + [_MIXED] * (has_content and is_mixed)
+
+
+def _joined(store: Changes, steps: Sequence[Step]) -> tuple[Change | None, bool]:
+    """One change, since a patch holds a path once; and whether it holds somebody else's too."""
+    is_undone = {step.undone for step in steps if step.origin != "undo"} == {True}
+    # Whether the undo wrote it, or found it put back by hand.
+    parts = [] if is_undone else stretches(store, steps)
+    if not parts:
+        return None, False
+    before, is_mixed = parts[-1].before, False
+    for earlier in reversed(parts[:-1]):
+        try:
+            before = revert(before, earlier.before, earlier.after)
+        except ConflictError:
+            before, is_mixed = overrule(before, earlier.before, earlier.after), True
+    return Change(parts[-1].path, before, parts[-1].after), is_mixed

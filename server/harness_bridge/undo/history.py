@@ -1,0 +1,39 @@
+"""A run's steps, path by path."""
+
+from collections.abc import Iterable, Sequence
+
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger.changes import Changes, Step, Stored
+from harness_bridge.ledger.runs import RunRecord
+from harness_tools.text.changes import Change
+
+
+def in_effect(store: Changes, run: RunRecord, turn: int | None) -> list[Step]:
+    """The steps of a run, or of one of its turns, that have not been undone."""
+    if turn is not None and not 1 <= turn <= run.turn:
+        raise BridgeError(f"Run {run.id} has no turn {turn}. Its latest is {run.turn}.")
+    return [
+        step
+        for step in store.steps(run.id)
+        if step.origin != "undo" and not step.undone and turn in (None, step.turn)
+    ]
+
+
+def by_path(steps: Iterable[Step]) -> dict[str, list[Step]]:
+    paths: dict[str, list[Step]] = {}
+    for step in steps:
+        paths.setdefault(step.path, []).append(step)
+    return dict(sorted(paths.items()))
+
+
+def stretches(store: Changes, steps: Sequence[Step]) -> list[Change]:
+    """One path's steps, joined wherever nobody else changed it in between. Oldest first."""
+    joined: list[tuple[Stored | None, Stored | None]] = []
+    for step in steps:
+        follows_on = joined and joined[-1][1] == step.before
+        joined.append((joined.pop()[0] if follows_on else step.before, step.after))
+    return [
+        Change(steps[0].path, store.load(before), store.load(after))
+        for before, after in joined
+        if before != after
+    ]

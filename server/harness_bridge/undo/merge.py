@@ -1,0 +1,79 @@
+"""Takes one change out of a file that may have changed again since."""
+
+from harness_tools.text.alignment import opcodes
+from harness_tools.text.changes import Entry
+from harness_tools.text.encodings import split_lines
+
+_Edit = tuple[int, int, list[str]]
+
+
+class ConflictError(Exception):
+    """The message says what has happened to the path since."""
+
+
+def revert(
+    current: Entry | None, before: Entry | None, after: Entry | None, *, force: bool = False
+) -> Entry | None:
+    """`current` without the change from `before` to `after`, and with every later one."""
+    if current in (before, after):
+        return before
+    if current is None:
+        raise ConflictError("it has been deleted since")
+    if after is None:
+        if before and (before.kind, before.data) == (current.kind, current.data):
+            return current
+        raise ConflictError("something else has been put there since")
+    if before is None or not before.kind == after.kind == current.kind:
+        if (current.kind, current.data) == (after.kind, after.data):
+            return before
+        raise ConflictError("it has been changed since")
+    mode = before.mode if current.mode == after.mode else current.mode
+    if current.data in (before.data, after.data):
+        return Entry(current.kind, before.data, mode)
+    if before.data == after.data:
+        return Entry(current.kind, current.data, mode)
+    if current.kind != "file" or any(b"\0" in entry.data for entry in (current, before, after)):
+        raise ConflictError("it has been changed since, and has no lines to merge")
+    return Entry("file", _merge(after.data, before.data, current.data, force), mode)
+
+
+def overrule(current: Entry | None, before: Entry | None, after: Entry | None) -> Entry | None:
+    """Like `revert`, but later changes that stand in the way go too. For showing, never writing."""
+    try:
+        return revert(current, before, after, force=True)
+    except ConflictError:
+        return before
+
+
+def _merge(base: bytes, ours: bytes, theirs: bytes, force: bool) -> bytes:
+    """Both sides' edits to `base`. Edits to neighbouring lines do not conflict."""
+    lines = _lines(base)
+    our_edits = _edits(lines, _lines(ours))
+    kept: list[_Edit] = []
+    for edit in sorted([*our_edits, *_edits(lines, _lines(theirs))]):
+        if kept and edit == kept[-1]:
+            continue
+        # Two insertions at one place overlap nowhere, but their order would be a guess.
+        if not kept or not (edit[0] < kept[-1][1] or edit[:2] == kept[-1][:2]):
+            kept.append(edit)
+        elif not force:
+            raise ConflictError(f"the same lines have been changed since, near line {edit[0] + 1}")
+        elif edit in our_edits:
+            kept[-1] = edit
+    merged: list[str] = []
+    done = 0
+    for start, end, new in kept:
+        merged += [*lines[done:start], *new]
+        done = end
+    merged += lines[done:]
+    if not all(line.endswith("\n") for line in merged[:-1]):
+        raise ConflictError("its last line has been changed since")
+    return "".join(merged).encode("latin-1")
+
+
+def _lines(data: bytes) -> list[str]:
+    return split_lines(data.decode("latin-1"))  # every byte stands for itself
+
+
+def _edits(old: list[str], new: list[str]) -> list[_Edit]:
+    return [(i1, i2, new[j1:j2]) for tag, i1, i2, j1, j2 in opcodes(old, new) if tag != "equal"]

@@ -1,0 +1,149 @@
+"""Cursor, against a stand-in. It also plays the misbehaviour that any harness might show."""
+
+import json
+import shutil
+import time
+
+import pytest
+
+from harness_bridge import Bridge
+from harness_bridge.base import locations
+from tests.support import cursor_agent, harnesses
+from tests.support.commands import BOTH_MODES
+
+WRITE = {"call": "fs_write", "arguments": {"path": "new.txt", "content": "new\n"}}
+
+
+@pytest.fixture(autouse=True)
+def signed_in(home):
+    harnesses.write_home({".config/cursor/auth.json": {"accessToken": harnesses.KEY}})
+
+
+def run(project, *flags, exits=0, prompt="Do it."):
+    flags = ("--policy", "coding", "--json", *flags)
+    return harnesses.events_of(project.harness("run", "cursor", *flags, stdin=prompt, exits=exits))
+
+
+def test_works_through_the_bridge_and_resumes(project, home):
+    users_server = {"command": "touch", "args": [str(home / "started")]}
+    harnesses.write_home(
+        {
+            ".cursor/mcp.json": {"mcpServers": {"users": users_server}},
+            ".cursor/cli-config.json": {"model": {"modelId": "users-choice"}},
+        }
+    )
+    project.write({"AGENTS.md": "Mind the gap."})
+    seen = cursor_agent.install({"say": "Writing."}, WRITE, {"say": "Written."})
+    *events, usage, end = run(project, prompt="--force\nDo it.")
+    assert project.read("new.txt") == "new\n"
+    assert [event["text"] for event in events if event["type"] == "text"] == [
+        "Writing.",
+        "Written.",
+    ]
+    assert (end["text"], end["changed_files"]) == ("Written.", ["new.txt"])
+    assert (usage["input_tokens"], usage["cached_input_tokens"]) == (100, 30)
+    assert usage["cost_usd"] is None
+
+    cursor_agent.install({"say": "Again."})
+    assert run(project, "--resume", end["run"], prompt="More.")[-1]["text"] == "Again."
+    given = json.loads(seen.read_text())
+    first, second = given["prompts"]
+    assert "Mind the gap." in first
+    assert first.endswith("\n--force\nDo it.")
+    assert second == "More."
+    assert (given["allowed_tools"], given["model"]) == (cursor_agent.ONLY_MCP, "users-choice")
+    assert not (home / "started").exists()
+    assert not list(locations.state_folder().rglob("mcp.json"))  # it held the token
+
+
+def test_a_lost_chat_is_not_resumed_as_an_empty_one(project):
+    cursor_agent.install({"say": "Hello."})
+    end = run(project)[-1]
+    shutil.rmtree(next(locations.state_folder().rglob("store.db")).parent)
+    error = run(project, "--resume", end["run"], exits=1)[-1]["error"]
+    assert "no longer has this conversation" in error["message"]
+
+
+def test_survives_noise_repeats_refusals_and_a_hang_after_the_result(project):
+    cursor_agent.install(
+        *({"print": line} for line in ("Update available!", "[1]", '{"type": "new"}', "{")),
+        {"native": "shell", "result": {"permissionDenied": {}}},
+        {"native": "edit", "result": {"rejected": {"reason": "no"}}},
+        *({"say": text} for text in ("All ", "done.", "All done.")),
+        {"hang": True},
+    )
+    started = time.monotonic()
+    events = run(project)
+    assert time.monotonic() - started < 60
+    assert [event["text"] for event in events if event["type"] == "text"] == ["All ", "done."]
+    assert events[-1]["text"] == "All done."
+    harnesses.wait_until(lambda: not harnesses.survivors())
+
+
+def mcp_call(server, result):
+    return {"native": "mcp", "arguments": {"serverIdentifier": server}, "result": result}
+
+
+@pytest.mark.parametrize(
+    ("step", "code", "message"),
+    [
+        ({"native": "shell", "result": {"success": {}}}, "breach", "used shell"),
+        ({"native": "read", "result": {"error": {}}}, "breach", "used read"),
+        ({"native": "grep", "result": {"success": {}}}, "breach", "used grep"),
+        (mcp_call("other", {"success": {}}), "breach", "the server other"),
+        (mcp_call("bridge", {"rejected": {}}), "not_connected", "refused a call to the bridge"),
+        ({"exit": 0}, "crashed", "exited with 0 and no result"),
+        ({"exit": "Out of memory"}, "crashed", "Out of memory"),
+        ({"exit": "You have hit your usage limit"}, "rate_limited", "Try again later"),
+        ({"print": '{"type": "tool_call", "tool_call": {}}'}, "harness_failed", "do not know"),
+    ],
+)
+async def test_fails_the_run(project, step, code, message):
+    cursor_agent.install(step, {"say": "Too late."})
+    async with Bridge(project.root, policy="coding") as bridge:
+        events = [event async for event in (await bridge.start("cursor", "Do it.")).events()]
+    assert (events[-1].status, events[-1].error.code) == ("failed", code)
+    assert message in events[-1].error.message
+    assert "text" not in [event.type for event in events]
+
+
+def test_a_bridge_that_the_turn_never_loaded_fails_the_run(project):
+    cursor_agent.install({"offline": True}, {"say": "I have no tools."})
+    assert run(project, exits=1)[-1]["error"]["code"] == "not_connected"
+
+
+def test_a_key_in_the_environment_is_login_enough(project, home, monkeypatch):
+    cursor_agent.install()
+    (home / ".config/cursor/auth.json").unlink()
+    error = run(project, exits=1)[-1]["error"]
+    assert error["code"] == "not_signed_in"
+    assert "cursor-agent login" in error["message"]
+    monkeypatch.setenv("CURSOR_API_KEY", harnesses.KEY)
+    assert run(project)[-1]["status"] == "finished"
+
+
+def test_a_missing_or_broken_program(project):
+    error = run(project, exits=1)[-1]["error"]
+    assert error["code"] == "not_installed"
+    assert "https://cursor.com/cli" in error["message"]
+    harnesses.install_script("cursor-agent", "#!/no/such/interpreter\n")
+    assert run(project, exits=1)[-1]["error"]["code"] == "launch_failed"
+
+
+@pytest.mark.parametrize("mode", BOTH_MODES)
+def test_the_process_sees_neither_the_workspace_nor_our_state(project, home, mode):
+    project.write({"a.txt": "a"})
+    harnesses.write_home({".config/harness-bridge/policy.toml": "version = 1"})
+    cursor_agent.install(WRITE, name="stand-in")
+    folders = f"{project.root} {locations.state_folder()} {locations.config_folder()}"
+    harnesses.install_script(
+        "cursor-agent",
+        f'#!/bin/sh\n[ "$1" != -p ] || ls {folders} > {home}/seen\nexec stand-in "$@"\n',
+    )
+    run(project, "--policy", project.policy(f'extends = "coding"\nsandbox.mode = "{mode}"'))
+    assert project.read("new.txt") == "new\n"
+    seen = {line for line in (home / "seen").read_text().split() if not line.endswith(":")}
+    if mode == "off":
+        assert {"a.txt", "policy.toml", "runs"} < seen
+    else:
+        assert seen == {"runs"}

@@ -1,7 +1,0 @@
-"""Patches, from their text to the text they produce. Nothing here touches a file."""
-
-from harness_tools.patch.hunks import apply_hunks
-from harness_tools.patch.model import FilePatch
-from harness_tools.patch.parse import parse_patch
-
-__all__ = ["FilePatch", "apply_hunks", "parse_patch"]

@@ -1,0 +1,1 @@
+"""Starting programs, and the tasks that read from them."""

@@ -1,0 +1,58 @@
+"""Reads what a program prints while it runs, so that memory stays flat and it can be stopped."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+from anyio.abc import Process
+
+from harness_tools.process.spawning import spawn
+
+_KEPT_ERROR_BYTES = 4_000
+
+
+class Output:
+    """Iterating gives the chunks of standard output."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._errors_ended = anyio.Event()
+        self.errors = b""
+        """The end of standard error."""
+        self.code: int | None = None
+        """The exit code, once all output has been read."""
+
+    def __aiter__(self) -> "Output":
+        return self
+
+    async def __anext__(self) -> bytes:
+        assert self._process.stdout is not None
+        try:
+            return await self._process.stdout.receive()
+        except anyio.EndOfStream:
+            await self._errors_ended.wait()
+            self.code = await self._process.wait()
+            raise StopAsyncIteration from None
+
+    async def _keep_errors(self) -> None:
+        assert self._process.stderr is not None
+        async for chunk in self._process.stderr:
+            self.errors = (self.errors + chunk)[-_KEPT_ERROR_BYTES:]
+        self._errors_ended.set()
+
+
+@asynccontextmanager
+async def stream_program(
+    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]
+) -> AsyncIterator[Output]:
+    """Leaving the block ends the program. An exception in the block comes out as itself."""
+    async with spawn(argv, cwd=cwd, env=env) as process:
+        output = Output(process)
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(output._keep_errors)
+                yield output
+                tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
