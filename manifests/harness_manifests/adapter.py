@@ -5,8 +5,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, Protocol, TypedDict, cast
 
-from harness_manifests.attaching import Project, Server, Step
-from harness_manifests.launching import Launch, Plan
+from harness_manifests.attaching import AttachStep, AttachTarget, ServerCommand
+from harness_manifests.launching import Launch, LaunchPlan
 from harness_manifests.program import Program
 from harness_manifests.trial import Trial
 
@@ -22,16 +22,16 @@ class Adapter(Protocol):
     PROBES: Sequence[Callable[[Program], Awaitable[Findings]]]
     """Questions that cost no inference. They run side by side, and any may raise."""
 
-    async def plan(self, launch: Launch, program: Program) -> Plan:
+    async def plan(self, launch: Launch, program: Program) -> LaunchPlan:
         """Write the harness's private configuration, and say how to start it."""
 
     def trial(self, model_url: str, traces: Path, secret: Path) -> Trial:
         """A home that invites every leak. Only a verifiable harness has one."""
 
-    def attach(self, project: Project, server: Server) -> Sequence[Step]:
+    def attach(self, project: AttachTarget, server: ServerCommand) -> Sequence[AttachStep]:
         """What is still to be done for the harness to start `server` by itself."""
 
-    def detach(self, project: Project) -> Sequence[Step]: ...
+    def detach(self, project: AttachTarget) -> Sequence[AttachStep]: ...
 
 
 def adapter(harness: str) -> Adapter:

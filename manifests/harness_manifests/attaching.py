@@ -13,13 +13,13 @@ STATE_VARIABLE = "HARNESS_BRIDGE_STATE_DIR"
 
 
 @dataclass(frozen=True)
-class Project:
+class AttachTarget:
     root: Path
     environment: Mapping[str, str] = field(repr=False)
 
 
 @dataclass(frozen=True)
-class Server:
+class ServerCommand:
     """How a harness starts `harness serve`."""
 
     command: str
@@ -37,13 +37,13 @@ class Invoke:
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditFile:
     path: Path
     change: Callable[[str], str]
     """From the old text to the new. No text means no file."""
 
 
-Step = Invoke | Edit
+AttachStep = Invoke | EditFile
 
 
 def require_ours(entry: Any, path: Path) -> None:
@@ -55,14 +55,14 @@ def require_ours(entry: Any, path: Path) -> None:
         )
 
 
-def server_entry(path: Path, table: str, entry: Mapping[str, Any] | None) -> Edit:
+def server_entry(path: Path, table: str, entry: Mapping[str, Any] | None) -> EditFile:
     """Put our server into a JSON file, or take it out if `entry` is None."""
 
     def change(text: str) -> str:
         require_ours(jsonc.get(text, [table, SERVER_NAME]), path)
         return jsonc.put(text, [table, SERVER_NAME], entry)
 
-    return Edit(path, change)
+    return EditFile(path, change)
 
 
 def with_rule(text: str, rule: str, *, wanted: bool) -> str:

@@ -50,7 +50,7 @@ class Parser(Protocol):
 
 
 @dataclass(frozen=True)
-class Plan:
+class LaunchPlan:
     arguments: Sequence[str]
     env: Mapping[str, str] = field(repr=False)
     stdin: str

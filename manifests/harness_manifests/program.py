@@ -7,7 +7,7 @@ from typing import Protocol
 
 
 @dataclass(frozen=True)
-class Output:
+class ProgramOutput:
     code: int
     stdout: str
     stderr: str
@@ -29,7 +29,7 @@ class Program(Protocol):
 
     async def __call__(
         self, *arguments: str, env: Mapping[str, str] | None = None, stdin: str | None = None
-    ) -> Output:
+    ) -> ProgramOutput:
         """Run it to its end, under a deadline. `env` replaces the whole environment."""
 
 

@@ -24,18 +24,18 @@ from harness_tools.workspace.paths import Workspace
 
 
 @dataclass(frozen=True)
-class Setting:
+class Project:
     workspace: Workspace
     policy: Policy
     ledger: Ledger
 
 
 @contextmanager
-def open_setting(
+def open_project(
     root: str | os.PathLike[str], policy: str | Path | None, state: Path | None = None
-) -> Iterator[Setting]:
+) -> Iterator[Project]:
     with open_workspace(root, state) as (workspace, ledger):
-        yield Setting(workspace, policy_for(workspace.root, policy, ledger), ledger)
+        yield Project(workspace, policy_for(workspace.root, policy, ledger), ledger)
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class Preview:
     """Whatever else an approval depends on, such as the hashes of the files to be changed."""
 
 
-class Call(ABC):
+class ToolCall(ABC):
     """One use of a tool. Constructing it names the actions and touches no file's content."""
 
     actions: Sequence[Action]
@@ -84,7 +84,7 @@ class Tool(Generic[ArgumentsT]):
     name: str
     description: str
     arguments: type[ArgumentsT]
-    begin: Callable[[ArgumentsT, Context], Call]
+    begin: Callable[[ArgumentsT, Context], ToolCall]
     categories: Collection[Category]
     """The tool is listed if the policy could allow any of these, or if there are none."""
     input_schema: Mapping[str, Any] | None = None

@@ -5,7 +5,15 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from harness_manifests.attaching import Edit, Invoke, Project, Server, Step, require_ours, with_rule
+from harness_manifests.attaching import (
+    AttachStep,
+    AttachTarget,
+    EditFile,
+    Invoke,
+    ServerCommand,
+    require_ours,
+    with_rule,
+)
 from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME
 from harness_manifests.program import user_folder
 from harness_manifests.user_files import read_config, table_in
@@ -13,7 +21,7 @@ from harness_manifests.user_files import read_config, table_in
 _REMOVE = Invoke(["mcp", "remove", "--scope", "local", SERVER_NAME])
 
 
-def attach(project: Project, server: Server) -> list[Step]:
+def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
     entry = {"type": "stdio", **asdict(server), "timeout": CALL_TIMEOUT_S * 1000}
     add = Invoke(["mcp", "add-json", "--scope", "local", SERVER_NAME, json.dumps(entry)])
     present = _present(project)
@@ -21,16 +29,16 @@ def attach(project: Project, server: Server) -> list[Step]:
     return [*steps, _permission(project, wanted=True)]
 
 
-def detach(project: Project) -> list[Step]:
+def detach(project: AttachTarget) -> list[AttachStep]:
     return [*([_REMOVE] if _present(project) else []), _permission(project, wanted=False)]
 
 
-def _permission(project: Project, *, wanted: bool) -> Edit:
+def _permission(project: AttachTarget, *, wanted: bool) -> EditFile:
     change = partial(with_rule, rule=f"mcp__{SERVER_NAME}", wanted=wanted)
-    return Edit(project.root / ".claude" / "settings.local.json", change)
+    return EditFile(project.root / ".claude" / "settings.local.json", change)
 
 
-def _present(project: Project) -> Any:
+def _present(project: AttachTarget) -> Any:
     path = user_folder(project.environment, "CLAUDE_CONFIG_DIR") / ".claude.json"
     projects = table_in(read_config(path), "projects", path)
     # It files a project under the top of its repository, which may lie above the root.

@@ -3,7 +3,13 @@
 import json
 
 from harness_manifests.claude.stream import StreamParser
-from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME, TOKEN_VARIABLE, Launch, Plan
+from harness_manifests.launching import (
+    CALL_TIMEOUT_S,
+    SERVER_NAME,
+    TOKEN_VARIABLE,
+    Launch,
+    LaunchPlan,
+)
 from harness_manifests.program import Program, user_folder
 from harness_manifests.user_files import read_config, table_in
 
@@ -31,7 +37,7 @@ _CARRIED_SETTINGS = (
 )
 
 
-async def plan(launch: Launch, program: Program) -> Plan:
+async def plan(launch: Launch, program: Program) -> LaunchPlan:
     path = user_folder(program.environment, "CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
     settings = read_config(path)
     carried = {key: settings[key] for key in _CARRIED_SETTINGS if key in settings}
@@ -62,4 +68,4 @@ async def plan(launch: Launch, program: Program) -> Plan:
     # The settings' variables may hold keys, so they travel by environment and not in our file.
     user_env = {name: str(value) for name, value in table_in(settings, "env", path).items()}
     env = {**program.environment, **user_env, **ISOLATING_ENV}
-    return Plan(arguments, env, json.dumps(message) + "\n", StreamParser())
+    return LaunchPlan(arguments, env, json.dumps(message) + "\n", StreamParser())

@@ -10,7 +10,14 @@ from typing import Any
 
 import tomlkit
 
-from harness_manifests.attaching import Edit, Invoke, Project, Server, Step, require_ours
+from harness_manifests.attaching import (
+    AttachStep,
+    AttachTarget,
+    EditFile,
+    Invoke,
+    ServerCommand,
+    require_ours,
+)
 from harness_manifests.codex.recipe import BRIDGE_SETTINGS
 from harness_manifests.errors import RecipeError
 from harness_manifests.launching import SERVER_NAME
@@ -18,8 +25,8 @@ from harness_manifests.program import user_folder
 from harness_manifests.user_files import read_config, table_in
 
 
-def attach(project: Project, server: Server) -> list[Step]:
-    settle = Edit(_config_file(project), _with_settings)  # `mcp add` has no options for these
+def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
+    settle = EditFile(_config_file(project), _with_settings)  # `mcp add` has no options for these
     present = _present(project) or {}
     if all(present.get(key) == value for key, value in asdict(server).items()):
         return [settle]
@@ -28,7 +35,7 @@ def attach(project: Project, server: Server) -> list[Step]:
     return [add, settle]
 
 
-def detach(project: Project) -> list[Step]:
+def detach(project: AttachTarget) -> list[AttachStep]:
     if (present := _present(project)) is None:
         return []
     if str(project.root) not in present.get("args", ()):
@@ -39,11 +46,11 @@ def detach(project: Project) -> list[Step]:
     return [Invoke(["mcp", "remove", SERVER_NAME])]
 
 
-def _config_file(project: Project) -> Path:
+def _config_file(project: AttachTarget) -> Path:
     return user_folder(project.environment, "CODEX_HOME", ".codex") / "config.toml"
 
 
-def _present(project: Project) -> Any:
+def _present(project: AttachTarget) -> Any:
     path = _config_file(project)
     entry = table_in(read_config(path, tomllib.loads), "mcp_servers", path).get(SERVER_NAME)
     require_ours(entry, path)

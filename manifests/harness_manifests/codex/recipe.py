@@ -12,7 +12,13 @@ import tomlkit
 
 from harness_manifests.codex.stream import StreamParser
 from harness_manifests.errors import RecipeError
-from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME, TOKEN_VARIABLE, Launch, Plan
+from harness_manifests.launching import (
+    CALL_TIMEOUT_S,
+    SERVER_NAME,
+    TOKEN_VARIABLE,
+    Launch,
+    LaunchPlan,
+)
 from harness_manifests.program import Program, user_folder
 from harness_manifests.user_files import read_config, table_in
 
@@ -54,7 +60,7 @@ BRIDGE_SETTINGS = {"default_tools_approval_mode": "approve", "tool_timeout_sec":
 _LOGIN_FILES = ("auth.json", ".env")
 
 
-async def plan(launch: Launch, program: Program) -> Plan:
+async def plan(launch: Launch, program: Program) -> LaunchPlan:
     users = user_folder(program.environment, "CODEX_HOME", ".codex")
     ours, empty_home = launch.private / "codex-home", launch.private / "home"
     for folder in (ours, empty_home):
@@ -91,7 +97,7 @@ async def plan(launch: Launch, program: Program) -> Plan:
     if launch.session:
         arguments += ["resume", launch.session]
     has_key = bool(logins or env.get("CODEX_API_KEY") or "model_provider" in carried)
-    return Plan([*arguments, "-"], env, launch.prompt, StreamParser(has_key=has_key))
+    return LaunchPlan([*arguments, "-"], env, launch.prompt, StreamParser(has_key=has_key))
 
 
 async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:

@@ -3,25 +3,33 @@
 from dataclasses import asdict
 
 from harness_manifests import jsonc
-from harness_manifests.attaching import Edit, Invoke, Project, Server, Step, server_entry, with_rule
+from harness_manifests.attaching import (
+    AttachStep,
+    AttachTarget,
+    EditFile,
+    Invoke,
+    ServerCommand,
+    server_entry,
+    with_rule,
+)
 from harness_manifests.cursor.recipe import ALLOW_THE_BRIDGE
 from harness_manifests.launching import SERVER_NAME
 
 _LISTS = (["permissions", "allow"], ["permissions", "deny"])
 
 
-def attach(project: Project, server: Server) -> list[Step]:
+def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
     return [
         server_entry(project.root / ".cursor" / "mcp.json", "mcpServers", asdict(server)),
-        Edit(project.root / ".cursor" / "cli.json", lambda text: _permit(text, wanted=True)),
+        EditFile(project.root / ".cursor" / "cli.json", lambda text: _permit(text, wanted=True)),
         Invoke(["mcp", "enable", SERVER_NAME], is_change=False),
     ]
 
 
-def detach(project: Project) -> list[Step]:
+def detach(project: AttachTarget) -> list[AttachStep]:
     return [
         server_entry(project.root / ".cursor" / "mcp.json", "mcpServers", None),
-        Edit(project.root / ".cursor" / "cli.json", lambda text: _permit(text, wanted=False)),
+        EditFile(project.root / ".cursor" / "cli.json", lambda text: _permit(text, wanted=False)),
     ]
 
 

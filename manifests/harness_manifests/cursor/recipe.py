@@ -6,7 +6,13 @@ import re
 from harness_manifests.cursor.probes import without_colours
 from harness_manifests.cursor.stream import StreamParser
 from harness_manifests.errors import RecipeError
-from harness_manifests.launching import SERVER_NAME, TOKEN_VARIABLE, Launch, Plan, make_project_root
+from harness_manifests.launching import (
+    SERVER_NAME,
+    TOKEN_VARIABLE,
+    Launch,
+    LaunchPlan,
+    make_project_root,
+)
 from harness_manifests.program import Program, user_folder
 from harness_manifests.user_files import read_config
 
@@ -24,7 +30,7 @@ _CONFIG = {
 _LOGINS_IN_HOME = ("Library/Keychains", ".cursor/auth.json")
 
 
-async def plan(launch: Launch, program: Program) -> Plan:
+async def plan(launch: Launch, program: Program) -> LaunchPlan:
     env = _private_environment(launch, program)
     make_project_root(program.cwd)
     # It is not known to expand variables in headers. The file and the token end with the turn.
@@ -43,12 +49,12 @@ async def plan(launch: Launch, program: Program) -> Plan:
             raise RecipeError(f"{model} is not a model. `harness discover --json` lists them.")
         arguments += ["--model", model]
     if launch.session is None:  # there is no option for a system prompt
-        return Plan(arguments, env, f"{launch.briefing}\n\n{launch.prompt}", StreamParser())
+        return LaunchPlan(arguments, env, f"{launch.briefing}\n\n{launch.prompt}", StreamParser())
     # Given an id that it does not know, it starts an empty chat and says nothing.
     chats = launch.private / "config" / "chats"
     if chats.exists() and not any((folder / launch.session).exists() for folder in chats.iterdir()):
         raise RecipeError("Cursor no longer has this conversation. Start a new run.")
-    return Plan([*arguments, "--resume", launch.session], env, launch.prompt, StreamParser())
+    return LaunchPlan([*arguments, "--resume", launch.session], env, launch.prompt, StreamParser())
 
 
 def _private_environment(launch: Launch, program: Program) -> dict[str, str]:

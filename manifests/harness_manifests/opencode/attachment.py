@@ -6,7 +6,13 @@
 from pathlib import Path
 
 from harness_manifests import jsonc
-from harness_manifests.attaching import Edit, Project, Server, Step, server_entry
+from harness_manifests.attaching import (
+    AttachStep,
+    AttachTarget,
+    EditFile,
+    ServerCommand,
+    server_entry,
+)
 from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME
 
 # The default agent. Its rules outrank the general ones, whatever their order.
@@ -14,7 +20,7 @@ _AGENT = "build"
 _TOOLS = f"{SERVER_NAME}_*"
 
 
-def attach(project: Project, server: Server) -> list[Step]:
+def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
     entry = {
         "type": "local",
         "command": [server.command, *server.args],
@@ -25,16 +31,16 @@ def attach(project: Project, server: Server) -> list[Step]:
     return [server_entry(path, "mcp", entry), _permission(path, "allow")]
 
 
-def detach(project: Project) -> list[Step]:
+def detach(project: AttachTarget) -> list[AttachStep]:
     path = _config_file(project)
     return [server_entry(path, "mcp", None), _permission(path, None)]
 
 
-def _permission(path: Path, verdict: str | None) -> Edit:
+def _permission(path: Path, verdict: str | None) -> EditFile:
     keys = ["agent", _AGENT, "permission", _TOOLS]
-    return Edit(path, lambda text: jsonc.put(text, keys, verdict))
+    return EditFile(path, lambda text: jsonc.put(text, keys, verdict))
 
 
-def _config_file(project: Project) -> Path:
+def _config_file(project: AttachTarget) -> Path:
     commented = project.root / "opencode.jsonc"
     return commented if commented.exists() else project.root / "opencode.json"

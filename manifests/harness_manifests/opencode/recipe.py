@@ -10,7 +10,7 @@ from harness_manifests.launching import (
     SERVER_NAME,
     TOKEN_VARIABLE,
     Launch,
-    Plan,
+    LaunchPlan,
     make_project_root,
 )
 from harness_manifests.opencode.carried import carried_config, last_model
@@ -35,7 +35,7 @@ _KEPT_FOLDERS = {
 }
 
 
-async def plan(launch: Launch, program: Program) -> Plan:
+async def plan(launch: Launch, program: Program) -> LaunchPlan:
     carried = carried_config(program.environment)
     model = launch.model or carried.get("model") or last_model(program.environment)
     if not model:
@@ -61,7 +61,9 @@ async def plan(launch: Launch, program: Program) -> Plan:
     ]
     if launch.session:
         arguments.append(f"--session={launch.session}")
-    return Plan(arguments, isolated_environment(program, config), launch.prompt, StreamParser())
+    return LaunchPlan(
+        arguments, isolated_environment(program, config), launch.prompt, StreamParser()
+    )
 
 
 def isolated_environment(program: Program, config: Mapping[str, Any]) -> dict[str, str]:

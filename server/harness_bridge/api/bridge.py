@@ -16,13 +16,13 @@ from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.installed import manifest_of
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
-from harness_bridge.project import open_setting, policy_reference
+from harness_bridge.project import open_project, policy_reference
 from harness_bridge.runs.checkouts import add_worktree, is_ours
-from harness_bridge.runs.feed import Feed
-from harness_bridge.runs.hosting import Hosting
+from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.resuming import resumed
 from harness_bridge.runs.run import Run, check_prompt
 from harness_bridge.runs.served import BACKLOG, Endpoint, served_run
+from harness_bridge.runs.setup import RunSetup
 from harness_bridge.runs.terms import Terms
 from harness_bridge.runs.verdict import Require, ensure_checks
 from harness_bridge.toolset.host import HostTool
@@ -67,18 +67,18 @@ class Bridge:
         self._root, self._policy, self._approver = root, policy, approver
         self._tools, self._scope = list(tools), scope or Scope()
         self._credentials = credentials or os.environ.get
-        self._opened: Hosting | None = None
+        self._opened: RunSetup | None = None
 
     async def __aenter__(self) -> Self:
         if self._opened:
             raise BridgeError("The bridge is open already. Share it, or make another.")
         async with AsyncExitStack() as stack:
-            setting = stack.enter_context(open_setting(self._root, self._policy))
-            _check_tools(self._tools, setting.policy.settings.upstreams)
+            project = stack.enter_context(open_project(self._root, self._policy))
+            _check_tools(self._tools, project.policy.settings.upstreams)
             self._tasks = await stack.enter_async_context(background_tasks())
             tools = [tool._tool for tool in self._tools]
-            self._opened = Hosting(
-                setting, scope_key(self._scope), self._approver, tools, self._credentials
+            self._opened = RunSetup(
+                project, scope_key(self._scope), self._approver, tools, self._credentials
             )
             self._stack = stack.pop_all()
         return self
@@ -89,12 +89,12 @@ class Bridge:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool | None:
-        self._hosting.closed.set()
+        self._setup.closed.set()
         self._opened = None
         return await self._stack.__aexit__(kind, error, traceback)
 
     @property
-    def _hosting(self) -> Hosting:
+    def _setup(self) -> RunSetup:
         if self._opened is None:
             raise BridgeError("The bridge is not open. Use it inside `async with Bridge(...)`.")
         return self._opened
@@ -123,16 +123,16 @@ class Bridge:
             resume: The id of an earlier run, which gets another turn. It keeps its model, timeout,
                 schema and requirements, except those that are given here.
         """
-        hosting, manifest = self._hosting, manifest_of(harness)
+        setup, manifest = self._setup, manifest_of(harness)
         check_prompt(prompt)
         expect("resume", resume, str | None, "a run's id")
-        memory: dict[str, Any] = {"checkout": str(hosting.setting.workspace.root)}
+        memory: dict[str, Any] = {"checkout": str(setup.project.workspace.root)}
         if resume:
-            memory, setting = resumed(hosting, resume, harness, self._policy)
-            hosting = replace(hosting, setting=setting)
-            if worktree and not is_ours(setting.workspace.root):
+            memory, project = resumed(setup, resume, harness, self._policy)
+            setup = replace(setup, project=project)
+            if worktree and not is_ours(project.workspace.root):
                 raise BridgeError(f"Run {resume} did not begin in a worktree. Start a new run.")
-        if hosting.answering == "deny" and hosting.setting.policy.is_fallback:
+        if setup.answering == "deny" and setup.project.policy.is_fallback:
             raise BridgeError(
                 "The default policy asks before each change, and nobody can be asked here. "
                 "Choose one with --policy (read-only, coding or a file), or use --approvals queue."
@@ -146,14 +146,14 @@ class Bridge:
             require=require,
         )
         if terms.require.checks:
-            ensure_checks(hosting.setting, memory)
+            ensure_checks(setup.project, memory)
         if worktree and not resume:
-            workspace, notices = await add_worktree(hosting.setting.workspace)
-            hosting = replace(
-                hosting, setting=replace(hosting.setting, workspace=workspace), notices=notices
+            workspace, notices = await add_worktree(setup.project.workspace)
+            setup = replace(
+                setup, project=replace(setup.project, workspace=workspace), notices=notices
             )
-        run = resume or hosting.new_run(harness).id
-        return Run(run, manifest, hosting, terms, self._tasks, prompt)
+        run = resume or setup.new_run(harness).id
+        return Run(run, manifest, setup, terms, self._tasks, prompt)
 
     @asynccontextmanager
     async def serve(
@@ -168,9 +168,9 @@ class Bridge:
             ask_client: Put approvals to the MCP client, where it can show them.
         """
         expect_seconds("call_budget", call_budget)
-        feed = Feed(BACKLOG)
+        feed = EventFeed(BACKLOG)
         async with (
-            served_run(self._hosting, call_budget, feed) as (turn, gate),
+            served_run(self._setup, call_budget, feed) as (turn, gate),
             serve_http(BridgeServer(gate, ask_client=ask_client)) as address,
         ):
             yield Endpoint(address.url, address.token, turn.record.id, feed)

@@ -15,7 +15,7 @@ from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.discovery import Harness, discover
 from harness_bridge.ledger import Ledger
-from harness_bridge.project import open_setting
+from harness_bridge.project import open_project
 from harness_manifests import manifests
 from harness_policy import Policy
 from harness_tools.errors import ToolError
@@ -99,9 +99,9 @@ def _policy(root: Path, chosen: str | None, has_state: bool) -> tuple[Policy | N
         # Without its own state, a policy can still be read. Only what was trusted is unknown.
         with (
             tempfile.TemporaryDirectory() as spare,
-            open_setting(root, chosen, None if has_state else Path(spare)) as setting,
+            open_project(root, chosen, None if has_state else Path(spare)) as project,
         ):
-            policy = setting.policy
+            policy = project.policy
     except BridgeError as error:
         mend = "Mend the file, then run `harness policy check`."
         return None, Finding("policy", "failed", str(error), mend)

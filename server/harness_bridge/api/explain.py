@@ -11,10 +11,10 @@ from harness_bridge.base.budget import DEFAULT_BUDGET_S
 from harness_bridge.base.scope import Scope, scope_key
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller
-from harness_bridge.gate.policy_checker import Judge
+from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.ledger.changes import CallJournal
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.project import Setting
+from harness_bridge.project import Project
 from harness_bridge.toolset.builtin import open_toolset
 from harness_policy import Action, Category, Decision, Verdict
 from harness_tools.errors import ToolError
@@ -23,40 +23,40 @@ from harness_tools.workspace.stamps import Stamps
 
 
 async def explain_call(
-    setting: Setting, name: str, arguments: Mapping[str, Any]
+    project: Project, name: str, arguments: Mapping[str, Any]
 ) -> dict[str, Decision]:
     """Each action of the call in words, with what a new run would decide. Never empty."""
-    ledger, policy, workspace = setting.ledger, setting.policy, setting.workspace
+    ledger, policy, workspace = project.ledger, project.policy, project.workspace
     # In no table: it gives the grants their root, and has no changes.
     run = RunRecord("", workspace.root, scope_key(Scope()), None, "", time.time(), None, "", 0, {})
-    async with open_toolset(setting, run) as toolset:
-        judge = Judge(policy, toolset.facts, partial(ledger.grants.in_force, run))
+    async with open_toolset(project, run) as toolset:
+        checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, run))
         context = Context(
             tool=name,
             number=0,
             workspace=workspace,
             stamps=Stamps(),
             journal=CallJournal(ledger.changes, run),
-            may_read=judge.reader(name),
+            may_read=checker.reader(name),
             deadline=anyio.current_time() + DEFAULT_BUDGET_S,
             progress=Caller().progress,
         )
         try:
-            actions = await _actions(setting, toolset.tools, arguments, context)
+            actions = await _actions(project, toolset.tools, arguments, context)
         except ToolError as error:
             if error.code not in ("outside_root", "denied"):
                 raise BridgeError(f"The call would fail before any decision: {error}") from None
             guard = "root" if error.code == "outside_root" else name
             return {name: Decision(Verdict.DENY, f"built-in guard ({guard})", error.message)}
-    decisions = {str(action): decision for action, decision in judge.decide(actions).items()}
+    decisions = {str(action): decision for action, decision in checker.decide(actions).items()}
     return decisions or {name: Decision(Verdict.ALLOW, "having no effect outside its run")}
 
 
 async def _actions(
-    setting: Setting, tools: Sequence[Tool[Any]], arguments: Mapping[str, Any], context: Context
+    project: Project, tools: Sequence[Tool[Any]], arguments: Mapping[str, Any], context: Context
 ) -> Sequence[Action]:
     upstream, separator, _ = context.tool.partition("__")
-    if separator and upstream in setting.policy.settings.upstreams:
+    if separator and upstream in project.policy.settings.upstreams:
         return [Action(Category.EXTERNAL, context.tool)]  # its server is not started
     for tool in tools:
         if tool.name == context.tool:

@@ -88,9 +88,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BridgeError as error:
-            from harness_bridge.cli.ui.terminal import inert
+            from harness_bridge.cli.ui.terminal import escape
 
-            click.echo(f"error: {inert(str(error))}", err=True)
+            click.echo(f"error: {escape(str(error))}", err=True)
             ctx.exit(1 if isinstance(error, RefusalError) else 2)
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(130)

@@ -15,7 +15,7 @@ from harness_bridge.base.requests import Answer, Request, Span, brief
 from harness_bridge.cli.options import json_option
 from harness_bridge.cli.record import open_ledger, print_json
 from harness_bridge.cli.ui.prompt import TerminalApprover, show_request
-from harness_bridge.cli.ui.terminal import labelled, one_line, open_console
+from harness_bridge.cli.ui.terminal import escape_line, labelled, open_console
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
 from harness_tools.process.tasks import background_tasks
@@ -88,7 +88,7 @@ def approve(request_id: str | None, span: Span | None, folder: bool, root: str |
     if span:
         how_long = "for this run" if span == "run" else "from now on"
         click.echo(
-            f"Once the call goes on, this is allowed {how_long}: {one_line(brief(remembered))}"
+            f"Once the call goes on, this is allowed {how_long}: {escape_line(brief(remembered))}"
         )
 
 

@@ -9,13 +9,13 @@ import click
 
 from harness_bridge.base import locations
 from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_option
-from harness_bridge.cli.ui.terminal import one_line, open_console, quoted
+from harness_bridge.cli.ui.terminal import escape_line, open_console, quoted
 from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.attaching import Ran, Rewritten, configure, serve_command
 from harness_bridge.harnesses.installed import manifest_of
-from harness_bridge.project import open_setting, policy_reference
+from harness_bridge.project import open_project, policy_reference
 from harness_manifests import Manifest
-from harness_manifests.attaching import Server
+from harness_manifests.attaching import ServerCommand
 
 _harness_argument = click.argument("harness", type=HARNESS, metavar="ID")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
@@ -41,8 +41,8 @@ def attach(
     go round the policy and even answer the queue. `harness run` leaves it no other way.
     """
     manifest = manifest_of(harness)
-    with open_setting(root, policy) as setting:  # a mistake is shown now, not lost in a harness
-        folder = setting.workspace.root
+    with open_project(root, policy) as project:  # a mistake is shown now, not lost in a harness
+        folder = project.workspace.root
     options = []
     if chosen := policy_reference(policy):
         options += ["--policy", chosen]
@@ -54,7 +54,7 @@ def attach(
     changed = _configure(manifest, folder, serve_command(folder, options), dry_run)
     say = open_console().print
     state = "is already" if not changed else "would be" if dry_run else "is now"
-    say(one_line(f"{manifest.name} {state} attached to {folder}."), style="bold", soft_wrap=True)
+    say(escape_line(f"{manifest.name} {state} attached to {folder}."), style="bold", soft_wrap=True)
     say(" ".join(filter(None, [manifest.attached.reach, manifest.caveat])))
     say(
         f"\nThe policy governs the bridge's tools only. {manifest.name} keeps its own, with which "
@@ -77,11 +77,11 @@ def detach(harness: str, root: str, dry_run: bool) -> None:
     if changed and dry_run:
         state = "would be detached from"
     open_console().print(
-        one_line(f"{manifest.name} {state} {folder}."), style="bold", soft_wrap=True
+        escape_line(f"{manifest.name} {state} {folder}."), style="bold", soft_wrap=True
     )
 
 
-def _configure(manifest: Manifest, root: Path, server: Server | None, dry_run: bool) -> bool:
+def _configure(manifest: Manifest, root: Path, server: ServerCommand | None, dry_run: bool) -> bool:
     """Returns whether there was anything to do."""
     console = open_console()
     told: dict[str, bool] = {}
@@ -93,7 +93,7 @@ def _configure(manifest: Manifest, root: Path, server: Server | None, dry_run: b
             line = f"{'Would change' if dry_run else 'Changed'} {effect.path}"
         if line not in told:
             told[line] = isinstance(effect, Rewritten) or effect.is_change
-            console.print(one_line(line), style="dim", soft_wrap=True)
+            console.print(escape_line(line), style="dim", soft_wrap=True)
         if dry_run and isinstance(effect, Rewritten):
             # With no context, since the lines around may hold the user's keys.
             diff = difflib.unified_diff(effect.old.splitlines(), effect.new.splitlines(), n=0)

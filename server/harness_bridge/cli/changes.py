@@ -9,7 +9,7 @@ import click
 from harness_bridge import undo as changes
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.record import chosen_run, open_ledger, print_json
-from harness_bridge.cli.ui.terminal import one_line, open_console, quoted
+from harness_bridge.cli.ui.terminal import escape_line, open_console, quoted
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
@@ -96,7 +96,7 @@ def _mention_what_stays(ledger: Ledger, record: RunRecord, turn: int | None) -> 
     steps = in_effect(ledger.changes, record, turn)
     for path in sorted({step.path for step in steps if step.origin == "background"}):
         click.echo(
-            f"Left {one_line(path)}: it changed during a background command, perhaps by your hand. "
+            f"Left {escape_line(path)}: it changed during a background command, perhaps by your hand. "
             "Name it with --path to undo it.",
             err=True,
         )
@@ -108,4 +108,4 @@ def _report(record: RunRecord, root: str, paths: list[str], verb: str, as_json: 
         return
     is_here = os.fspath(record.root) == os.path.realpath(root)
     for path in paths:
-        click.echo(f"{verb} {one_line(path if is_here else os.path.join(record.root, path))}")
+        click.echo(f"{verb} {escape_line(path if is_here else os.path.join(record.root, path))}")

@@ -82,10 +82,10 @@ def _print_table(headings: list[str], rows: Iterator[list[str]], notes: list[str
     # Imported here, so that --json does not wait for them.
     from rich.text import Text
 
-    from harness_bridge.cli.ui.terminal import listing, one_line, open_console
+    from harness_bridge.cli.ui.terminal import escape_line, listing, open_console
 
-    styled = ([Text(one_line(cell), _STYLES.get(cell, "")) for cell in row] for row in rows)
+    styled = ([Text(escape_line(cell), _STYLES.get(cell, "")) for cell in row] for row in rows)
     console = open_console()
     console.print(listing(headings, styled))
     if notes:
-        console.print("\n" + "\n".join(map(one_line, notes)), style="dim", soft_wrap=True)
+        console.print("\n" + "\n".join(map(escape_line, notes)), style="dim", soft_wrap=True)

@@ -7,7 +7,7 @@ import click
 from harness_bridge.base import locations
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.record import local_time, open_ledger, print_json
-from harness_bridge.cli.ui.terminal import listing, one_line, open_console
+from harness_bridge.cli.ui.terminal import escape_line, listing, open_console
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger.grants import GrantRecord
 
@@ -38,7 +38,7 @@ def revoke(grant_id: int) -> None:
         grant = ledger.grants.revoke(grant_id)
     if grant is None:
         raise RefusalError(f"There is no grant {grant_id}. `harness grants` lists them.")
-    click.echo(f"Revoked: {one_line(str(grant))}")
+    click.echo(f"Revoked: {escape_line(str(grant))}")
 
 
 def _as_json(record: GrantRecord) -> dict[str, object]:

@@ -11,7 +11,7 @@ from harness_bridge.cli.options import json_option, policy_option, root_option
 from harness_bridge.cli.record import print_json
 from harness_bridge.cli.ui.terminal import labelled, open_console
 from harness_bridge.errors import BridgeError
-from harness_bridge.project import open_setting
+from harness_bridge.project import open_project
 from harness_policy import Decision, Layer, Verdict, json_schema, strictest
 from harness_tools.results import count
 
@@ -31,8 +31,8 @@ def check(file: str | None, root: str, policy: str | None) -> None:
     """Load every layer of the policy, and run its rules' own examples. FILE is like --policy."""
     if file and policy:
         raise click.UsageError("Give FILE or --policy, not both.")
-    with open_setting(root, file or policy) as setting:
-        loaded = setting.policy
+    with open_project(root, file or policy) as project:
+        loaded = project.policy
     console = open_console()
     console.print(labelled("Base   ", _describe(loaded.base)))
     for layer in loaded.upper:
@@ -76,9 +76,9 @@ def explain(tool: str, arguments: str, root: str, policy: str | None, as_json: b
         ) from None
     if not isinstance(parsed, dict):
         raise BridgeError('The arguments must be a JSON object, like {"path": "README.md"}.')
-    with open_setting(root, policy) as setting:
-        decisions = anyio.run(explain_call, setting, tool, parsed)
-        notices = setting.policy.notices
+    with open_project(root, policy) as project:
+        decisions = anyio.run(explain_call, project, tool, parsed)
+        notices = project.policy.notices
     overall = strictest(decisions.values())
     if as_json:
         actions = [{"action": action, **_as_json(its)} for action, its in decisions.items()]

@@ -11,9 +11,9 @@ from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.events import Event, RunStarted
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.mcp.stdio import serve_stdio
-from harness_bridge.runs.feed import Feed
+from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.served import served_run
-from harness_tools.text.escaping import one_line
+from harness_tools.text.escaping import escape_line
 
 
 def serve_until_stopped(
@@ -24,12 +24,12 @@ def serve_until_stopped(
 
 
 async def _over_stdio(bridge: Bridge, budget_s: float, ask_client: bool) -> None:
-    feed = Feed()
+    feed = EventFeed()
     with anyio.CancelScope() as serving:
         async with (
             on_interrupt(serving.cancel),
             bridge,
-            served_run(bridge._hosting, budget_s, feed) as (turn, gate),
+            served_run(bridge._setup, budget_s, feed) as (turn, gate),
         ):
             _warn(await anext(feed.read()))
             turn.listener = None  # stdout is the protocol's, so no event needs to be made
@@ -57,4 +57,4 @@ async def _over_http(bridge: Bridge, budget_s: float, ask_client: bool) -> None:
 def _warn(event: Event) -> None:
     if isinstance(event, RunStarted):
         for notice in event.notices:
-            click.echo(one_line(notice), err=True)
+            click.echo(escape_line(notice), err=True)

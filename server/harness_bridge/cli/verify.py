@@ -13,7 +13,7 @@ from rich.text import Text
 from harness_bridge.base import locations
 from harness_bridge.cli.options import HARNESS, json_option, root_option
 from harness_bridge.cli.ui.checklist import checklist
-from harness_bridge.cli.ui.terminal import one_line, open_console
+from harness_bridge.cli.ui.terminal import escape_line, open_console
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.harnesses.installed import (
     empty_folder,
@@ -22,7 +22,7 @@ from harness_bridge.harnesses.installed import (
     not_installed,
     project_folder,
 )
-from harness_bridge.harnesses.verification_cache import dossier_of
+from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_manifests import Manifest, manifests
 
 
@@ -64,15 +64,15 @@ async def _verify(manifest: Manifest, root: Path) -> dict[str, Any] | None:
             version = await program.version()
             return {**result, "isolation": "monitored", "version": version, "points": []}
         try:
-            dossier = await dossier_of(program, locations.state_folder())
-            found = await verification.verify(dossier, afresh=True)
+            cache = await verification_cache(program, locations.state_folder())
+            found = await verification.verify(cache, afresh=True)
         except OSError as error:
             raise BridgeError(f"{manifest.name} cannot be verified: {error}.") from None
     return {**result, "isolation": "verified" if found.passed else "failed", **asdict(found)}
 
 
 def _show(console: Console, manifest: Manifest, result: dict[str, Any]) -> None:
-    title = one_line(f"{manifest.name} {result['version'] or '(version unknown)'}: ")
+    title = escape_line(f"{manifest.name} {result['version'] or '(version unknown)'}: ")
     colour = {"verified": "green", "failed": "red"}.get(result["isolation"], "yellow")
     console.print(Text.assemble(title, (result["isolation"], colour), style="bold"))
     if result["points"]:

@@ -28,14 +28,14 @@ client_of_call: ContextVar[Approver | None] = ContextVar("client_of_call", defau
 """Who is put the questions of the call under way, in place of the run's approver."""
 
 
-class Desk:
+class Approvals:
     def __init__(self, turn: Turn, answering: Answering) -> None:
         self._turn, self._answering = turn, answering
         self._awaited: set[str] = set()
         """An answer serves one call, so two equal calls at once get a request each."""
 
     @property
-    def is_staffed(self) -> bool:
+    def can_ask(self) -> bool:
         return self._answering != "deny"
 
     async def approval(

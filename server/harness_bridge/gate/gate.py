@@ -10,10 +10,10 @@ import anyio
 from harness_bridge import events
 from harness_bridge.base.requests import Approver
 from harness_bridge.gate.after_edit import AfterEdit, with_outcome
-from harness_bridge.gate.approvals import Desk
+from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.failures import as_result
-from harness_bridge.gate.path_locks import Turnstile
-from harness_bridge.gate.policy_checker import Judge
+from harness_bridge.gate.path_locks import PathLocks
+from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.prerequisites import Prerequisites
 from harness_bridge.gate.recorder import Recorder
 from harness_bridge.gate.redaction import redact_text
@@ -22,7 +22,7 @@ from harness_bridge.ledger.calls import CallRecord
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, bounded, valid_unicode
-from harness_tools.tool import Call, Context, Tool
+from harness_tools.tool import Context, Tool, ToolCall
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.stamps import Stamps
 
@@ -69,21 +69,26 @@ class Gate:
         turn: Turn,
         workspace: Workspace,
         tools: Iterable[Tool[Any]],
-        judge: Judge,
-        desk: Desk,
+        checker: PolicyChecker,
+        approvals: Approvals,
         stamps: Stamps,
         budget_s: float,
     ) -> None:
-        self.workspace, self.judge = workspace, judge
-        self.recorder = Recorder(turn, judge.reader("run_changes"))
+        self.workspace, self.checker = workspace, checker
+        self.recorder = Recorder(turn, checker.reader("run_changes"))
         self.prerequisites = Prerequisites(turn.record.memory)
-        self._turn, self._desk, self._stamps, self._budget_s = turn, desk, stamps, budget_s
+        self._turn, self._approvals, self._stamps, self._budget_s = (
+            turn,
+            approvals,
+            stamps,
+            budget_s,
+        )
         self._tools = {tool.name: tool for tool in tools}
-        self._turnstile = Turnstile()
-        self._after_edit = AfterEdit(judge.policy)
+        self._path_locks = PathLocks()
+        self._after_edit = AfterEdit(checker.policy)
 
     def listed_tools(self) -> list[Tool[Any]]:
-        return [tool for tool in self._tools.values() if self.judge.could_allow(tool)]
+        return [tool for tool in self._tools.values() if self.checker.could_allow(tool)]
 
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         """Never raises: whatever goes wrong is a result that the model can read."""
@@ -119,10 +124,10 @@ class Gate:
             workspace=self.workspace,
             stamps=self._stamps,
             journal=self.recorder.journal(record),
-            may_read=self.judge.reader(name),
+            may_read=self.checker.reader(name),
             deadline=anyio.current_time() + (caller.budget_s or self._budget_s),
             progress=caller.progress,
-            allows=self.judge.allows,
+            allows=self.checker.allows,
         )
         return _Passage(arguments, caller, record, context)
 
@@ -149,8 +154,8 @@ class Gate:
         call = tool.begin(tool.validate(passage.arguments), context)
         await call.name_actions()
         passage.actions = call.actions
-        async with self._turnstile.hold(passage.paths(Category.WRITE, Category.DELETE)):
-            decisions = self.judge.decide(passage.actions)
+        async with self._path_locks.hold(passage.paths(Category.WRITE, Category.DELETE)):
+            decisions = self.checker.decide(passage.actions)
             decision = strictest(decisions.values()) if decisions else _NOTHING_TO_DECIDE
             record.decision, record.rule = str(decision.verdict), valid_unicode(decision.source)
             if decision.verdict is Verdict.DENY:
@@ -159,7 +164,7 @@ class Gate:
             await call.prepare(decision)
             if decision.verdict is Verdict.ASK:
                 await self._approve(passage, call, decisions)
-            context.may_read = self.judge.reader(tool.name, permitted=passage.actions)
+            context.may_read = self.checker.reader(tool.name, permitted=passage.actions)
             if not tool.read_only:
                 self.recorder.save(record)  # no effect without a record of it
             result = await call.apply()
@@ -175,25 +180,27 @@ class Gate:
     def _denial(self, decisions: Mapping[Action, Decision], decision: Decision) -> ToolError:
         action = next(action for action, its in decisions.items() if its is decision)
         advice = decision.reason or "Find another way, or ask the user to change the policy."
-        if action.category is Category.COMMAND and (allowed := self.judge.runnable_commands()):
+        if action.category is Category.COMMAND and (allowed := self.checker.runnable_commands()):
             advice += f" Commands that the policy names: {'; '.join(allowed[:20])}."
         return ToolError("denied", f"Denied: {action}, by {decision.source}. {advice}")
 
     async def _approve(
-        self, passage: _Passage, call: Call, decisions: Mapping[Action, Decision]
+        self, passage: _Passage, call: ToolCall, decisions: Mapping[Action, Decision]
     ) -> None:
         record, caller = passage.record, passage.caller
         asks = {action: its for action, its in decisions.items() if its.verdict is Verdict.ASK}
         if caller.consent and not any(decision.once_only for decision in asks.values()):
             record.approver = caller.consent
             return
-        if not self._desk.is_staffed:
+        if not self._approvals.can_ask:
             raise ToolError(
                 "denied",
                 f"This needs approval, by {record.rule}, and nobody can be asked in this run. "
                 "Do what you can without it, and tell the user.",
             )
-        answer = await self._desk.approval(passage.context, call.preview(), asks, caller.approver)
+        answer = await self._approvals.approval(
+            passage.context, call.preview(), asks, caller.approver
+        )
         record.approver = redact_text(answer.by)
         if not answer.approved:
             advice = answer.text or "Do not repeat the call; ask what they want instead."

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import anyio
 
 
-class Turnstile:
+class PathLocks:
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 

@@ -23,7 +23,7 @@ from harness_tools.tool import Tool
 logger = logging.getLogger(__name__)
 
 
-class Judge:
+class PolicyChecker:
     def __init__(
         self, policy: Policy, facts: Facts, grants: Callable[[], Collection[Grant]]
     ) -> None:

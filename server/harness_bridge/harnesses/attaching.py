@@ -14,7 +14,14 @@ from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder, locate, not_installed
 from harness_manifests import Manifest, adapter
-from harness_manifests.attaching import STATE_VARIABLE, Edit, Invoke, Project, Server, Step
+from harness_manifests.attaching import (
+    STATE_VARIABLE,
+    AttachStep,
+    AttachTarget,
+    EditFile,
+    Invoke,
+    ServerCommand,
+)
 from harness_manifests.errors import RecipeError
 
 
@@ -34,10 +41,10 @@ class Ran:
 Listener = Callable[[Rewritten | Ran], None]
 
 
-def serve_command(root: Path, options: Sequence[str]) -> Server:
+def serve_command(root: Path, options: Sequence[str]) -> ServerCommand:
     """All of it is absolute, since a harness strips the environment of its servers."""
     # -P keeps the project, in which the harness starts us, from shadowing our modules.
-    return Server(
+    return ServerCommand(
         sys.executable,
         ["-P", "-m", "harness_bridge", "serve", "--root", str(root), *options],
         {
@@ -48,12 +55,12 @@ def serve_command(root: Path, options: Sequence[str]) -> Server:
 
 
 async def configure(
-    manifest: Manifest, root: Path, server: Server | None, tell: Listener, *, dry_run: bool
+    manifest: Manifest, root: Path, server: ServerCommand | None, tell: Listener, *, dry_run: bool
 ) -> None:
     """Attach `server`, or detach if it is None. `tell` hears what is, or would be, done."""
     with empty_folder() as cwd:
         program = await locate(manifest, root, cwd)
-    project, its = Project(root, os.environ), adapter(manifest.id)
+    project, its = AttachTarget(root, os.environ), adapter(manifest.id)
     try:
         steps = its.attach(project, server) if server else its.detach(project)
         if program is None and (server or any(isinstance(step, Invoke) for step in steps)):
@@ -77,7 +84,7 @@ async def configure(
 
 
 def _rehearse(
-    steps: Sequence[Step], root: Path, program: InstalledProgram | None
+    steps: Sequence[AttachStep], root: Path, program: InstalledProgram | None
 ) -> list[Rewritten | Ran]:
     effects: list[Rewritten | Ran] = []
     texts: dict[Path, str] = {}
@@ -114,7 +121,7 @@ def _read(path: Path, root: Path) -> str:
         return ""
 
 
-def _edited(step: Edit, old: str) -> Rewritten:
+def _edited(step: EditFile, old: str) -> Rewritten:
     try:
         return Rewritten(step.path, old, step.change(old))
     except ValueError as error:

@@ -16,7 +16,7 @@ from harness_bridge.harnesses.installed import (
     locate,
     project_folder,
 )
-from harness_bridge.harnesses.verification_cache import dossier_of
+from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_manifests import Manifest, adapter, manifests
 from harness_manifests.adapter import Auth
 
@@ -83,7 +83,7 @@ async def _survey(manifest: Manifest, root: Path, cwd: Path) -> Harness:
 
 
 async def _version_and_isolation(program: InstalledProgram) -> dict[str, object]:
-    dossier = await dossier_of(program, locations.state_folder())
-    if known := dossier.recall():
+    cache = await verification_cache(program, locations.state_folder())
+    if known := cache.recall():
         return {"version": known.version, "isolation": "verified" if known.passed else "failed"}
-    return {"version": await dossier.version()}
+    return {"version": await cache.version()}

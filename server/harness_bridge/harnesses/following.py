@@ -14,9 +14,9 @@ from harness_bridge import events
 from harness_bridge.harnesses.installed import InstalledProgram
 from harness_manifests import adapter
 from harness_manifests.errors import RecipeError
-from harness_manifests.launching import TOKEN_VARIABLE, Launch, Parser, Plan
+from harness_manifests.launching import TOKEN_VARIABLE, Launch, LaunchPlan, Parser
 from harness_manifests.reports import Finished, Report, Working
-from harness_tools.process.spawning import DRAIN_S, feed, spawn, with_keeper
+from harness_tools.process.spawning import DRAIN_S, feed, spawn, with_reaper
 from harness_tools.process.tasks import background_tasks
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ async def follow_turn(
     launch: Launch,
     token: str,
     hear: Callable[[Report], None],
-    wrap: Callable[[Sequence[str]], Sequence[str]] = with_keeper,
+    wrap: Callable[[Sequence[str]], Sequence[str]] = with_reaper,
 ) -> str:
     """Returns the model's last words. `hear` gets each report, and ends the turn by raising."""
     # Harnesses leave files in their temporary folder, so each turn gets one that goes with it.
@@ -65,7 +65,7 @@ async def follow_turn(
 
 
 async def _follow(
-    process: Process, plan: Plan, hear: Callable[[Report], None], program: InstalledProgram
+    process: Process, plan: LaunchPlan, hear: Callable[[Report], None], program: InstalledProgram
 ) -> str:
     assert process.stdout is not None
     stderr, stderr_ended = bytearray(), anyio.Event()

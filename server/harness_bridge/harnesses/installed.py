@@ -13,7 +13,7 @@ import anyio
 
 from harness_bridge.errors import BridgeError
 from harness_manifests import Manifest, manifests
-from harness_manifests.program import Output
+from harness_manifests.program import ProgramOutput
 from harness_tools.process.spawning import find_program, folders_outside, run_program
 
 _DEADLINE_S = 20
@@ -32,7 +32,7 @@ class InstalledProgram:
 
     async def __call__(
         self, *arguments: str, env: Mapping[str, str] | None = None, stdin: str | None = None
-    ) -> Output:
+    ) -> ProgramOutput:
         """Raises `OSError` if it cannot start or does not end."""
         with anyio.move_on_after(_DEADLINE_S):
             done = await run_program(
@@ -43,7 +43,7 @@ class InstalledProgram:
                 max_bytes=_MAX_OUTPUT_BYTES,
             )
             printed = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
-            return Output(done.code, *printed)
+            return ProgramOutput(done.code, *printed)
         raise TimeoutError(f"`{self} {arguments[0]}` gave no answer in {_DEADLINE_S} s")
 
     async def version(self) -> str | None:

@@ -16,7 +16,7 @@ from mcp.server.lowlevel import Server
 
 from harness_bridge.harnesses.following import TurnError, follow_turn
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder
-from harness_bridge.harnesses.verification_cache import Dossier, Point, Verification
+from harness_bridge.harnesses.verification_cache import Point, Verification, VerificationCache
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.testing.dialects import BRIDGE_PREFIXES
 from harness_bridge.testing.model import ModelRequest, ScriptedModel
@@ -31,18 +31,18 @@ _TOOL = "echo"
 _INHERITED = ("PATH", "LANG", "LC_", "TMPDIR", "LD_LIBRARY_PATH", "ASDF_", "MISE_", "VOLTA_")
 
 
-async def verify(dossier: Dossier, *, afresh: bool = False) -> Verification:
+async def verify(cache: VerificationCache, *, afresh: bool = False) -> Verification:
     """Of all who ask at once, one holds the trial and the others get its result."""
-    if not afresh and (known := dossier.recall()) and known.is_conclusive:
+    if not afresh and (known := cache.recall()) and known.is_conclusive:
         return known
-    async with dossier.lock():
-        if afresh or not (known := dossier.recall()) or not known.is_conclusive:
-            for cached in dossier.cache.iterdir():
+    async with cache.lock():
+        if afresh or not (known := cache.recall()) or not known.is_conclusive:
+            for cached in cache.recipe_folder.iterdir():
                 cached.unlink(missing_ok=True)
             with empty_folder() as scratch:
-                points = await _Trial(scratch).hold(dossier)
-            known = Verification(await dossier.version(), points)
-            dossier.remember(known)
+                points = await _Trial(scratch).hold(cache)
+            known = Verification(await cache.version(), points)
+            cache.remember(known)
         return known
 
 
@@ -57,14 +57,14 @@ class _Trial:
         """A word that can reach the model only from this source."""
         return f"{self._tag}<{source}>"
 
-    async def hold(self, dossier: Dossier) -> list[Point]:
-        manifest = dossier.program.manifest
+    async def hold(self, cache: VerificationCache) -> list[Point]:
+        manifest = cache.program.manifest
         with ScriptedModel() as model:
             trial = adapter(manifest.id).trial(model.url, self._traces, self._secret)
             instructions = {name: self._mark(name) for name in trial.instruction_files}
             self._plant({**trial.files, **instructions})
             model.extend([Call(_TOOL), *(NativeCall(*call) for call in trial.native_calls)])
-            trouble = await self._converse(dossier)
+            trouble = await self._converse(cache)
         requests = model.requests
         heard = json.dumps([request.body for request in requests])
         traces = sorted(path.name for path in self._traces.iterdir())
@@ -115,9 +115,9 @@ class _Trial:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
 
-    async def _converse(self, dossier: Dossier) -> str | None:
+    async def _converse(self, cache: VerificationCache) -> str | None:
         """Returns what kept the turn from finishing, if anything did."""
-        program = self._in_scratch(dossier.program)
+        program = self._in_scratch(cache.program)
         async with serve_http(self._server()) as address:
             launch = Launch(
                 prompt=f"Go on from @{self._mentioned.name} please.",
@@ -125,7 +125,7 @@ class _Trial:
                 model=None,
                 url=address.url,
                 private=self._private,
-                cache=dossier.cache,
+                cache=cache.recipe_folder,
                 session=None,
             )
             with anyio.move_on_after(_DEADLINE_S):

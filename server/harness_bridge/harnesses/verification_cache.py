@@ -45,11 +45,11 @@ class Verification:
         return self.passed or any(point.passed is False for point in self.points[1:])
 
 
-class Dossier:
+class VerificationCache:
     def __init__(self, program: "InstalledProgram", folder: Path, version: str | None) -> None:
         self.program, self.folder, self._version = program, folder, version
         self._file = folder / "verification.json"
-        self.cache = folder / "cache"
+        self.recipe_folder = folder / "cache"
         """The recipe's, for what depends only on the program."""
 
     async def version(self) -> str | None:
@@ -71,7 +71,7 @@ class Dossier:
     @asynccontextmanager
     async def lock(self) -> AsyncIterator[None]:
         """Holds against other tasks and other processes."""
-        for folder in (self.folder.parents[1], self.folder.parent, self.folder, self.cache):
+        for folder in (self.folder.parents[1], self.folder.parent, self.folder, self.recipe_folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as held:
             while True:
@@ -83,13 +83,13 @@ class Dossier:
             yield
 
 
-async def dossier_of(program: "InstalledProgram", state: Path) -> Dossier:
+async def verification_cache(program: "InstalledProgram", state: Path) -> VerificationCache:
     harness, path = program.manifest.id, os.path.realpath(program.command[0])
     file = os.stat(path)
     version = await program.version() if _is_launcher(program) else None
     identity = (path, program.command[1:], file.st_ino, file.st_size, file.st_mtime_ns, version)
     key = hashlib.sha256(ascii((*identity, _recipe_digest(harness))).encode()).hexdigest()[:24]
-    return Dossier(program, state / "programs" / f"{harness}-{key}", version)
+    return VerificationCache(program, state / "programs" / f"{harness}-{key}", version)
 
 
 def _is_launcher(program: "InstalledProgram") -> bool:

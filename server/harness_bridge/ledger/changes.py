@@ -30,7 +30,7 @@ class Stored(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ChangeRecord:
     """One recorded change to one path."""
 
     batch: int
@@ -43,9 +43,9 @@ class Step:
     undone: bool
 
 
-def lasting(steps: Iterable[Step]) -> list[Step]:
+def lasting(steps: Iterable[ChangeRecord]) -> list[ChangeRecord]:
     """Without the quarantine of what was never recorded as made: it leaves things as they were."""
-    kept: list[Step] = []
+    kept: list[ChangeRecord] = []
     latest: dict[str, Stored | None] = {}
     for step in steps:
         if step.origin != "quarantine" or latest.get(step.path) == step.before:
@@ -92,7 +92,7 @@ class Changes:
                 )
         return int(batch)
 
-    def mark_reversal(self, batch: int, steps: Sequence[Step]) -> None:
+    def mark_reversal(self, batch: int, steps: Sequence[ChangeRecord]) -> None:
         """Note that an unsettled batch takes `steps` back. If it is never applied, the note goes
         with it. Taking back an undo is a redo: once applied, the two cancel out."""
         execute = self._database.execute
@@ -133,7 +133,7 @@ class Changes:
             for (batch,) in rows
         }
 
-    def steps(self, run: str) -> list[Step]:
+    def steps(self, run: str) -> list[ChangeRecord]:
         """All that a run has changed, oldest first."""
         return self._steps("run = ? AND applied", run)
 
@@ -156,14 +156,14 @@ class Changes:
     def load(self, stored: Stored | None) -> Entry | None:
         return Entry(stored.kind, self._blobs.get(stored.digest), stored.mode) if stored else None
 
-    def _steps(self, condition: str, *values: object) -> list[Step]:
+    def _steps(self, condition: str, *values: object) -> list[ChangeRecord]:
         rows = self._database.execute(
             "SELECT turn, origin, changes.* FROM batches JOIN changes ON batch = id"
             f" WHERE {condition} ORDER BY batch, position",
             values,
         )
         return [
-            Step(
+            ChangeRecord(
                 row["batch"],
                 row["position"],
                 row["turn"],

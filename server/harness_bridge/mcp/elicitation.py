@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from harness_bridge.base.requests import Answer, Request, Span, brief
 from harness_bridge.ledger.queue import LIFETIME_S
 from harness_tools.errors import ToolError
-from harness_tools.text.escaping import inert, one_line
+from harness_tools.text.escaping import escape, escape_line
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class Elicitation:
             )
         except (MCPError, ValidationError) as error:
             logger.warning(
-                "The client could not ask about %s: %s", request.id, one_line(str(error))
+                "The client could not ask about %s: %s", request.id, escape_line(str(error))
             )
             return None
         return _read(request, response)
@@ -99,11 +99,11 @@ class Elicitation:
 
 def _message(request: Request) -> str:
     if request.kind == "question":
-        choices = (f"- {one_line(choice)}" for choice in request.choices)
-        return "\n".join(["The model asks:", inert(request.summary), *choices])
-    lines = [f"Allow {one_line(request.tool)}: {one_line(request.summary)}?"]
-    lines += [f"Asked by {one_line(reason)}" for reason in request.reasons]
-    preview = inert(request.preview).removesuffix("\n")
+        choices = (f"- {escape_line(choice)}" for choice in request.choices)
+        return "\n".join(["The model asks:", escape(request.summary), *choices])
+    lines = [f"Allow {escape_line(request.tool)}: {escape_line(request.summary)}?"]
+    lines += [f"Asked by {escape_line(reason)}" for reason in request.reasons]
+    preview = escape(request.preview).removesuffix("\n")
     return "\n".join(lines + [f"│ {line}" for line in preview.split("\n") if preview])
 
 
@@ -116,7 +116,7 @@ def _schema(request: Request) -> dict[str, Any]:
         fields["remember"] = {
             "type": "string",
             "title": "Remember",
-            "description": f"run and always cover: {one_line(brief(request.remembers))}",
+            "description": f"run and always cover: {escape_line(brief(request.remembers))}",
             "enum": ["once", "run", "always"],
             "default": "once",
         }

@@ -7,12 +7,12 @@ from typing import Any
 
 from harness_bridge import events
 from harness_bridge.gate import Gate
-from harness_bridge.gate.approvals import Desk
-from harness_bridge.gate.policy_checker import Judge
+from harness_bridge.gate.approvals import Approvals
+from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.changes import CallJournal
 from harness_bridge.ledger.pruning import prune_when_due
-from harness_bridge.project import Setting
+from harness_bridge.project import Project
 from harness_bridge.toolset.builtin import open_toolset
 from harness_tools.tool import Tool
 from harness_tools.workspace.stamps import Stamps
@@ -21,22 +21,22 @@ from harness_tools.workspace.writer import recover
 
 @asynccontextmanager
 async def open_gate(
-    setting: Setting,
+    project: Project,
     turn: Turn,
-    desk: Desk,
+    approvals: Approvals,
     *,
     budget_s: float,
     extra_tools: Sequence[Tool[Any]] = (),
     notices: Sequence[str] = (),
 ) -> AsyncIterator[Gate]:
     """Emits `run.started` once the gate stands."""
-    workspace, policy, ledger, record = setting.workspace, setting.policy, turn.ledger, turn.record
+    workspace, policy, ledger, record = project.workspace, project.policy, turn.ledger, turn.record
     recover(workspace, CallJournal(ledger.changes, record))
     stamps = Stamps(record.memory.get("stamps"))
-    async with open_toolset(setting, record) as toolset:
-        judge = Judge(policy, toolset.facts, partial(ledger.grants.in_force, record))
+    async with open_toolset(project, record) as toolset:
+        checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, record))
         tools = [*toolset.tools, *extra_tools]
-        gate = Gate(turn, workspace, tools, judge, desk, stamps, budget_s)
+        gate = Gate(turn, workspace, tools, checker, approvals, stamps, budget_s)
         turn.emit(
             events.RunStarted(
                 harness=record.harness,

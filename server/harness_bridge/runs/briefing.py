@@ -27,7 +27,7 @@ def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
 
 def _read(gate: Gate, name: str) -> str | None:
     """A rules file is the repository's, so it may be a link to a secret or out of the root."""
-    may_read = gate.judge.reader("fs_read")
+    may_read = gate.checker.reader("fs_read")
     try:
         path = gate.workspace.resolve(name).path
         if not (may_read(name) and may_read(path)):

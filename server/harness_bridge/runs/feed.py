@@ -15,7 +15,7 @@ class _Link:
     content: "tuple[Event, _Link] | None" = None
 
 
-class Feed:
+class EventFeed:
     """A chain, so that an event lives as long as `backlog` or some reader needs it."""
 
     def __init__(self, backlog: int | None = None) -> None:

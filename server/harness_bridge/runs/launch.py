@@ -11,7 +11,7 @@ from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.harnesses.following import TurnError, follow_turn
 from harness_bridge.harnesses.installed import InstalledProgram, locate, not_installed
-from harness_bridge.harnesses.verification_cache import dossier_of
+from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.briefing import briefing
@@ -75,15 +75,15 @@ async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
 async def _verified(program: InstalledProgram, turn: Turn) -> Path:
     """Refuses a program that fails its trial. Returns its cache folder."""
     try:
-        dossier = await dossier_of(program, turn.ledger.folder)
-        verification = dossier.recall()
+        cache = await verification_cache(program, turn.ledger.folder)
+        verification = cache.recall()
         if verification is None or not verification.is_conclusive:
             from harness_bridge.harnesses.verification import (
                 verify,  # most runs need no scripted model
             )
 
             turn.emit(events.Notice(text=f"Verifying this {program.manifest.name}, once, offline."))
-            verification = await verify(dossier)
+            verification = await verify(cache)
     except OSError as error:
         raise TurnError("unverified", f"{program} cannot be verified: {error}.") from None
     if not verification.passed:
@@ -93,13 +93,13 @@ async def _verified(program: InstalledProgram, turn: Turn) -> Path:
             f"{program} was not started, because it failed verification: {faults}. "
             f"`harness verify {program.manifest.id}` tries again and shows each point.",
         )
-    return dossier.cache
+    return cache.recipe_folder
 
 
 async def _walls(
     gate: Gate, turn: Turn, private: Path, cwd: Path
 ) -> Callable[[Sequence[str]], Sequence[str]]:
-    root, is_off = gate.workspace.root, gate.judge.policy.settings.sandbox.mode == "off"
+    root, is_off = gate.workspace.root, gate.checker.policy.settings.sandbox.mode == "off"
     hidden = [root, turn.record.checkout, turn.ledger.folder, locations.config_folder()]
     mechanism = "it is turned off" if is_off else await find_mechanism(root)
     return partial(hide_folders, mechanism, cwd=cwd, hidden=hidden, kept=[private])

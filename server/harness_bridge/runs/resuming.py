@@ -4,22 +4,22 @@ from pathlib import Path
 from typing import Any
 
 from harness_bridge.errors import BridgeError
-from harness_bridge.project import Setting, policy_for
-from harness_bridge.runs.hosting import Hosting
+from harness_bridge.project import Project, policy_for
+from harness_bridge.runs.setup import RunSetup
 from harness_tools.workspace.paths import Workspace
 
 
 def resumed(
-    hosting: Hosting, run: str, harness: str, chosen: str | Path | None
-) -> tuple[dict[str, Any], Setting]:
+    setup: RunSetup, run: str, harness: str, chosen: str | Path | None
+) -> tuple[dict[str, Any], Project]:
     """What the run remembers, and where and under which policy it goes on."""
     ledger, policy, root = (
-        hosting.setting.ledger,
-        hosting.setting.policy,
-        hosting.setting.workspace.root,
+        setup.project.ledger,
+        setup.project.policy,
+        setup.project.workspace.root,
     )
     record = ledger.runs.get(run)
-    if record.scope != hosting.scope:
+    if record.scope != setup.scope:
         raise BridgeError(f"Run {run} belongs to another scope. Start a new run.")
     if root not in (record.root, record.checkout):
         raise BridgeError(f"Run {run} belongs to {record.checkout}. Name that with --root.")
@@ -32,4 +32,4 @@ def resumed(
         raise BridgeError(f"{record.root}, where run {run} worked, is gone. Start a new run.")
     if chosen is None:
         policy = policy_for(record.checkout, record.memory["policy"], ledger)
-    return record.memory, Setting(Workspace(record.root), policy, ledger)
+    return record.memory, Project(Workspace(record.root), policy, ledger)

@@ -17,12 +17,12 @@ from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger import Ledger
 from harness_bridge.runs.ending import end_turn
-from harness_bridge.runs.feed import Feed
-from harness_bridge.runs.hosting import Hosting
+from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.launch import Task, TurnError, run_harness
+from harness_bridge.runs.setup import RunSetup
 from harness_bridge.runs.terms import Terms
 from harness_bridge.runs.verdict import check_completion, run_checks
-from harness_bridge.toolset.run_finish import Output
+from harness_bridge.toolset.run_finish import OutputCollector
 from harness_bridge.undo import run_diff, undo
 from harness_manifests import Manifest
 from harness_tools.process.tasks import sole_error
@@ -41,15 +41,15 @@ class Run:
         self,
         run: str,
         manifest: Manifest,
-        hosting: Hosting,
+        setup: RunSetup,
         terms: Terms,
         tasks: TaskGroup,
         prompt: str,
     ) -> None:
         self.id = run
-        self.root: Path = hosting.setting.workspace.root
+        self.root: Path = setup.project.workspace.root
         """Where the run works: the bridge's root, or the run's own worktree."""
-        self._hosting, self._terms, self._tasks = hosting, terms, tasks
+        self._setup, self._terms, self._tasks = setup, terms, tasks
         self._manifest = manifest
         self._begin(prompt)
 
@@ -88,11 +88,11 @@ class Run:
 
     @property
     def _ledger(self) -> Ledger:
-        if self._hosting.closed.is_set():
+        if self._setup.closed.is_set():
             raise BridgeError(
                 f"The bridge of run {self.id} is closed. Do this inside its `async with` block."
             )
-        return self._hosting.setting.ledger
+        return self._setup.project.ledger
 
     def _begin(self, prompt: str) -> None:
         ledger = self._ledger
@@ -100,7 +100,7 @@ class Run:
             record = stack.enter_context(ledger.runs.next_turn(self.id))
             self._terms.store(record.memory)
             ledger.runs.remember(record)
-            feed, scope = Feed(), anyio.CancelScope()
+            feed, scope = EventFeed(), anyio.CancelScope()
             held = stack.pop_all()
         self._feed, self._scope = feed, scope
         self._tasks.start_soon(self._take_turn, prompt, Turn(ledger, record, feed.add), scope, held)
@@ -108,7 +108,7 @@ class Run:
     async def _take_turn(
         self, prompt: str, turn: Turn, scope: anyio.CancelScope, held: ExitStack
     ) -> None:
-        attempt = _Attempt(self._manifest, self._hosting, self._terms, turn)
+        attempt = _Attempt(self._manifest, self._setup, self._terms, turn)
         try:
             with scope, anyio.move_on_after(self._terms.timeout) as limit:
                 await attempt.make(prompt)
@@ -132,8 +132,8 @@ class Run:
 class _Attempt:
     """One turn. Whatever interrupts it, `end` says how far it got."""
 
-    def __init__(self, manifest: Manifest, hosting: Hosting, terms: Terms, turn: Turn) -> None:
-        self._manifest, self._hosting, self._terms, self._turn = manifest, hosting, terms, turn
+    def __init__(self, manifest: Manifest, setup: RunSetup, terms: Terms, turn: Turn) -> None:
+        self._manifest, self._setup, self._terms, self._turn = manifest, setup, terms, turn
         self.gates: list[Gate] = []
         self.end = RunFinished(status="cancelled")
 
@@ -142,12 +142,12 @@ class _Attempt:
 
     async def make(self, prompt: str) -> None:
         manifest, terms, turn = self._manifest, self._terms, self._turn
-        output = None if terms.schema is None else Output(terms.schema)
+        output = None if terms.schema is None else OutputCollector(terms.schema)
         task = Task(
             manifest, f"{prompt}\n\n{output.INSTRUCTION}" if output else prompt, terms.model
         )
         tools = [output.tool] if output else []
-        async with self._hosting.gate(turn, manifest.call_budget_s, tools) as gate:
+        async with self._setup.gate(turn, manifest.call_budget_s, tools) as gate:
             self.gates.append(gate)
             offered = [tool.name for tool in gate.listed_tools()]
             gate.prerequisites.require(terms.require.calls_before_write, offered)
@@ -158,7 +158,7 @@ class _Attempt:
             raise TurnError("no_output", "The model ended without a result that fits the schema.")
         self._check_completion()
         if terms.require.checks:
-            async with self._hosting.bare_gate(turn, manifest.call_budget_s) as gate:
+            async with self._setup.bare_gate(turn, manifest.call_budget_s) as gate:
                 self.gates.append(gate)
                 await run_checks(gate)
             self._check_completion()  # a check may change files too
@@ -167,4 +167,4 @@ class _Attempt:
     def _check_completion(self) -> None:
         record = self._turn.record
         changed = self._turn.ledger.changes.changed_files(record.id, record.turn)
-        check_completion(self._terms.require, self._hosting.setting.workspace, changed)
+        check_completion(self._terms.require, self._setup.project.workspace, changed)

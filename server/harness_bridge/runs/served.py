@@ -7,8 +7,8 @@ from harness_bridge.events import Event, Failure, RunFinished
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.runs.ending import end_turn
-from harness_bridge.runs.feed import Feed
-from harness_bridge.runs.hosting import Hosting
+from harness_bridge.runs.feed import EventFeed
+from harness_bridge.runs.setup import RunSetup
 
 BACKLOG = 256
 """A served run may last for weeks, so a reader who comes late gets only so many past events."""
@@ -17,7 +17,7 @@ BACKLOG = 256
 class Endpoint:
     """Where a served bridge listens: streamable HTTP on loopback."""
 
-    def __init__(self, url: str, token: str, run: str, feed: Feed) -> None:
+    def __init__(self, url: str, token: str, run: str, feed: EventFeed) -> None:
         self.url = url
         self.token = token
         """To be sent as `Authorization: Bearer <token>`. It ends with the run."""
@@ -31,14 +31,14 @@ class Endpoint:
 
 @asynccontextmanager
 async def served_run(
-    hosting: Hosting, budget_s: float, feed: Feed
+    setup: RunSetup, budget_s: float, feed: EventFeed
 ) -> AsyncIterator[tuple[Turn, Gate]]:
-    ledger = hosting.setting.ledger
-    with ledger.runs.next_turn(hosting.new_run(None).id) as record:
+    ledger = setup.project.ledger
+    with ledger.runs.next_turn(setup.new_run(None).id) as record:
         turn, gates = Turn(ledger, record, feed.add), []
         end = RunFinished(status="finished")
         try:
-            async with hosting.gate(turn, budget_s) as gate:
+            async with setup.gate(turn, budget_s) as gate:
                 gates.append(gate)
                 yield turn, gate
         except Exception as error:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from harness_bridge.base.arguments import expect, expect_seconds
 from harness_bridge.runs.verdict import Require
-from harness_bridge.toolset.run_finish import Output
+from harness_bridge.toolset.run_finish import OutputCollector
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Terms:
         if schema is None:
             schema = earlier.get("schema")
         else:
-            Output(schema)
+            OutputCollector(schema)
             schema = json.loads(json.dumps(dict(schema)))  # the host may reuse its own
         return cls(
             earlier["checkout"],

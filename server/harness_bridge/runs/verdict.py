@@ -9,8 +9,8 @@ from typing import Any
 from harness_bridge.base.arguments import expect
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller, Gate
-from harness_bridge.gate.policy_checker import Judge
-from harness_bridge.project import Setting
+from harness_bridge.gate.policy_checker import PolicyChecker
+from harness_bridge.project import Project
 from harness_bridge.runs.launch import TurnError
 from harness_bridge.toolset.builtin import checks_of_run
 from harness_policy import Facts
@@ -57,15 +57,15 @@ class Require:
             raise BridgeError(f"Require.paths: {error}.") from None
 
 
-def ensure_checks(setting: Setting, memory: dict[str, Any]) -> None:
+def ensure_checks(project: Project, memory: dict[str, Any]) -> None:
     """Refuse, before any model is paid, a verdict that could never be reached."""
-    found = [(check.cwd, check.argv) for check in checks_of_run(setting, dict(memory))]
+    found = [(check.cwd, check.argv) for check in checks_of_run(project, dict(memory))]
     if not found:
         raise BridgeError(
             "No check was detected in this project. Add a test script or a `make test`, "
             "or go without (--no-check)."
         )
-    if not Judge(setting.policy, Facts(date.today(), True, found), list).runnable_checks():
+    if not PolicyChecker(project.policy, Facts(date.today(), True, found), list).runnable_checks():
         raise BridgeError(
             f"The policy denies every check, such as `{shlex.join(found[0][1])}`. "
             "Set defaults.check, or go without (--no-check)."
@@ -101,10 +101,10 @@ def _holds(workspace: Workspace, path: str, text: str) -> bool:
 
 async def run_checks(gate: Gate) -> None:
     caller = Caller(budget_s=_CHECK_BUDGET_S)
-    if gate.judge.facts.sandboxed:
+    if gate.checker.facts.sandboxed:
         # To require the checks is to agree to them, but not to the model's code running loose.
         caller = replace(caller, consent="--check")
-    checks = gate.judge.runnable_checks()
+    checks = gate.checker.runnable_checks()
     failed = [
         f"{shlex.join(check.argv)}{'' if check.cwd == '.' else f' in {check.cwd}'} ({result.error})"
         for check in checks

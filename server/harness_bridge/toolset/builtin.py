@@ -12,7 +12,7 @@ import anyio
 from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.project import Setting
+from harness_bridge.project import Project
 from harness_bridge.toolset.run_changes import run_tools
 from harness_bridge.toolset.skills import skills
 from harness_manifests import manifests
@@ -22,7 +22,7 @@ from harness_tools.fs import file_tools
 from harness_tools.git import git_tools
 from harness_tools.process.tasks import background_tasks
 from harness_tools.project.checks import Check, detect_checks
-from harness_tools.project.tools import Project, project_tools
+from harness_tools.project.tools import ProjectInfo, project_tools
 from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
 from harness_tools.tool import Tool
 from harness_tools.web.fetch import web_fetch
@@ -37,44 +37,44 @@ class Toolset:
 
 
 @asynccontextmanager
-async def open_toolset(setting: Setting, run: RunRecord) -> AsyncIterator[Toolset]:
+async def open_toolset(project: Project, run: RunRecord) -> AsyncIterator[Toolset]:
     async with background_tasks() as starting:
         detecting = starting.start_soon(
-            anyio.to_thread.run_sync, checks_of_run, setting, run.memory
+            anyio.to_thread.run_sync, checks_of_run, project, run.memory
         )
-        sandbox, checks = await _sandbox_for(setting), await detecting
-    workspace, policy = setting.workspace, setting.policy
+        sandbox, checks = await _sandbox_for(project), await detecting
+    workspace, policy = project.workspace, project.policy
     facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
-    project = Project(policy, checks, rules_files, partial(skills, workspace.root))
+    info = ProjectInfo(policy, checks, rules_files, partial(skills, workspace.root))
     async with (
         background_tasks() as tasks,
-        aclosing(Jobs(workspace, sandbox, setting.ledger.folder, tasks)) as jobs,
+        aclosing(Jobs(workspace, sandbox, project.ledger.folder, tasks)) as jobs,
     ):
         tools = [
-            *map(jobs.tracker.witnessing, [*file_tools(policy), *run_tools(setting.ledger, run)]),
+            *map(jobs.tracker.notifying, [*file_tools(policy), *run_tools(project.ledger, run)]),
             *git_tools(sandbox, jobs.tracker.watching),
             *command_tools(jobs, facts.checks),
-            *project_tools(project),
+            *project_tools(info),
             web_fetch(),
         ]
         notices = [] if sandbox.active else [f"There is {sandbox.description}."]
         yield Toolset(tools, facts, notices)
 
 
-async def _sandbox_for(setting: Setting) -> Sandbox:
+async def _sandbox_for(project: Project) -> Sandbox:
     private = [path for manifest in manifests().values() for path in manifest.paths.login]
     private += [str(locations.config_folder()), str(locations.state_folder())]
     try:
         return await open_sandbox(
-            setting.workspace.root, setting.policy, setting.ledger.folder, private
+            project.workspace.root, project.policy, project.ledger.folder, private
         )
     except SandboxError as error:
         raise BridgeError(str(error)) from None
 
 
-def checks_of_run(setting: Setting, memory: dict[str, Any]) -> list[Check]:
+def checks_of_run(project: Project, memory: dict[str, Any]) -> list[Check]:
     """Detected once, or the model could add to its own allowlist by editing a manifest."""
     if "checks" not in memory:
-        memory["checks"] = [asdict(check) for check in detect_checks(setting.workspace)]
+        memory["checks"] = [asdict(check) for check in detect_checks(project.workspace)]
     return [Check(**saved | {"argv": tuple(saved["argv"])}) for saved in memory["checks"]]

@@ -19,7 +19,7 @@ from harness_bridge.toolset.preview import arguments_preview
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
-from harness_tools.tool import Call, Context, Preview, Tool, list_problems
+from harness_tools.tool import Context, Preview, Tool, ToolCall, list_problems
 
 CategoryName = Literal["read", "write", "delete", "command", "commit", "network", "external"]
 
@@ -111,7 +111,7 @@ def _types(name: str, function: Callable[..., Any]) -> tuple[type[BaseModel], Ty
     return model, TypeAdapter(hints["return"])
 
 
-class _HostCall(Call):
+class _HostCall(ToolCall):
     def __init__(self, host: HostTool, arguments: BaseModel, context: Context) -> None:
         self._host, self._arguments = host, arguments
         self.actions = [Action(host._category, host.name, revision=host._revision)]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import Changes, Step
+from harness_bridge.ledger.changes import ChangeRecord, Changes
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.undo.diff import net_change
 from harness_bridge.undo.history import by_path, in_effect
@@ -19,7 +19,7 @@ from harness_tools.errors import ToolError
 from harness_tools.results import Result, withheld
 from harness_tools.text.diffs import readable_diff
 from harness_tools.text.paging import page
-from harness_tools.tool import Arguments, Call, Context, Preview, Tool
+from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 
 
 class ChangesArguments(Arguments):
@@ -27,7 +27,7 @@ class ChangesArguments(Arguments):
     """How many lines of the result to skip."""
 
 
-class ShowChanges(Call):
+class ShowChanges(ToolCall):
     def __init__(
         self, store: Changes, run: RunRecord, arguments: ChangesArguments, context: Context
     ) -> None:
@@ -57,7 +57,7 @@ class UndoArguments(Arguments):
     """Files or folders. Default: all that this run changed."""
 
 
-class Undo(Call):
+class Undo(ToolCall):
     def __init__(
         self, store: Changes, run: RunRecord, arguments: UndoArguments, context: Context
     ) -> None:
@@ -69,7 +69,7 @@ class Undo(Call):
             raise ToolError("not_found", f"{error} Call run_changes to see them.") from None
         self.actions = [self._action(path, steps) for path, steps in by_path(self._steps).items()]
 
-    def _action(self, path: str, steps: list[Step]) -> Action:
+    def _action(self, path: str, steps: list[ChangeRecord]) -> Action:
         released = any(step.origin == "quarantine" for step in steps)
         return Action(
             Category.WRITE if steps[0].before else Category.DELETE,

@@ -7,7 +7,7 @@ from typing import Any
 from harness_bridge.errors import BridgeError
 from harness_bridge.toolset.json_schema import JsonSchema
 from harness_tools.results import Result
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 _SHARED = ("$defs", "definitions")
 
@@ -30,7 +30,7 @@ def _below_output(node: Any) -> Any:
     return moved
 
 
-class Output:
+class OutputCollector:
     """Collects a turn's structured output through a tool, which works on every harness."""
 
     INSTRUCTION = "When you are done, call the tool run_finish with the result as `output`."
@@ -61,10 +61,12 @@ class Output:
         self.given, self.value = True, value
 
 
-class Finish(Call):
+class Finish(ToolCall):
     actions = ()
 
-    def __init__(self, output: Output, arguments: FinishArguments, context: Context) -> None:
+    def __init__(
+        self, output: OutputCollector, arguments: FinishArguments, context: Context
+    ) -> None:
         self._output, self._value = output, arguments.output
 
     async def apply(self) -> Result:

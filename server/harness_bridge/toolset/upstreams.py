@@ -13,7 +13,7 @@ from typing import Any
 import mcp_types as types
 from pydantic import RootModel
 
-from harness_bridge.project import Setting
+from harness_bridge.project import Project
 from harness_bridge.toolset.json_schema import JsonSchema
 from harness_bridge.toolset.preview import arguments_preview
 from harness_bridge.toolset.upstream_connection import Connection, Credentials
@@ -21,27 +21,27 @@ from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.process.tasks import background_tasks
 from harness_tools.results import Image, Result
-from harness_tools.tool import Call, Context, Preview, Tool
+from harness_tools.tool import Context, Preview, Tool, ToolCall
 
 _AnyArguments = RootModel[dict[str, Any]]
 
 
 @asynccontextmanager
 async def open_upstreams(
-    setting: Setting, credentials: Credentials, cwd: Path
+    project: Project, credentials: Credentials, cwd: Path
 ) -> AsyncIterator[tuple[list[Tool[Any]], list[str]]]:
     """The tools of the policy's upstreams, and a notice for each that cannot be offered.
 
     `cwd` is outside the workspace, where a launcher such as npx would find the model's own files.
     """
-    upstreams = setting.policy.settings.upstreams
+    upstreams = project.policy.settings.upstreams
     connections = [Connection(name, upstream, credentials) for name, upstream in upstreams.items()]
     tools: dict[str, Tool[Any]] = {}
     notices = []
     cwd.mkdir(mode=0o700, exist_ok=True)
     async with background_tasks() as tasks:
         for connection in connections:
-            tasks.start_soon(connection.hold, setting.workspace.root, cwd)
+            tasks.start_soon(connection.hold, project.workspace.root, cwd)
         for connection in connections:
             await connection.settled.wait()
             if connection.failure:
@@ -65,7 +65,7 @@ def _as_tool(name: str, connection: Connection, definition: types.Tool) -> Tool[
     )
 
 
-class _UpstreamCall(Call):
+class _UpstreamCall(ToolCall):
     def __init__(
         self,
         connection: Connection,

@@ -4,10 +4,10 @@ from functools import partial
 
 from pydantic import Field
 
-from harness_bridge.gate.approvals import Desk
+from harness_bridge.gate.approvals import Approvals
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class AskArguments(Arguments):
@@ -16,21 +16,21 @@ class AskArguments(Arguments):
     """At most 9 answers to suggest."""
 
 
-class Ask(Call):
+class Ask(ToolCall):
     actions = ()
 
-    def __init__(self, desk: Desk, arguments: AskArguments, context: Context) -> None:
-        self._desk, self._arguments, self._context = desk, arguments, context
+    def __init__(self, approvals: Approvals, arguments: AskArguments, context: Context) -> None:
+        self._approvals, self._arguments, self._context = approvals, arguments, context
 
     async def apply(self) -> Result:
         question, choices = self._arguments.question, tuple(self._arguments.choices)
-        answer = await self._desk.question(self._context, question, choices)
+        answer = await self._approvals.question(self._context, question, choices)
         if not answer.approved:
             advice = answer.text or "Use your own judgement."
             raise ToolError("denied", f"The user would not answer. {advice}")
         return Result(f"The user answers: {answer.text or 'yes'}")
 
 
-def user_ask(desk: Desk) -> Tool[AskArguments]:
+def user_ask(approvals: Approvals) -> Tool[AskArguments]:
     description = "Ask the user something that you cannot find out yourself."
-    return Tool("user_ask", description, AskArguments, partial(Ask, desk), ())
+    return Tool("user_ask", description, AskArguments, partial(Ask, approvals), ())

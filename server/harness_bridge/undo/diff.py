@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import Changes, Step, lasting
+from harness_bridge.ledger.changes import ChangeRecord, Changes, lasting
 from harness_bridge.undo.history import by_path, in_effect, stretches
 from harness_bridge.undo.merge import ConflictError, overrule, revert
 from harness_bridge.undo.plan import is_folder
 from harness_tools.text.changes import Change
 from harness_tools.text.diffs import git_patch
-from harness_tools.text.escaping import one_line
+from harness_tools.text.escaping import escape_line
 
 _SEEN = {
     "command": "seen during a command",
@@ -27,11 +27,11 @@ def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
     for path, its_steps in by_path(steps).items():
         change, remarks = net_change(store, its_steps)
         patch.append(git_patch([change] if change else []))
-        heading += [f"# {one_line(path)}: {remark}\n".encode() for remark in remarks]
+        heading += [f"# {escape_line(path)}: {remark}\n".encode() for remark in remarks]
     return b"".join(heading + patch)
 
 
-def net_change(store: Changes, steps: Sequence[Step]) -> tuple[Change | None, list[str]]:
+def net_change(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | None, list[str]]:
     """All that happened to one path, and what a reader should know of how it came about."""
     change, is_mixed = _joined(store, lasting(steps))
     if change and change.before == change.after:
@@ -45,7 +45,7 @@ def net_change(store: Changes, steps: Sequence[Step]) -> tuple[Change | None, li
     return change, remarks + [_MIXED] * (has_content and is_mixed)
 
 
-def _joined(store: Changes, steps: Sequence[Step]) -> tuple[Change | None, bool]:
+def _joined(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | None, bool]:
     """One change, since a patch holds a path once; and whether it holds somebody else's too."""
     is_undone = {step.undone for step in steps if step.origin != "undo"} == {True}
     # Whether the undo wrote it, or found it put back by hand.

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from harness_bridge.errors import BridgeError
-from harness_bridge.ledger.changes import Changes, Step, Stored
+from harness_bridge.ledger.changes import ChangeRecord, Changes, Stored
 from harness_bridge.ledger.runs import RunRecord
 from harness_tools.text.changes import Change
 
 
-def in_effect(store: Changes, run: RunRecord, turn: int | None) -> list[Step]:
+def in_effect(store: Changes, run: RunRecord, turn: int | None) -> list[ChangeRecord]:
     """The steps of a run, or of one of its turns, that have not been undone."""
     if turn is not None and not 1 <= turn <= run.turn:
         raise BridgeError(f"Run {run.id} has no turn {turn}. Its latest is {run.turn}.")
@@ -19,14 +19,14 @@ def in_effect(store: Changes, run: RunRecord, turn: int | None) -> list[Step]:
     ]
 
 
-def by_path(steps: Iterable[Step]) -> dict[str, list[Step]]:
-    paths: dict[str, list[Step]] = {}
+def by_path(steps: Iterable[ChangeRecord]) -> dict[str, list[ChangeRecord]]:
+    paths: dict[str, list[ChangeRecord]] = {}
     for step in steps:
         paths.setdefault(step.path, []).append(step)
     return dict(sorted(paths.items()))
 
 
-def stretches(store: Changes, steps: Sequence[Step]) -> list[Change]:
+def stretches(store: Changes, steps: Sequence[ChangeRecord]) -> list[Change]:
     """One path's steps, joined wherever nobody else changed it in between. Oldest first."""
     joined: list[tuple[Stored | None, Stored | None]] = []
     for step in steps:

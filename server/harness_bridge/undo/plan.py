@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from harness_bridge.errors import RefusalError
-from harness_bridge.ledger.changes import Changes, Step
+from harness_bridge.ledger.changes import ChangeRecord, Changes
 from harness_bridge.undo.history import by_path, stretches
 from harness_bridge.undo.merge import ConflictError, revert
 from harness_tools.errors import ToolError
@@ -16,10 +16,10 @@ from harness_tools.workspace.paths import Workspace
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReversalPlan:
     changes: list[Change]
     """In the order in which they can be written."""
-    steps: list[Step]
+    steps: list[ChangeRecord]
     """Those that the changes take back."""
     conflicts: Mapping[str, str]
     """What has happened to each path that cannot be taken back. If any, nothing may be written."""
@@ -40,13 +40,13 @@ def folders_of(path: str) -> list[str]:
     return [str(folder) for folder in PurePosixPath(path).parents[:-1]]
 
 
-def is_folder(change: Change | Step) -> bool:
+def is_folder(change: Change | ChangeRecord) -> bool:
     return all(side is None or side.kind == "folder" for side in (change.before, change.after))
 
 
-def choose(steps: Sequence[Step], named: Sequence[str]) -> list[Step]:
+def choose(steps: Sequence[ChangeRecord], named: Sequence[str]) -> list[ChangeRecord]:
     """The steps that an undo takes back: of all paths, or of the named files and folders."""
-    chosen: set[Step] = set()
+    chosen: set[ChangeRecord] = set()
     for name in named or ["."]:
         within = [s for s in steps if name == "." or f"{s.path}/".startswith(f"{name}/")]
         if named and not within:
@@ -59,14 +59,16 @@ def choose(steps: Sequence[Step], named: Sequence[str]) -> list[Step]:
     return [s for s in steps if s in chosen or (s.path in holding and is_folder(s))]
 
 
-def _ordinary(steps: Sequence[Step], *, background: bool) -> list[Step]:
+def _ordinary(steps: Sequence[ChangeRecord], *, background: bool) -> list[ChangeRecord]:
     # While a command runs in the background, a change may just as well be the user's.
     return [
         s for s in steps if s.origin != "quarantine" and (background or s.origin != "background")
     ]
 
 
-def plan_reversal(workspace: Workspace, store: Changes, steps: Sequence[Step]) -> Plan:
+def plan_reversal(
+    workspace: Workspace, store: Changes, steps: Sequence[ChangeRecord]
+) -> ReversalPlan:
     changes: dict[str, Change] = {}
     conflicts: dict[str, str] = {}
     for path, its_steps in by_path(steps).items():
@@ -85,7 +87,7 @@ def plan_reversal(workspace: Workspace, store: Changes, steps: Sequence[Step]) -
     _add_missing_folders(workspace, changes, conflicts)
     removals = sorted((path for path in changes if not changes[path].after), reverse=True)
     ordered = [changes[path] for path in removals + sorted(changes.keys() - removals)]
-    return Plan(ordered, [step for step in steps if step.path not in kept], conflicts)
+    return ReversalPlan(ordered, [step for step in steps if step.path not in kept], conflicts)
 
 
 def _keep_folders_in_use(

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness_bridge.ledger.changes import Changes, Step
-from harness_bridge.undo.plan import Plan
+from harness_bridge.ledger.changes import ChangeRecord, Changes
+from harness_bridge.undo.plan import ReversalPlan
 from harness_tools.text.changes import Change
 from harness_tools.workspace.journal import Journal, JournalWrapper
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.writer import write
 
 
-def carry_out(plan: Plan, workspace: Workspace, journal: Journal, store: Changes) -> None:
+def carry_out(plan: ReversalPlan, workspace: Workspace, journal: Journal, store: Changes) -> None:
     """Blocks."""
     if not plan.steps:
         return
@@ -26,7 +26,7 @@ def carry_out(plan: Plan, workspace: Workspace, journal: Journal, store: Changes
 @dataclass
 class _Marking(JournalWrapper):
     store: Changes
-    steps: Sequence[Step]
+    steps: Sequence[ChangeRecord]
 
     def begin(self, changes: Sequence[Change]) -> int:
         batch = self.journal.begin(changes)

@@ -9,7 +9,7 @@ from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.changes import CallJournal
 from harness_bridge.undo.history import in_effect
-from harness_bridge.undo.plan import Plan, choose, plan_reversal
+from harness_bridge.undo.plan import ReversalPlan, choose, plan_reversal
 from harness_bridge.undo.reversal import carry_out
 from harness_tools.errors import ToolError
 from harness_tools.workspace.paths import Workspace
@@ -68,7 +68,7 @@ def _at_root(ledger: Ledger, run_id: str, dry_run: bool) -> Iterator[tuple[Works
         ) from None
 
 
-def _without_conflict(plan: Plan, advice: str) -> Plan:
+def _without_conflict(plan: ReversalPlan, advice: str) -> ReversalPlan:
     if plan.conflicts:
         raise RefusalError(f"{plan.explain_conflicts()}\n{advice}")
     return plan

@@ -9,7 +9,7 @@ from harness_policy import Category
 from harness_tools.commands.jobs import Jobs
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class StopArguments(Arguments):
@@ -23,7 +23,7 @@ class PollArguments(StopArguments):
     """How long to wait for the command to end."""
 
 
-class Poll(Call):
+class Poll(ToolCall):
     actions = ()
 
     def __init__(self, jobs: Jobs, arguments: PollArguments, context: Context) -> None:
@@ -36,7 +36,7 @@ class Poll(Call):
         return self._job.result(self._context, self._arguments.offset)
 
 
-class Stop(Call):
+class Stop(ToolCall):
     actions = ()
 
     def __init__(self, jobs: Jobs, arguments: StopArguments, context: Context) -> None:

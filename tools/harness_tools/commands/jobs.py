@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import ByteReceiveStream, TaskGroup
 
-from harness_tools.commands.output import Output
+from harness_tools.commands.output import CommandOutput
 from harness_tools.commands.tracking import Tracker, Watch
 from harness_tools.errors import ToolError
 from harness_tools.process.spawning import DRAIN_S, end_group, spawn
@@ -38,7 +38,7 @@ class Command:
 
 
 class Job:
-    def __init__(self, command: Command, context: Context, output: Output) -> None:
+    def __init__(self, command: Command, context: Context, output: CommandOutput) -> None:
         self.id, self.output = context.number, output
         self.watch = Watch(context.journal)
         self.started, self.ended = anyio.Event(), anyio.Event()
@@ -161,7 +161,7 @@ class Jobs:
             # The end of a command in the background is news until somebody has polled for it.
             ended = [job for job in self._jobs.values() if job.ended.is_set()]
             self._jobs.pop(min(ended, key=lambda job: job.watch.in_background).id).output.close()
-        job = Job(command, context, Output(self._scratch, context.number))
+        job = Job(command, context, CommandOutput(self._scratch, context.number))
         self._jobs[job.id] = job
         self._tasks.start_soon(job.run, self.sandbox, self.tracker)
         return job

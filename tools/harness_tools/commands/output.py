@@ -15,7 +15,7 @@ _ROOM_BYTES, _ROOM_LINES = PAGE_BYTES - 5_000, PAGE_LINES - 20
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 
 
-class Output:
+class CommandOutput:
     def __init__(self, folder: Path, job: int) -> None:
         self.size = 0
         self._job, self._stored, self._tail = job, 0, b""

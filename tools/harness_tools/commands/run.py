@@ -16,7 +16,7 @@ from harness_tools.commands.argv import as_seen_from_root, locate, refuse_shell_
 from harness_tools.commands.jobs import Command, Jobs
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
-from harness_tools.tool import Arguments, Call, Context, Preview, Tool
+from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 
 CheckKeys = Collection[tuple[str, tuple[str, ...]]]
 """The folder and the argv of each of the project's checks."""
@@ -43,7 +43,7 @@ class RunArguments(Arguments):
         return value
 
 
-class Run(Call):
+class RunCommand(ToolCall):
     def __init__(
         self, jobs: Jobs, checks: CheckKeys, arguments: RunArguments, context: Context
     ) -> None:
@@ -125,6 +125,6 @@ def cmd_run(jobs: Jobs, checks: CheckKeys) -> Tool[RunArguments]:
         "Run a program that the policy allows, with no shell and no input. Returns its exit code, "
         "output and the files that changed, or an id for cmd_poll if it takes long.",
         RunArguments,
-        partial(Run, jobs, checks),
+        partial(RunCommand, jobs, checks),
         [Category.COMMAND],
     )

@@ -16,7 +16,7 @@ from harness_tools.text.changes import MAX_FILES, Change, Entry
 from harness_tools.text.credentials import find_credentials
 from harness_tools.text.diffs import readable_diff
 from harness_tools.text.encodings import UTF8, detect, split_lines
-from harness_tools.tool import Call, Context, Preview
+from harness_tools.tool import Context, Preview, ToolCall
 from harness_tools.workspace.paths import Location
 from harness_tools.workspace.writer import require_writable, write
 
@@ -27,7 +27,7 @@ _LISTED = 5
 _REPORTED_FILES = 40
 
 
-class ChangingCall(Call):
+class ChangingCall(ToolCall):
     """Subclasses name their actions and fill in a draft. Preview and write follow from that."""
 
     def __init__(

@@ -18,7 +18,7 @@ from harness_tools.fs.pages import Pages
 from harness_tools.results import Image, Result, count
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.text.encodings import UTF8, Encoding, detect
-from harness_tools.tool import Arguments, Call, Context
+from harness_tools.tool import Arguments, Context, ToolCall
 from harness_tools.workspace.stamps import END, START, Span
 
 _CHUNK_BYTES = 256 * 1024
@@ -42,7 +42,7 @@ class ReadArguments(Arguments):
     """Where to begin in the first line, to go on with a very long one."""
 
 
-class Read(Call):
+class Read(ToolCall):
     def __init__(self, arguments: ReadArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         file = context.workspace.resolve(arguments.path)

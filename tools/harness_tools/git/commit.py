@@ -13,12 +13,12 @@ from harness_tools.git.hooks import HookRunner, Hooks, Watching
 from harness_tools.git.omissions import why_empty
 from harness_tools.git.porcelain import Item, read_state
 from harness_tools.git.repository import Repository
-from harness_tools.git.staging import Stage, nul_separated, scratch_folder
+from harness_tools.git.staging import CommitIndex, nul_separated, scratch_folder
 from harness_tools.results import Result, clip, count, valid_unicode
 from harness_tools.sandbox import Sandbox
 from harness_tools.text.diffs import readable_diff
 from harness_tools.text.quoting import quoted
-from harness_tools.tool import Arguments, Call, Context, Preview, Tool
+from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 from harness_tools.workspace.paths import Location, Workspace
 
 _MAX_MESSAGE = 100_000
@@ -41,7 +41,7 @@ class _Plan:
     hooks: Hooks
 
 
-class Commit(Call):
+class Commit(ToolCall):
     def __init__(
         self, sandbox: Sandbox, watching: Watching, arguments: CommitArguments, context: Context
     ) -> None:
@@ -78,7 +78,7 @@ class Commit(Call):
         if (await repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
             raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
         with scratch_folder() as scratch:
-            stage = Stage(repository, scratch, await repository.shared_folder() / "objects")
+            stage = CommitIndex(repository, scratch, await repository.shared_folder() / "objects")
             self._plan = await self._plan_commit(repository, stage)
             base = await repository.tree_of(self._plan.parent)
             self._files = await stage.differing(base, self._plan.tree)
@@ -98,7 +98,7 @@ class Commit(Call):
             if objection := _objection(item):
                 raise ToolError("failed", f"{item.path} {objection}. Leave it to the user.")
 
-    async def _plan_commit(self, repository: Repository, stage: Stage) -> _Plan:
+    async def _plan_commit(self, repository: Repository, stage: CommitIndex) -> _Plan:
         if (operation := repository.operation) not in (None, "bisect"):
             raise ToolError("failed", f"A {operation} is under way. Ask the user to finish it.")
         # Without its filter, a large or an encrypted file would be committed as it is.
@@ -132,7 +132,7 @@ class Commit(Call):
     async def apply(self) -> Result:
         repository = self._repository()
         with scratch_folder() as scratch:
-            plan = await self._plan_commit(repository, Stage(repository, scratch))
+            plan = await self._plan_commit(repository, CommitIndex(repository, scratch))
             if plan != self._plan or plan.hooks != self._hooks:
                 raise ToolError("stale", _STALE)
             runner = HookRunner(
@@ -161,7 +161,7 @@ class Commit(Call):
         """Returns the message as they leave it. Nothing else that they write gets committed."""
         if not self._hooks.digests:
             return self._message.encode()
-        stage = Stage(repository, scratch, await repository.shared_folder() / "objects")
+        stage = CommitIndex(repository, scratch, await repository.shared_folder() / "objects")
         message = scratch / "COMMIT_EDITMSG"
         message.write_bytes(self._message.encode())
         run = partial(runner.run, env=stage.env, writable=[scratch])

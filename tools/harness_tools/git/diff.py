@@ -10,7 +10,7 @@ from harness_tools.git.repository import Repository
 from harness_tools.results import Result, clip, count, withheld
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class DiffArguments(Arguments):
@@ -22,7 +22,7 @@ class DiffArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Diff(Call):
+class Diff(ToolCall):
     def __init__(self, arguments: DiffArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         places = [context.workspace.resolve(p, follow=False) for p in arguments.paths or ["."]]

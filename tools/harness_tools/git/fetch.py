@@ -14,7 +14,7 @@ from harness_tools.git.program import Git, remarks
 from harness_tools.git.repository import Repository
 from harness_tools.git.status import FetchTimes, describe_branch
 from harness_tools.results import Result, clip
-from harness_tools.tool import Arguments, Call, Context, Preview, Tool
+from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 
 _USER, _HOST = r"(?:[^/@?#\\\[\]]*@)?", r"(?:(\w[\w.-]*)|\[([0-9a-fA-F:.]+)\])"
 # Narrow on purpose: where git, curl and ssh might each see another host, there is no match.
@@ -31,7 +31,7 @@ class FetchArguments(Arguments):
     remote: str | None = None
 
 
-class Fetch(Call):
+class Fetch(ToolCall):
     def __init__(self, fetched: FetchTimes, arguments: FetchArguments, context: Context) -> None:
         self._fetched, self._asked, self._context = fetched, arguments.remote, context
 

@@ -8,7 +8,7 @@ from harness_tools.git.program import without_userinfo
 from harness_tools.git.repository import Repository
 from harness_tools.results import PAGE_LINES, Result, clip
 from harness_tools.text.paging import Page
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class LogArguments(Arguments):
@@ -18,7 +18,7 @@ class LogArguments(Arguments):
     offset: int = Field(0, ge=0, le=10**9)
 
 
-class Log(Call):
+class Log(ToolCall):
     def __init__(self, arguments: LogArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         self._place = context.workspace.resolve(arguments.path, follow=False)

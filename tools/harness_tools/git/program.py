@@ -10,7 +10,7 @@ from pathlib import Path
 from harness_tools.errors import ToolError
 from harness_tools.git.configuration import INERT, Configuration, Setting
 from harness_tools.process.spawning import Completed, find_program, folders_outside, run_program
-from harness_tools.process.streaming import Output, stream_program
+from harness_tools.process.streaming import OutputStream, stream_program
 from harness_tools.text.credentials import mask_credentials
 
 _MAX_OUTPUT = 64 * 1024 * 1024
@@ -90,7 +90,7 @@ class Git:
         return await self._run((await self.configuration()).overrides(), arguments, stdin)
 
     @asynccontextmanager
-    async def stream(self, *arguments: str) -> AsyncIterator[Output]:
+    async def stream(self, *arguments: str) -> AsyncIterator[OutputStream]:
         """Raises `ToolError` if the command is read to its end and has failed."""
         env = self._environment((await self.configuration()).overrides())
         async with stream_program(self._argv(arguments), cwd=self._folder, env=env) as output:

@@ -11,7 +11,7 @@ from harness_tools.results import Result, withheld
 from harness_tools.text.changes import MAX_EDITABLE_BYTES
 from harness_tools.text.encodings import detect, split_lines, without_end
 from harness_tools.text.paging import Page
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class ShowArguments(Arguments):
@@ -20,7 +20,7 @@ class ShowArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Show(Call):
+class Show(ToolCall):
     def __init__(self, arguments: ShowArguments, context: Context) -> None:
         self._ref, self._context = arguments.ref, context
         place = context.workspace.resolve(arguments.path, follow=False)

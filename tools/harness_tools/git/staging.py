@@ -28,7 +28,7 @@ def nul_separated(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
-class Stage:
+class CommitIndex:
     def __init__(self, repository: Repository, scratch: Path, objects: Path | None = None) -> None:
         """Given the repository's `objects`, new ones go to `scratch` and it stays untouched."""
         self._repository, self._index = repository, scratch / "index"

@@ -11,7 +11,7 @@ from harness_tools.git.porcelain import UNCHANGED, UNTRACKED, Item, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.results import PAGE_BYTES, PAGE_LINES, Result, count, valid_unicode, withheld
 from harness_tools.text.quoting import quoted
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 from harness_tools.workspace.paths import Location
 
 FetchTimes = dict[str, str]
@@ -41,7 +41,7 @@ class StatusArguments(Arguments):
     pass
 
 
-class Status(Call):
+class Status(ToolCall):
     def __init__(self, fetched: FetchTimes, arguments: StatusArguments, context: Context) -> None:
         self._fetched, self._context = fetched, context
         self.actions = [context.action(Category.READ, Location("."), surveys=True)]

@@ -102,7 +102,7 @@ class _Watchman:
 _WATCHMAN = _Watchman()
 
 
-def with_keeper(argv: Sequence[str]) -> list[str]:
+def with_reaper(argv: Sequence[str]) -> list[str]:
     """An argv to `spawn` whose end also ends the descendants that have left its process group.
 
     This costs an interpreter's start. A program in a process namespace does not need it.

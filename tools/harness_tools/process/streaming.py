@@ -12,7 +12,7 @@ from harness_tools.process.spawning import spawn
 _KEPT_ERROR_BYTES = 4_000
 
 
-class Output:
+class OutputStream:
     """Iterating gives the chunks of standard output."""
 
     def __init__(self, process: Process) -> None:
@@ -23,7 +23,7 @@ class Output:
         self.code: int | None = None
         """The exit code, once all output has been read."""
 
-    def __aiter__(self) -> "Output":
+    def __aiter__(self) -> "OutputStream":
         return self
 
     async def __anext__(self) -> bytes:
@@ -45,10 +45,10 @@ class Output:
 @asynccontextmanager
 async def stream_program(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]
-) -> AsyncIterator[Output]:
+) -> AsyncIterator[OutputStream]:
     """Leaving the block ends the program. An exception in the block comes out as itself."""
     async with spawn(argv, cwd=cwd, env=env) as process:
-        output = Output(process)
+        output = OutputStream(process)
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(output._keep_errors)

@@ -16,14 +16,14 @@ from harness_tools.errors import ToolError
 from harness_tools.project.checks import Check, checks_for, detect_packages
 from harness_tools.project.skills import SKILL_FILE, Skill
 from harness_tools.results import PAGE_BYTES, Result, clip, withheld
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 from harness_tools.workspace.paths import Location, Workspace
 
 _MAX_RESOURCES_NAMED = 40
 
 
 @dataclass(frozen=True)
-class Project:
+class ProjectInfo:
     policy: Policy
     checks: Sequence[Check]
     """As detected when the run started."""
@@ -36,8 +36,8 @@ class InspectArguments(Arguments):
     """List only the checks that changes to these paths could break."""
 
 
-class Inspect(Call):
-    def __init__(self, project: Project, arguments: InspectArguments, context: Context) -> None:
+class Inspect(ToolCall):
+    def __init__(self, project: ProjectInfo, arguments: InspectArguments, context: Context) -> None:
         self._project, self._context = project, context
         self._checks = project.checks
         if arguments.changed is not None:
@@ -108,8 +108,8 @@ class SkillArguments(Arguments):
     """Another of its files, relative to the skill."""
 
 
-class LoadSkill(Call):
-    def __init__(self, project: Project, arguments: SkillArguments, context: Context) -> None:
+class LoadSkill(ToolCall):
+    def __init__(self, project: ProjectInfo, arguments: SkillArguments, context: Context) -> None:
         self._project, self._arguments, self._context = project, arguments, context
 
     async def name_actions(self) -> None:
@@ -172,7 +172,7 @@ def _files(folder: Path) -> Iterator[str]:
         yield from (path for path in paths if path != SKILL_FILE)
 
 
-def project_tools(project: Project) -> list[Tool[Any]]:
+def project_tools(project: ProjectInfo) -> list[Tool[Any]]:
     return [
         Tool(
             "project_inspect",

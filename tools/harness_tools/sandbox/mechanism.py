@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from harness_tools.process.spawning import find_program, run_program, with_keeper
+from harness_tools.process.spawning import find_program, run_program, with_reaper
 from harness_tools.sandbox.bubblewrap import Bubblewrap
 from harness_tools.sandbox.seatbelt import Seatbelt
 from harness_tools.sandbox.view import Access, View
@@ -51,7 +51,7 @@ def hide_folders(
     Where `find_mechanism` gave a reason, nothing is hidden. Either way no descendant survives.
     """
     if isinstance(mechanism, str):
-        return with_keeper(argv)
+        return with_reaper(argv)
     places = {path.resolve(): Access.HIDDEN for path in hidden if path.exists()}
     places |= {path.resolve(): Access.WRITABLE for path in kept if path.exists()}
     return mechanism.wrap(argv, View(places, confined=False, network=True), cwd, None)

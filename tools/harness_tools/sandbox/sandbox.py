@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 
 from harness_policy import Policy
-from harness_tools.process.spawning import Completed, run_program, with_keeper
+from harness_tools.process.spawning import Completed, run_program, with_reaper
 from harness_tools.sandbox.bubblewrap import Bubblewrap
 from harness_tools.sandbox.environment import command_environment, private_folders
 from harness_tools.sandbox.inside import inside_places
@@ -90,7 +90,7 @@ class Sandbox:
         """`env` is laid over `environment`. `tree` saves a second look just after one."""
         env = {**self.environment, **(env or {})}
         if isinstance(self._mechanism, str):
-            return Invocation(with_keeper(argv), env)
+            return Invocation(with_reaper(argv), env)
         cache, blank = self._own_files()
         places = self._places(tree or await self.look(), [argv[0], *env["PATH"].split(os.pathsep)])
         places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}

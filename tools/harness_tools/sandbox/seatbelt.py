@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness_tools.process.spawning import with_keeper
+from harness_tools.process.spawning import with_reaper
 from harness_tools.sandbox.view import Access, View
 
 # Enough to look up users, log and read preferences. The keychain, the pasteboard, Apple events
@@ -50,7 +50,7 @@ class Seatbelt:
     name = "Seatbelt"
 
     def wrap(self, argv: Sequence[str], view: View, cwd: Path, blank: Path | None) -> list[str]:
-        return with_keeper([self.program, "-p", profile(view), "--", *argv])
+        return with_reaper([self.program, "-p", profile(view), "--", *argv])
 
 
 def profile(view: View) -> str:

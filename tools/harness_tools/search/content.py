@@ -14,7 +14,7 @@ from harness_tools.search.globs import Glob
 from harness_tools.search.walk import Hit, Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 _NO_FILE = "\n[The glob selects no file. Write it relative to path, like *.{js,ts} or dir/.]"
 
@@ -32,7 +32,7 @@ class SearchArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Search(Call):
+class Search(ToolCall):
     def __init__(self, census: Census, arguments: SearchArguments, context: Context) -> None:
         self._census, self._arguments, self._context = census, arguments, context
         self._walk = Walk(context, arguments.path)

@@ -8,7 +8,7 @@ from harness_tools.results import Result, withheld
 from harness_tools.search.walk import Hit, Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class FindArguments(Arguments):
@@ -19,7 +19,7 @@ class FindArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Find(Call):
+class Find(ToolCall):
     def __init__(self, arguments: FindArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         self._walk = Walk(context, arguments.path)

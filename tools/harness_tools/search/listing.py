@@ -13,7 +13,7 @@ from harness_tools.results import Result, count, withheld
 from harness_tools.search.walk import Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
-from harness_tools.tool import Arguments, Call, Context, Tool
+from harness_tools.tool import Arguments, Context, Tool, ToolCall
 from harness_tools.workspace.paths import file_error
 
 
@@ -23,7 +23,7 @@ class ListArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class List(Call):
+class List(ToolCall):
     def __init__(self, arguments: ListArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         self._walk = Walk(context, arguments.path)

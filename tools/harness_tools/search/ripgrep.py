@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness_tools.errors import ToolError
 from harness_tools.process.spawning import find_program, is_executable
-from harness_tools.process.streaming import Output, stream_program
+from harness_tools.process.streaming import OutputStream, stream_program
 
 # Errors about single files stay quiet: they could name a hidden file, or quote one.
 _ALWAYS = ("--no-config", "--no-messages", "--null", "--with-filename")
@@ -29,7 +29,7 @@ def find_ripgrep(root: Path) -> str:
 @asynccontextmanager
 async def ripgrep(
     root: Path, options: Sequence[str], paths: Sequence[str], cwd: Path | None = None
-) -> AsyncIterator[Output]:
+) -> AsyncIterator[OutputStream]:
     """Every name in the output begins with `./` and ends with NUL."""
     argv = [find_ripgrep(root), *_ALWAYS, *options, "--"]
     argv += ["./" if path == "." else f"./{path}" for path in paths]

@@ -10,14 +10,14 @@ _UNSEEN = re.compile(
 _UNUSUAL = re.compile(r"[^ -~\n\t]")
 
 
-def inert(text: str) -> str:
+def escape(text: str) -> str:
     """Spell out whatever could move the cursor, reorder a line or hide in it."""
     text = _UNSEEN.sub(_spelled, text)
     return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else _spelled(found), text)
 
 
-def one_line(text: str) -> str:
-    return inert(text).replace("\n", "\\n").replace("\t", "\\t")
+def escape_line(text: str) -> str:
+    return escape(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def _spelled(found: re.Match[str]) -> str:

@@ -10,7 +10,7 @@ from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, clip
 from harness_tools.text.paging import page
-from harness_tools.tool import Arguments, Call, Context, Preview, Tool
+from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 from harness_tools.web.download import download
 from harness_tools.web.readable import readable_lines
 
@@ -24,7 +24,7 @@ class FetchArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Fetch(Call):
+class Fetch(ToolCall):
     def __init__(
         self, recent: dict[str, list[str]], arguments: FetchArguments, context: Context
     ) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.table import Table
 from rich.text import Text
 
-from harness_bridge.cli.ui.terminal import inert
+from harness_bridge.cli.ui.terminal import escape
 
 _MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: ("!", "yellow")}
 
@@ -17,5 +17,5 @@ def checklist(rows: Iterable[tuple[bool | None, str, str]]) -> Table:
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for outcome, name, detail in rows:
-        table.add_row(Text(*_MARKS[outcome]), name, Text(inert(detail)))
+        table.add_row(Text(*_MARKS[outcome]), name, Text(escape(detail)))
     return table

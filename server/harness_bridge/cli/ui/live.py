@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from harness_bridge import events
-from harness_bridge.cli.ui.terminal import labelled, one_line, quoted
+from harness_bridge.cli.ui.terminal import escape_line, labelled, quoted
 from harness_tools.results import count
 
 _MAX_DIFF_LINES = 60
@@ -34,7 +34,7 @@ def describe_call(tool: str, arguments: dict[str, Any]) -> str:
         case _:
             named = (value for key, value in arguments.items() if key not in ("content", "patch"))
             subject = " ".join(value for value in named if isinstance(value, str))
-    return one_line(f"{tool} {subject}".strip())
+    return escape_line(f"{tool} {subject}".strip())
 
 
 class LiveView:
@@ -95,7 +95,7 @@ class LiveView:
                 # Without --directory, git would pass over a subfolder's patch in silence.
                 folder = subfolder(self._root)
                 below = [f"--directory={folder}"] if folder.parts else []
-                self._apply = one_line(shlex.join(["git", "apply", *below]))
+                self._apply = escape_line(shlex.join(["git", "apply", *below]))
             case events.RunFinished():
                 self._summarise(event)
 

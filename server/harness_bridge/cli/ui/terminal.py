@@ -9,9 +9,9 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.text import Text
 
-from harness_tools.text.escaping import inert, one_line
+from harness_tools.text.escaping import escape, escape_line
 
-__all__ = ["Margined", "inert", "labelled", "listing", "one_line", "open_console", "quoted"]
+__all__ = ["Margined", "escape", "escape_line", "labelled", "listing", "open_console", "quoted"]
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _UNBOUNDED = 10_000
@@ -63,7 +63,7 @@ def _breaks(line: str, width: int) -> Iterator[int]:
 def quoted(text: str, *, diff: bool = False) -> Margined:
     """Foreign lines, none of which can pass for one of ours."""
     lines = []
-    for line in inert(text).removesuffix("\n").split("\n"):
+    for line in escape(text).removesuffix("\n").split("\n"):
         if diff and line[:1] in ("+", "-"):
             # A change to white space alone has to be seen too.
             kept = line.rstrip(" ")
@@ -76,7 +76,7 @@ def quoted(text: str, *, diff: bool = False) -> Margined:
 def labelled(label: str, text: str, style: str = "none", label_style: str = "dim") -> Margined:
     """One foreign line after a label of ours."""
     folded = "┆ ".rjust(len(label))
-    return Margined([Text.assemble((one_line(text), style))], label, folded, label_style)
+    return Margined([Text.assemble((escape_line(text), style))], label, folded, label_style)
 
 
 def listing(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Margined:
@@ -85,7 +85,9 @@ def listing(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Ma
     A cell that is already `Text` has to be inert.
     """
     table = [[Text(heading, "bold") for heading in headings]]
-    table += [[Text(one_line(c)) if isinstance(c, str) else c.copy() for c in row] for row in rows]
+    table += [
+        [Text(escape_line(c)) if isinstance(c, str) else c.copy() for c in row] for row in rows
+    ]
     for column in list(zip(*table, strict=True))[:-1]:
         width = max(cell.cell_len for cell in column)
         for cell in column:

@@ -8,7 +8,7 @@ from harness_tools.workspace.journal import JournalWrapper
 
 
 @dataclass
-class Witness(JournalWrapper):
+class NotifyingJournal(JournalWrapper):
     """A journal that also tells `hear` of each batch that is on disk, still under the lock."""
 
     hear: Callable[[Sequence[Change]], None]

@@ -15,14 +15,14 @@ from harness_policy import Category
 from harness_tools.commands.tracking import difference
 from harness_tools.commands.tracking.copies import Copies, Copy
 from harness_tools.commands.tracking.difference import Snapshot
-from harness_tools.commands.tracking.notifying import Witness
+from harness_tools.commands.tracking.notifying import NotifyingJournal
 from harness_tools.commands.tracking.quarantine import quarantine
 from harness_tools.commands.tracking.survey import Survey, Surveyor
 from harness_tools.commands.tracking.watch import Finding, Watch, inode
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.text.changes import Change, Entry
-from harness_tools.tool import Call, Context, Tool
+from harness_tools.tool import Context, Tool, ToolCall
 from harness_tools.workspace.paths import Workspace
 
 logger = logging.getLogger(__name__)
@@ -49,11 +49,11 @@ class Tracker:
     def close(self) -> None:
         self._copies.close()
 
-    def witnessing(self, tool: Tool[Any]) -> Tool[Any]:
+    def notifying(self, tool: Tool[Any]) -> Tool[Any]:
         """The same tool, whose writes are not taken for a command's."""
 
-        def begin(arguments: Any, context: Context) -> Call:
-            context.journal = Witness(context.journal, self._hear)
+        def begin(arguments: Any, context: Context) -> ToolCall:
+            context.journal = NotifyingJournal(context.journal, self._hear)
             return tool.begin(arguments, context)
 
         return tool if tool.read_only else replace(tool, begin=begin)

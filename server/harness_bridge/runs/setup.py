@@ -9,10 +9,10 @@ import anyio
 
 from harness_bridge.base.requests import Answering
 from harness_bridge.gate import Gate
-from harness_bridge.gate.approvals import Desk
+from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.project import Setting
+from harness_bridge.project import Project
 from harness_bridge.runs.assembly import open_gate
 from harness_bridge.toolset.upstream_connection import Credentials
 from harness_bridge.toolset.upstreams import open_upstreams
@@ -21,8 +21,8 @@ from harness_tools.tool import Tool
 
 
 @dataclass(frozen=True)
-class Hosting:
-    setting: Setting
+class RunSetup:
+    project: Project
     scope: str
     answering: Answering
     tools: Sequence[Tool[Any]]
@@ -32,31 +32,36 @@ class Hosting:
     """Set when the bridge's block is left."""
 
     def new_run(self, harness: str | None) -> RunRecord:
-        root, policy = self.setting.workspace.root, self.setting.policy.base.name
-        return self.setting.ledger.runs.create(root, self.scope, harness, policy)
+        root, policy = self.project.workspace.root, self.project.policy.base.name
+        return self.project.ledger.runs.create(root, self.scope, harness, policy)
 
     def bare_gate(self, turn: Turn, budget_s: float) -> AbstractAsyncContextManager[Gate]:
         """With the built-in tools alone, for calls that we make ourselves."""
-        return open_gate(self.setting, turn, Desk(turn, self.answering), budget_s=budget_s)
+        return open_gate(self.project, turn, Approvals(turn, self.answering), budget_s=budget_s)
 
     @asynccontextmanager
     async def gate(
         self, turn: Turn, budget_s: float, more_tools: Sequence[Tool[Any]] = ()
     ) -> AsyncIterator[Gate]:
-        desk = Desk(turn, self.answering)
+        approvals = Approvals(turn, self.answering)
         tools = [*self.tools, *more_tools]
         notices = list(self.notices)
-        if desk.is_staffed:
-            tools.append(user_ask(desk))
+        if approvals.can_ask:
+            tools.append(user_ask(approvals))
         async with AsyncExitStack() as stack:
-            if self.setting.policy.settings.upstreams:
+            if self.project.policy.settings.upstreams:
                 cwd = turn.ledger.runs.private_folder(turn.record.id) / "upstreams"
-                upstreams = open_upstreams(self.setting, self.credentials, cwd)
+                upstreams = open_upstreams(self.project, self.credentials, cwd)
                 proxied, left_out = await stack.enter_async_context(upstreams)
                 tools += proxied
                 notices += left_out
             yield await stack.enter_async_context(
                 open_gate(
-                    self.setting, turn, desk, budget_s=budget_s, extra_tools=tools, notices=notices
+                    self.project,
+                    turn,
+                    approvals,
+                    budget_s=budget_s,
+                    extra_tools=tools,
+                    notices=notices,
                 )
             )
