@@ -39,6 +39,8 @@ class Context:
     deadline: float
     """When the client stops waiting, on the clock of `anyio.current_time`."""
     progress: Callable[[str], Awaitable[None]]
+    ask: Callable[[str, Sequence[str]], Awaitable[str]] | None = None
+    """Puts a question and suggested answers to the user, and returns the reply."""
     allows: Callable[[Action], bool] = lambda action: False
     """Whether a step that could not be foreseen, such as a redirect, needs nobody's approval."""
 

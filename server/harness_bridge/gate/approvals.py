@@ -3,8 +3,7 @@
 import hashlib
 import logging
 import secrets
-from collections.abc import Iterable, Mapping
-from contextvars import ContextVar
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -23,9 +22,6 @@ logger = logging.getLogger(__name__)
 
 _POLL_S = 0.05
 _REMINDER_S = 15
-
-client_of_call: ContextVar[Approver | None] = ContextVar("client_of_call", default=None)
-"""Who is put the questions of the call under way, in place of the run's approver."""
 
 
 class Approvals:
@@ -99,7 +95,9 @@ class Approvals:
                 )
         return answer
 
-    async def question(self, context: Context, question: str, choices: tuple[str, ...]) -> Answer:
+    async def question(
+        self, context: Context, approver: Approver | None, question: str, choices: Sequence[str]
+    ) -> str:
         question, choices = valid_unicode(question), _texts(choices)
         request = self._file(
             context,
@@ -119,14 +117,17 @@ class Approvals:
                 call=request.call, id=request.id, question=question, choices=choices
             )
         )
-        answer = await self._wait(request, context, client_of_call.get())
+        answer = await self._wait(request, context, approver)
         if answer is None:
             raise ToolError(
                 "approval_pending",
                 f"There is no answer yet. The user can give one with `harness answer {request.id} "
                 "TEXT`. Repeat this exact call within 10 minutes to get it.",
             )
-        return answer
+        if not answer.approved:
+            advice = answer.text or "Use your own judgement."
+            raise ToolError("denied", f"The user would not answer. {advice}")
+        return answer.text or "yes"
 
     def _file(self, context: Context, subject: object, request: Request) -> Request:
         binding = hashlib.sha256(ascii((context.tool, subject)).encode()).hexdigest()

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 import anyio
@@ -129,6 +130,7 @@ class Gate:
             progress=caller.progress,
             allows=self.checker.allows,
         )
+        context.ask = partial(self._approvals.question, context, caller.approver)
         return _Passage(arguments, caller, record, context)
 
     async def _see_through(self, passage: _Passage) -> Result:

@@ -10,7 +10,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from harness_bridge.gate import Caller, Gate
-from harness_bridge.gate.approvals import client_of_call
 from harness_bridge.mcp.elicitation import Elicitation, OpenForms
 from harness_bridge.version import __version__
 from harness_manifests import SERVER_NAME
@@ -63,7 +62,6 @@ class BridgeServer(Server[Any]):
 
         client = Elicitation(context, params, self._open_forms) if self._ask_client else None
         approver = client.ask if client and client.is_offered else None
-        client_of_call.set(approver)  # each request has a task, and so a context, of its own
         result = await self._gate.call(
             params.name, params.arguments or {}, Caller(progress, approver)
         )

@@ -47,7 +47,7 @@ class RunSetup:
         tools = [*self.tools, *more_tools]
         notices = list(self.notices)
         if approvals.can_ask:
-            tools.append(user_ask(approvals))
+            tools.append(user_ask())
         async with AsyncExitStack() as stack:
             if self.project.policy.settings.upstreams:
                 cwd = turn.ledger.runs.private_folder(turn.record.id) / "upstreams"
