@@ -1,21 +1,26 @@
-"""Pins what users build on. Run this module to write the pin after a deliberate addition."""
+"""Pins what users build on. After a deliberate addition, run this with PIN_SURFACE=1."""
 
 import dataclasses
 import inspect
 import json
 import os
-import tempfile
+import re
 from pathlib import Path
+from typing import get_args
 
-import anyio
 import click
 
 import harness_bridge
-from harness_bridge import events, testing
+from harness_bridge import Answer, Scope, events, testing
 from harness_bridge.cli import main
-from tests.support.project import Project
+from harness_bridge.events import RunErrorCode
+from harness_tools.errors import ErrorCode
+from tests.support import cursor_agent, harnesses
+from tests.support.approvals import harness
 
 PIN = Path(__file__).with_name("surface.json")
+RELEASED = Path(__file__).with_name("released") / "surface.json"
+IS_PINNING = "PIN_SURFACE" in os.environ
 
 
 def without_prose(schema):
@@ -71,10 +76,47 @@ def exports(module):
             if callable(thing)
             else False
         )
-        yield path, signature(thing) if is_made and name not in ("Run", "Endpoint") else ""
-        for member, value in vars(thing).items() if inspect.isclass(thing) else ():
-            if not member.startswith("_") and inspect.isroutine(value):
-                yield f"{path}.{member}", signature(getattr(thing, member))
+        yield (
+            path,
+            signature(thing) if is_made and name not in ("Run", "RecordedRun", "Endpoint") else "",
+        )
+        for owner in reversed(thing.__mro__) if inspect.isclass(thing) else ():
+            for member, value in vars(owner).items() if "harness" in owner.__module__ else ():
+                if not member.startswith("_") and inspect.isroutine(value):
+                    yield f"{path}.{member}", signature(getattr(thing, member))
+
+
+def shape(value):
+    """The keys of a JSON value in their order, with the type of each value that is no object."""
+    if isinstance(value, dict):
+        return {key: shape(inner) for key, inner in value.items()}
+    return [shape(value[0])] if isinstance(value, list) and value else type(value).__name__
+
+
+async def listings(project):
+    """The shape of what each command prints with --json, on a record that has one of all."""
+    project.write({".claude/skills/a/SKILL.md": "---\nname: a\ndescription: A skill.\n---\n"})
+    cursor_agent.install({"say": "Done."})
+    harnesses.install("claude")
+    found = {}
+
+    async def add(name, *arguments):
+        done = await harness(project, *name.split(), *arguments, "--json")
+        found[name] = shape(json.loads(done.stdout))
+
+    async def approver(request):
+        await add("approvals")
+        return Answer.allow("run")
+
+    async with project.agent("ask", approver=approver, scope=Scope(tenant="north")) as agent:
+        await agent.ok("fs_write", path="src/a.txt", content="")
+    for name in ("log", "grants", "undo", "redo", "discover", "discover --skills", "doctor"):
+        await add(name)
+    await add("verify", "claude")
+    await add("policy explain", "fs_read", '{"path": ".env"}')
+    await harness(project, "run", "cursor", "Go.", "--policy", "coding")
+    await add("runs")
+    return found
 
 
 async def surface(project):
@@ -89,11 +131,43 @@ async def surface(project):
             for kind in kinds
         },
         "exports": dict([*exports(harness_bridge), *exports(testing)]),
+        "error_codes": {"tool": list(get_args(ErrorCode)), "run": list(get_args(RunErrorCode))},
+        "json": await listings(project),
     }
 
 
-async def test_the_public_surface_is_as_pinned(project):
-    assert await surface(project) == json.loads(PIN.read_text())
+async def test_the_public_surface_is_as_pinned(project, monkeypatch):
+    monkeypatch.setenv("CURSOR_API_KEY", harnesses.KEY)
+    found = await surface(project)
+    if IS_PINNING:
+        PIN.write_text(json.dumps(found, indent=1) + "\n")
+    assert found == json.loads(PIN.read_text())
+
+
+def losses(old, new, path=""):
+    """Whatever a program written against the `old` surface would miss in the `new`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old:
+            yield from losses(old[key], new.get(key), f"{path}/{key}")
+    elif not keeps(old, new, path):
+        yield f"{path}: {old!r} became {new!r}"
+
+
+def keeps(old, new, path):
+    if new is None or path.endswith("/required"):
+        return new == old
+    if path.startswith("/exports"):  # further parameters come last, and have defaults
+        added = new.removeprefix(old[:-1]).strip(", )").split(", ")
+        return new == old or (new.startswith(old[:-1]) and all("=" in p or p == "*" for p in added))
+    if path.startswith(("/commands", "/events")):
+        return set(re.split("[ :|]", old)) - {""} <= set(re.split("[ :|]", new))
+    return new == old or (isinstance(old, list) and all(item in new for item in old))
+
+
+def test_the_surface_has_only_grown_since_the_release():
+    released, pinned = (json.loads(path.read_text()) for path in (RELEASED, PIN))
+    assert list(losses(released, pinned)) == []
+    assert "/commands/harness log" in "".join(losses(pinned, released)), "a loss would be seen"
 
 
 async def test_the_tool_list_is_small_and_plain(project):
@@ -103,13 +177,3 @@ async def test_the_tool_list_is_small_and_plain(project):
         )
     assert len(listing) <= 13_000
     assert not any(word in listing for word in ('"anyOf"', '"$ref"', '"null"', '"outputSchema"'))
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ.update(
-            HARNESS_BRIDGE_STATE_DIR=f"{scratch}/state", HARNESS_BRIDGE_CONFIG_DIR=scratch
-        )
-        PIN.write_text(
-            json.dumps(anyio.run(surface, Project(Path(scratch, "root"))), indent=1) + "\n"
-        )

@@ -11,14 +11,17 @@ from harness_bridge.version import __version__
 if TYPE_CHECKING:
     from harness_bridge import events
     from harness_bridge.api.bridge import Bridge
+    from harness_bridge.api.endpoint import Endpoint
+    from harness_bridge.api.listings import CallInfo, GrantInfo, RunInfo
+    from harness_bridge.api.recorded_run import RecordedRun
+    from harness_bridge.api.records import Records
+    from harness_bridge.api.run import Run
     from harness_bridge.base.requests import Answer, Request
+    from harness_bridge.base.require import Require
     from harness_bridge.base.scope import Scope
     from harness_bridge.errors import BridgeError
     from harness_bridge.harnesses.discovery import Harness, discover
     from harness_bridge.runs.checkouts import clone
-    from harness_bridge.runs.run import Run
-    from harness_bridge.runs.served import Endpoint
-    from harness_bridge.runs.verdict import Require
     from harness_bridge.toolset.host import HostTool
     from harness_tools.errors import ToolError
 
@@ -26,12 +29,17 @@ __all__ = [
     "Answer",
     "Bridge",
     "BridgeError",
+    "CallInfo",
     "Endpoint",
+    "GrantInfo",
     "Harness",
     "HostTool",
+    "RecordedRun",
+    "Records",
     "Request",
     "Require",
     "Run",
+    "RunInfo",
     "Scope",
     "ToolError",
     "__version__",
@@ -41,16 +49,21 @@ __all__ = [
 ]
 
 # Loaded on first use: the MCP SDK takes most of a second, which `harness --help` should not pay.
-_HOMES = {
+_MODULES = {
     "Answer": ".base.requests",
     "Bridge": ".api.bridge",
     "BridgeError": ".errors",
-    "Endpoint": ".runs.served",
+    "CallInfo": ".api.listings",
+    "Endpoint": ".api.endpoint",
+    "GrantInfo": ".api.listings",
     "Harness": ".harnesses.discovery",
     "HostTool": ".toolset.host",
+    "RecordedRun": ".api.recorded_run",
+    "Records": ".api.records",
     "Request": ".base.requests",
-    "Require": ".runs.verdict",
-    "Run": ".runs.run",
+    "Require": ".base.require",
+    "Run": ".api.run",
+    "RunInfo": ".api.listings",
     "Scope": ".base.scope",
     "ToolError": "harness_tools.errors",
     "clone": ".runs.checkouts",
@@ -62,6 +75,6 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name == "events":
             return import_module(f"{__name__}.events")
-        if name in _HOMES:
-            return getattr(import_module(_HOMES[name], __name__), name)
+        if name in _MODULES:
+            return getattr(import_module(_MODULES[name], __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

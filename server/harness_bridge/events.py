@@ -1,7 +1,7 @@
 """What happens during a run. Readers ignore types and fields that they do not know."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Event",
     "Failure",
     "Notice",
+    "QuestionAnswered",
     "QuestionAsked",
     "RunDiff",
     "RunFinished",
@@ -23,9 +24,31 @@ __all__ = [
     "Usage",
 ]
 
+RunErrorCode = Literal[
+    "not_installed",
+    "unverified",
+    "launch_failed",
+    "no_model",
+    "not_signed_in",
+    "key_rejected",
+    "rate_limited",
+    "not_connected",
+    "breach",
+    "harness_failed",
+    "crashed",
+    "timeout",
+    "check_failed",
+    "incomplete",
+    "no_output",
+    "internal",
+    "died",
+]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
+    """What all events have: their run, their turn, and their place in it."""
+
     type: ClassVar[str]
     run: str = ""
     turn: int = 0
@@ -34,11 +57,13 @@ class Event:
 
     def to_json(self) -> str:
         """One line, as `harness run --json` prints it."""
-        return json.dumps({"v": 1, "type": self.type, **asdict(self)})
+        return json.dumps({"v": 1, "type": self.type, **vars(self)}, default=vars)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunStarted(Event):
+    """A turn has begun, and its tools are ready."""
+
     type: ClassVar[str] = "run.started"
     harness: str | None
     root: str
@@ -46,6 +71,8 @@ class RunStarted(Event):
     sandboxed: bool
     notices: tuple[str, ...] = ()
     """What the user should hear, such as that there is no sandbox."""
+    prompt: str | None = None
+    """What this turn was asked, without API keys and tokens. None for a served run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,18 +85,24 @@ class Notice(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Text(Event):
+    """Something that the model said."""
+
     type: ClassVar[str] = "text"
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Thinking(Event):
+    """The model's reasoning, where the harness shows it."""
+
     type: ClassVar[str] = "thinking"
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToolStarted(Event):
+    """A call has reached the gate."""
+
     type: ClassVar[str] = "tool.started"
     call: int
     tool: str
@@ -79,6 +112,8 @@ class ToolStarted(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class ToolFinished(Event):
+    """A call has ended, whether it succeeded, failed or was refused."""
+
     type: ClassVar[str] = "tool.finished"
     call: int
     tool: str
@@ -94,6 +129,8 @@ class ToolFinished(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class ApprovalRequested(Event):
+    """A call waits for somebody to approve it."""
+
     type: ClassVar[str] = "approval.requested"
     call: int
     id: str
@@ -104,6 +141,8 @@ class ApprovalRequested(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class ApprovalDecided(Event):
+    """A request for approval has its answer."""
+
     type: ClassVar[str] = "approval.decided"
     call: int
     id: str
@@ -114,6 +153,8 @@ class ApprovalDecided(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class QuestionAsked(Event):
+    """The model has asked the user a question."""
+
     type: ClassVar[str] = "question.asked"
     call: int
     id: str
@@ -122,7 +163,22 @@ class QuestionAsked(Event):
 
 
 @dataclass(frozen=True, kw_only=True)
+class QuestionAnswered(Event):
+    """The user has replied to a question, or declined to."""
+
+    type: ClassVar[str] = "question.answered"
+    call: int
+    id: str
+    answered: bool
+    by: str
+    text: str | None
+    """The reply, or the reason for giving none."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class EditDiff(Event):
+    """A call, or a command that it started, has changed files."""
+
     type: ClassVar[str] = "edit.diff"
     call: int
     paths: tuple[str, ...]
@@ -131,6 +187,8 @@ class EditDiff(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckFinished(Event):
+    """A required check, or a check after an edit, has ended."""
+
     type: ClassVar[str] = "check.finished"
     call: int
     argv: tuple[str, ...]
@@ -161,13 +219,15 @@ class RunDiff(Event):
 
 @dataclass(frozen=True)
 class Failure:
-    code: str
+    """Why a turn failed."""
+
+    code: RunErrorCode
     message: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunFinished(Event):
-    """Always the last event of a turn, and its result."""
+    """The result of a turn, and always its last event."""
 
     type: ClassVar[str] = "run.finished"
     status: Literal["finished", "failed", "cancelled"]

@@ -25,6 +25,8 @@ from harness_tools.workspace.paths import Workspace
 
 @dataclass(frozen=True)
 class Project:
+    """A root with the policy that governs it, and the ledger that records its runs."""
+
     workspace: Workspace
     policy: Policy
     ledger: Ledger
@@ -34,6 +36,7 @@ class Project:
 def open_project(
     root: str | os.PathLike[str], policy: str | Path | None, state: Path | None = None
 ) -> Iterator[Project]:
+    """Open the ledger and load the policy. It may wait for the ledger's lock."""
     with open_workspace(root, state) as (workspace, ledger):
         yield Project(workspace, policy_for(workspace.root, policy, ledger), ledger)
 
@@ -42,6 +45,7 @@ def open_project(
 def open_workspace(
     root: str | os.PathLike[str], state: Path | None = None
 ) -> Iterator[tuple[Workspace, Ledger]]:
+    """Open a root and the ledger, for work that needs no policy."""
     workspace = Workspace(locations.workspace_root(root))
     state = state or locations.state_folder()
     if state.is_relative_to(workspace.root):
@@ -54,6 +58,7 @@ def open_workspace(
 
 
 def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
+    """Load all layers of the policy for a root, on the `chosen` or the default base."""
     try:
         return load_policy(
             root,
@@ -68,7 +73,7 @@ def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
 
 
 def policy_reference(chosen: str | Path | None) -> str | None:
-    """The same choice, in a form that holds from any folder."""
+    """A choice of policy, in a form that means the same from any folder."""
     if chosen is None or (isinstance(chosen, str) and chosen in PRESETS):
         return chosen
     return os.path.abspath(os.path.expanduser(chosen))

@@ -6,8 +6,7 @@ from mcp import Client
 
 from harness_bridge import Bridge
 from harness_bridge.mcp.server import BridgeServer
-from harness_bridge.runs.feed import EventFeed
-from harness_bridge.runs.served import BACKLOG, served_run
+from harness_bridge.runs.served import served_run
 from tests.support.project import Agent
 
 
@@ -16,7 +15,7 @@ async def quick_agent(root):
     """Like `Project.agent`, but without HTTP in between, for tests that make hundreds of calls."""
     async with (
         Bridge(root, policy="coding") as bridge,
-        served_run(bridge._setup, 45, EventFeed(BACKLOG)) as (_, gate),
+        served_run(bridge._setup, 45, lambda event: None) as (_, gate),
         Client(BridgeServer(gate)) as client,
     ):
         yield Agent(client)

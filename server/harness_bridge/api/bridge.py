@@ -1,36 +1,51 @@
 """A root, a policy and an approver, from which runs are started."""
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Literal, Self
+from typing import Any, Literal
+from weakref import WeakValueDictionary
 
+import anyio
+
+from harness_bridge.api.endpoint import BACKLOG, Endpoint
+from harness_bridge.api.records import Records
+from harness_bridge.api.run import Run, check_prompt
 from harness_bridge.base.arguments import expect, expect_seconds
 from harness_bridge.base.budget import DEFAULT_BUDGET_S
+from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Approver
-from harness_bridge.base.scope import Scope, scope_key
+from harness_bridge.base.require import Require
+from harness_bridge.base.scope import Scope
+from harness_bridge.base.threads import finish_in_thread, open_in_thread
 from harness_bridge.errors import BridgeError
+from harness_bridge.events import Event
 from harness_bridge.harnesses.installed import manifest_of
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.ledger.state import RunState
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
+from harness_bridge.mcp.stdio import serve_stdio
 from harness_bridge.project import open_project, policy_reference
 from harness_bridge.runs.checkouts import add_worktree, is_ours
+from harness_bridge.runs.conversation import Conversation
 from harness_bridge.runs.feed import EventFeed
-from harness_bridge.runs.resuming import resumed
-from harness_bridge.runs.run import Run, check_prompt
-from harness_bridge.runs.served import BACKLOG, Endpoint, served_run
-from harness_bridge.runs.setup import RunSetup
-from harness_bridge.runs.terms import Terms
-from harness_bridge.runs.verdict import Require, ensure_checks
+from harness_bridge.runs.resuming import load_resumed
+from harness_bridge.runs.served import served_run
+from harness_bridge.runs.setup import NewRun, RunSetup
+from harness_bridge.runs.terms import check_terms
+from harness_bridge.runs.verdict import ensure_checks
 from harness_bridge.toolset.host import HostTool
 from harness_tools.process.tasks import background_tasks
 
 
-class Bridge:
-    """Use it as `async with Bridge(...) as bridge`. Leaving the block cancels what still runs.
+class Bridge(Records):
+    """Starts and serves runs in one root, and is the `Records` of that root and its scope.
+
+    Use it as `async with Bridge(...) as bridge`. Leaving the block cancels what still runs.
 
     Args:
         root: The workspace.
@@ -52,7 +67,7 @@ class Bridge:
         approver: Approver | Literal["queue", "deny"] = "deny",
         tools: Iterable[HostTool] = (),
         scope: Scope | None = None,
-        credentials: Callable[[str], str | Awaitable[str | None] | None] | None = None,
+        credentials: Credentials | None = None,
     ) -> None:
         if not (callable(approver) or approver in ("queue", "deny")):
             raise BridgeError("The approver must be an async function, 'queue' or 'deny'.")
@@ -61,43 +76,10 @@ class Bridge:
         expect("root", root, str | os.PathLike, "a folder")
         expect("policy", policy, str | Path | None, "a preset's name or a file")
         expect("tools", tools, Iterable, "a list of HostTool")
-        expect("scope", scope, Scope | None, "a Scope(...)")
-        for name, value in vars(scope or Scope()).items():
-            expect(f"Scope.{name}", value, str | None, "a string")
-        self._root, self._policy, self._approver = root, policy, approver
-        self._tools, self._scope = list(tools), scope or Scope()
+        super().__init__(root, scope=Scope() if scope is None else scope)
+        self._policy, self._approver, self._tools = policy, approver, list(tools)
         self._credentials = credentials or os.environ.get
-        self._opened: RunSetup | None = None
-
-    async def __aenter__(self) -> Self:
-        if self._opened:
-            raise BridgeError("The bridge is open already. Share it, or make another.")
-        async with AsyncExitStack() as stack:
-            project = stack.enter_context(open_project(self._root, self._policy))
-            _check_tools(self._tools, project.policy.settings.upstreams)
-            self._tasks = await stack.enter_async_context(background_tasks())
-            tools = [tool._tool for tool in self._tools]
-            self._opened = RunSetup(
-                project, scope_key(self._scope), self._approver, tools, self._credentials
-            )
-            self._stack = stack.pop_all()
-        return self
-
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> bool | None:
-        self._setup.closed.set()
-        self._opened = None
-        return await self._stack.__aexit__(kind, error, traceback)
-
-    @property
-    def _setup(self) -> RunSetup:
-        if self._opened is None:
-            raise BridgeError("The bridge is not open. Use it inside `async with Bridge(...)`.")
-        return self._opened
+        self._conversations: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
 
     async def start(
         self,
@@ -120,40 +102,50 @@ class Bridge:
             schema: A JSON Schema that the result's `output` must match.
             require: What else must hold for a turn to count as finished.
             worktree: Work on a new branch in a git worktree, and leave the root alone.
-            resume: The id of an earlier run, which gets another turn. It keeps its model, timeout,
-                schema and requirements, except those that are given here.
+            resume: An earlier run's id or its beginning, for another turn. The run keeps its model,
+                timeout, schema and requirements, except those that are given here.
         """
-        setup, manifest = self._setup, manifest_of(harness)
+        setup, manifest, record = self._open_setup(), manifest_of(harness), None
         check_prompt(prompt)
         expect("resume", resume, str | None, "a run's id")
-        memory: dict[str, Any] = {"checkout": str(setup.project.workspace.root)}
+        state = RunState(checkout=str(setup.project.workspace.root))
         if resume:
-            memory, project = resumed(setup, resume, harness, self._policy)
+            record, state, project = await finish_in_thread(
+                load_resumed, setup, resume, harness, self._policy
+            )
             setup = replace(setup, project=project)
-            if worktree and not is_ours(project.workspace.root):
+            if worktree and not is_ours(record.root):
                 raise BridgeError(f"Run {resume} did not begin in a worktree. Start a new run.")
         if setup.answering == "deny" and setup.project.policy.is_fallback:
             raise BridgeError(
                 "The default policy asks before each change, and nobody can be asked here. "
                 "Choose one with --policy (read-only, coding or a file), or use --approvals queue."
             )
-        terms = Terms.agree(
-            memory,
+        terms = check_terms(
             policy=policy_reference(self._policy),
             model=model,
             timeout=timeout,
             schema=schema,
             require=require,
+            earlier=state.terms,
         )
         if terms.require.checks:
-            ensure_checks(setup.project, memory)
-        if worktree and not resume:
+            checks = await finish_in_thread(ensure_checks, setup.project, state.checks)
+            if not worktree:  # which has other files, and so its own checks
+                state = replace(state, checks=checks)
+        if worktree and not record:
             workspace, notices = await add_worktree(setup.project.workspace)
-            setup = replace(
-                setup, project=replace(setup.project, workspace=workspace), notices=notices
-            )
-        run = resume or setup.new_run(harness).id
-        return Run(run, manifest, setup, terms, self._tasks, prompt)
+            project = replace(setup.project, workspace=workspace)
+            setup = replace(setup, project=project, notices=notices)
+        run = record.id if record else NewRun(harness, state)
+        conversation = Conversation(run, manifest, setup, terms, self._tasks)
+        record = await conversation.start_turn(prompt)
+        self._conversations[record.id] = conversation
+        return Run(record, self._ledger, conversation, self._resume)
+
+    async def get(self, run: str) -> Run:
+        """The run with this id, or the only one whose id begins so, whichever process began it."""
+        return self._as_run(await anyio.to_thread.run_sync(self._find_run, run))
 
     @asynccontextmanager
     async def serve(
@@ -170,10 +162,54 @@ class Bridge:
         expect_seconds("call_budget", call_budget)
         feed = EventFeed(BACKLOG)
         async with (
-            served_run(self._setup, call_budget, feed) as (turn, gate),
+            served_run(self._open_setup(), call_budget, feed.add) as (run, gate),
             serve_http(BridgeServer(gate, ask_client=ask_client)) as address,
         ):
-            yield Endpoint(address.url, address.token, turn.record.id, feed)
+            yield Endpoint(address.url, address.token, run, feed)
+
+    async def serve_stdio(
+        self,
+        *,
+        call_budget: float = DEFAULT_BUDGET_S,
+        ask_client: bool = False,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> None:
+        """Serve as `serve` does, but on standard input and output, until the client closes them.
+
+        `on_event` is called with each event. It must not wait, raise or use standard output.
+        """
+        expect_seconds("call_budget", call_budget)
+        listener = on_event or (lambda event: None)
+        async with served_run(self._open_setup(), call_budget, listener) as (_, gate):
+            await serve_stdio(BridgeServer(gate, ask_client=ask_client))
+
+    async def _open(self, stack: AsyncExitStack) -> tuple[Path, Ledger]:
+        assert self._given_root is not None
+        assert self._scope is not None
+        opening = open_project(self._given_root, self._policy)
+        project = await stack.enter_async_context(open_in_thread(opening))
+        _check_tools(self._tools, project.policy.settings.upstreams)
+        self._tasks = await stack.enter_async_context(background_tasks())
+        tools = [tool._tool for tool in self._tools]
+        self._setup = RunSetup(project, self._scope, self._approver, tools, self._credentials)
+        stack.callback(self._setup.closed.set)
+        return project.workspace.root, project.ledger
+
+    def _open_setup(self) -> RunSetup:
+        self._ledger()
+        return self._setup
+
+    def _as_run(self, record: RunRecord) -> Run:
+        conversation = self._conversations.get(record.id)
+        if conversation and conversation.turn < record.turn:  # somebody else has gone on with it
+            conversation = None
+        return Run(record, self._ledger, conversation, self._resume)
+
+    async def _resume(self, record: RunRecord, prompt: str) -> Conversation:
+        if record.harness is None:
+            raise BridgeError(f"Run {record.id} was served, so it has no harness to go on with.")
+        run = await self.start(record.harness, prompt, resume=record.id)
+        return self._conversations[run.id]
 
 
 def _check_tools(tools: Iterable[HostTool], upstreams: Iterable[str]) -> None:

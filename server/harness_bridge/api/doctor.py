@@ -1,4 +1,4 @@
-"""Checks all that the bridge depends on, and names the mend for each fault."""
+"""Checks all that the bridge depends on, and names the fix for each fault."""
 
 import os
 import sys
@@ -31,15 +31,21 @@ _HISTORY_S = 10
 
 @dataclass(frozen=True)
 class Finding:
+    """The state of one thing that the bridge depends on, and how to fix it."""
+
     name: str
     status: Literal["ok", "warning", "failed"]
     detail: str
-    mend: str | None = None
+    fix: str | None = None
 
 
-async def diagnose(root: Path, chosen_policy: str | None) -> list[Finding]:
-    state = _state(root)
-    policy, about_policy = _policy(root, chosen_policy, state.status == "ok")
+async def diagnose(folder: str, chosen_policy: str | None) -> list[Finding]:
+    """Check git, ripgrep, the sandbox, the policy, the state folder and each harness."""
+    root = locations.workspace_root(folder)
+    state = await anyio.to_thread.run_sync(_state, root)
+    policy, about_policy = await anyio.to_thread.run_sync(
+        _policy, root, chosen_policy, state.status == "ok"
+    )
     findings = [
         await _program("git", lambda: find_program("git", root)),
         await _program("ripgrep", lambda: find_ripgrep(root)),
@@ -53,15 +59,15 @@ async def diagnose(root: Path, chosen_policy: str | None) -> list[Finding]:
 
 
 async def _program(name: str, find: Callable[[], str | None]) -> Finding:
-    mend = f"Install {name} with your system's package manager."
+    fix = f"Install {name} with your system's package manager."
     try:
         if (path := find()) is None:
-            return Finding(name, "failed", "not installed", mend)
+            return Finding(name, "failed", "not installed", fix)
         done = await run_program([path, "--version"], cwd=Path("/"), env={})
     except (ToolError, OSError):
-        return Finding(name, "failed", "not installed", mend)
+        return Finding(name, "failed", "not installed", fix)
     if done.code != 0:
-        return Finding(name, "failed", f"{path} exits with {done.code}", mend)
+        return Finding(name, "failed", f"{path} exits with {done.code}", fix)
     return Finding(name, "ok", done.stdout.decode(errors="replace").partition("\n")[0])
 
 
@@ -73,24 +79,24 @@ async def _sandbox(root: Path, policy: Policy | None) -> Finding:
     mechanism = await find_mechanism(root)
     if not isinstance(mechanism, str):
         return Finding("sandbox", "ok", f"{mechanism.name} passed its self-test")
-    mend = "Install bubblewrap, and allow unprivileged user namespaces."
+    fix = "Install bubblewrap, and allow unprivileged user namespaces."
     if sys.platform == "darwin":
-        mend = "Run it outside any other sandbox."
+        fix = "Run it outside any other sandbox."
     if mode == "required":
-        return Finding("sandbox", "failed", f"{mechanism}, and the policy requires it", mend)
-    return Finding("sandbox", "warning", f"{mechanism}, {risk}", mend)
+        return Finding("sandbox", "failed", f"{mechanism}, and the policy requires it", fix)
+    return Finding("sandbox", "warning", f"{mechanism}, {risk}", fix)
 
 
 def _state(root: Path) -> Finding:
     folder = locations.state_folder()
-    mend = "Set HARNESS_BRIDGE_STATE_DIR to a folder of yours outside the root."
+    fix = "Set HARNESS_BRIDGE_STATE_DIR to a folder of yours outside the root."
     if folder.is_relative_to(root):
-        return Finding("state", "failed", f"{folder} is inside the root", mend)
+        return Finding("state", "failed", f"{folder} is inside the root", fix)
     try:
         with closing(Ledger(folder)) as ledger, tempfile.TemporaryFile(dir=folder):
             ledger.runs.of_root(root)
     except (BridgeError, OSError) as error:
-        return Finding("state", "failed", str(error), mend)
+        return Finding("state", "failed", str(error), fix)
     return Finding("state", "ok", str(folder))
 
 
@@ -103,15 +109,15 @@ def _policy(root: Path, chosen: str | None, has_state: bool) -> tuple[Policy | N
         ):
             policy = project.policy
     except BridgeError as error:
-        mend = "Mend the file, then run `harness policy check`."
-        return None, Finding("policy", "failed", str(error), mend)
+        fix = "Fix the file, then run `harness policy check`."
+        return None, Finding("policy", "failed", str(error), fix)
     if policy.notices:
         return policy, Finding("policy", "warning", policy.base.name, " ".join(policy.notices))
     return policy, Finding("policy", "ok", policy.base.name)
 
 
 async def _committed_secrets(root: Path, policy: Policy) -> Finding:
-    """The sandbox masks a secret's file, but an allowed command can still ask git for it."""
+    """Look for secrets in git. The sandbox hides their files, but a command can ask git."""
     if repository_top(root) is None:
         return Finding("secrets", "ok", "this is no git repository")
     history = ("log", "--all", "--format=", "--name-only", "--no-renames", "--relative", "-z")

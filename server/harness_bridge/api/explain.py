@@ -1,7 +1,7 @@
 """Takes a call as far as the decision, and no further."""
 
-import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,27 +9,66 @@ import anyio
 
 from harness_bridge.base.budget import DEFAULT_BUDGET_S
 from harness_bridge.base.scope import Scope, scope_key
+from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller
 from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.ledger.changes import CallJournal
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.project import Project
+from harness_bridge.project import Project, open_project
 from harness_bridge.toolset.builtin import open_toolset
-from harness_policy import Action, Category, Decision, Verdict
+from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.tool import Context, Tool
 from harness_tools.workspace.stamps import Stamps
 
 
+@dataclass(frozen=True, kw_only=True)
+class Ruling:
+    """What the policy says of one action, or of a whole call."""
+
+    verdict: str
+    rule: str
+    reason: str | None
+    once_only: bool
+    network: bool
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What a call would get in a new run."""
+
+    overall: Ruling
+    actions: Mapping[str, Ruling]
+    """Each action of the call, in words. Never empty."""
+    notices: Sequence[str]
+
+
 async def explain_call(
-    project: Project, name: str, arguments: Mapping[str, Any]
-) -> dict[str, Decision]:
-    """Each action of the call in words, with what a new run would decide. Never empty."""
+    root: str, policy: str | None, tool: str, arguments: Mapping[str, Any]
+) -> Explanation:
+    """Decide a call without making or recording it."""
+    async with open_in_thread(open_project(root, policy)) as project:
+        decisions = await _decide(project, tool, arguments)
+    rulings = {action: _ruling(decision) for action, decision in decisions.items()}
+    return Explanation(_ruling(strictest(decisions.values())), rulings, project.policy.notices)
+
+
+def _ruling(decision: Decision) -> Ruling:
+    return Ruling(
+        verdict=str(decision.verdict),
+        rule=decision.source,
+        reason=decision.reason,
+        once_only=decision.once_only,
+        network=decision.network,
+    )
+
+
+async def _decide(project: Project, name: str, arguments: Mapping[str, Any]) -> dict[str, Decision]:
     ledger, policy, workspace = project.ledger, project.policy, project.workspace
     # In no table: it gives the grants their root, and has no changes.
-    run = RunRecord("", workspace.root, scope_key(Scope()), None, "", time.time(), None, "", 0, {})
-    async with open_toolset(project, run) as toolset:
+    run = RunRecord(id="", root=workspace.root, checkout=workspace.root, scope=scope_key(Scope()))
+    async with open_toolset(project, run, None) as toolset:
         checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, run))
         context = Context(
             tool=name,

@@ -11,6 +11,7 @@ _APPLICATION = "harness-bridge"
 
 
 def workspace_root(given: str | os.PathLike[str]) -> Path:
+    """The real path of a folder that may be a root."""
     root = Path(os.path.realpath(os.path.expanduser(given)))
     if not root.is_dir():
         raise BridgeError(
@@ -31,6 +32,16 @@ def state_folder() -> Path:
 def config_folder() -> Path:
     chosen = os.environ.get("HARNESS_BRIDGE_CONFIG_DIR")
     return Path(chosen or user_config_path(_APPLICATION)).expanduser().resolve()
+
+
+def checkouts_folder() -> Path:
+    """The folder of the worktrees and clones that runs work in."""
+    return state_folder() / "checkouts"
+
+
+def folder_in_checkout(root: Path) -> Path:
+    """Where in one of our worktrees or clones a run's root lies."""
+    return Path(*root.relative_to(checkouts_folder()).parts[1:])
 
 
 def user_policy_file() -> Path:

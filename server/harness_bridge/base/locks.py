@@ -16,7 +16,7 @@ class LockedError(Exception):
 
 @contextmanager
 def locked(path: Path, *, wait_s: float) -> Iterator[None]:
-    """Blocks for up to `wait_s`. The file is made if it is missing, and is left in place."""
+    """Hold a file's lock, waiting up to `wait_s` for it. The file is made, and left in place."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
         deadline = time.monotonic() + wait_s

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, Self, TypeGuard, get_args
 
 Span = Literal["once", "run", "always"]
 
@@ -32,6 +32,8 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
+    """The answer to a request. Make one with `allow`, `deny` or `reply`."""
+
     approved: bool
     span: Span = "once"
     folder: bool = False
@@ -59,6 +61,19 @@ Approver = Callable[[Request], Awaitable[Answer | None]]
 comes from elsewhere or the call's time runs out."""
 
 Answering = Approver | Literal["queue", "deny"]
+
+
+def answers(answer: object, request: Request) -> TypeGuard[Answer]:
+    """Whether this is a well-formed answer of the kind that the request needs."""
+    return (
+        isinstance(answer, Answer)
+        and isinstance(answer.approved, bool)
+        and answer.span in get_args(Span)
+        and isinstance(answer.text, str | None)
+        and isinstance(answer.by, str)
+        # The reply "no" to an approval must not count as a yes.
+        and not (request.kind == "approval" and answer.approved and answer.text is not None)
+    )
 
 
 def brief(remembered: Sequence[str]) -> str:

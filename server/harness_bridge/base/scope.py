@@ -6,7 +6,10 @@ from dataclasses import asdict, dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Scope:
-    """Recorded with every call. Grants and resumed runs never cross from one scope to another."""
+    """The tenant, project and user of a bridge, which are recorded with every call.
+
+    Runs, requests and grants never cross from one scope to another.
+    """
 
     tenant: str | None = None
     project: str | None = None
@@ -16,3 +19,7 @@ class Scope:
 def scope_key(scope: Scope) -> str:
     """The JSON object under which the ledger keeps a scope."""
     return json.dumps({key: value for key, value in asdict(scope).items() if value is not None})
+
+
+def scope_of(key: str) -> Scope:
+    return Scope(**json.loads(key))

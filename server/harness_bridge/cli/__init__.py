@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Each command is the attribute of its name in its module, imported only when it is used.
 _SECTIONS = {
     "Work": {
-        "demo": ("demo", "See the whole story in a scratch repository"),
+        "demo": ("demo", "Watch a scripted agent in a scratch repository"),
         "run": ("run", "Give a harness a task, with only the bridge attached"),
         "serve": ("serve", "Serve the workspace tools over MCP"),
     },
@@ -25,7 +25,7 @@ _SECTIONS = {
         "verify": ("verify", "Show that a launched harness has only the bridge"),
         "attach": ("attach", "Add the bridge to a harness that you start yourself"),
         "detach": ("attach", "Take the bridge out of a harness's configuration"),
-        "doctor": ("doctor", "Check the set-up, and name the mend for each fault"),
+        "doctor": ("doctor", "Check the set-up, and say how to fix each problem"),
     },
     "Approvals": {
         "approvals": ("approvals", "List what is waiting for you"),
@@ -51,6 +51,8 @@ _COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in se
 
 
 class _Commands(click.Group):
+    """Loads each command only when it is used, and turns errors into exit codes."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -88,7 +90,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BridgeError as error:
-            from harness_bridge.cli.ui.terminal import escape
+            from harness_bridge.api.display import escape
 
             click.echo(f"error: {escape(str(error))}", err=True)
             ctx.exit(1 if isinstance(error, RefusalError) else 2)

@@ -2,20 +2,15 @@
 
 import difflib
 from functools import partial
-from pathlib import Path
 
 import anyio
 import click
 
-from harness_bridge.base import locations
+from harness_bridge.api.attach import Ran, Rewritten, attach_harness, detach_harness
+from harness_bridge.api.catalog import manifests
+from harness_bridge.api.display import escape_line
 from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_option
-from harness_bridge.cli.ui.terminal import escape_line, open_console, quoted
-from harness_bridge.errors import BridgeError
-from harness_bridge.harnesses.attaching import Ran, Rewritten, configure, serve_command
-from harness_bridge.harnesses.installed import manifest_of
-from harness_bridge.project import open_project, policy_reference
-from harness_manifests import Manifest
-from harness_manifests.attaching import ServerCommand
+from harness_bridge.cli.ui.terminal import open_console, quoted
 
 _harness_argument = click.argument("harness", type=HARNESS, metavar="ID")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
@@ -40,20 +35,11 @@ def attach(
     The policy then governs the bridge's tools only. The harness keeps its own, with which it can
     go round the policy and even answer the queue. `harness run` leaves it no other way.
     """
-    manifest = manifest_of(harness)
-    with open_project(root, policy) as project:  # a mistake is shown now, not lost in a harness
-        folder = project.workspace.root
-    options = []
-    if chosen := policy_reference(policy):
-        options += ["--policy", chosen]
-    if call_budget:
-        if call_budget > manifest.call_budget_s:
-            limit = f"{manifest.call_budget_s:g}"
-            raise BridgeError(f"{manifest.name} would not wait so long. Use at most {limit}.")
-        options += ["--call-budget", f"{call_budget:g}"]
-    changed = _configure(manifest, folder, serve_command(folder, options), dry_run)
+    manifest, steps = manifests()[harness], _StepPrinter(dry_run)
+    attaching = partial(attach_harness, policy=policy, call_budget=call_budget, dry_run=dry_run)
+    folder = anyio.run(attaching, harness, root, steps.show)
     say = open_console().print
-    state = "is already" if not changed else "would be" if dry_run else "is now"
+    state = "is already" if not steps.has_changed else "would be" if dry_run else "is now"
     say(escape_line(f"{manifest.name} {state} attached to {folder}."), style="bold", soft_wrap=True)
     say(" ".join(filter(None, [manifest.attached.reach, manifest.caveat])))
     say(
@@ -71,33 +57,35 @@ def attach(
 @_dry_run_option
 def detach(harness: str, root: str, dry_run: bool) -> None:
     """Take out what `harness attach` added to a harness's configuration."""
-    manifest, folder = manifest_of(harness), locations.workspace_root(root)
-    changed = _configure(manifest, folder, None, dry_run)
-    state = "was not attached to" if not changed else "is detached from"
-    if changed and dry_run:
+    manifest, steps = manifests()[harness], _StepPrinter(dry_run)
+    folder = anyio.run(partial(detach_harness, harness, root, steps.show, dry_run=dry_run))
+    state = "was not attached to" if not steps.has_changed else "is detached from"
+    if steps.has_changed and dry_run:
         state = "would be detached from"
     open_console().print(
         escape_line(f"{manifest.name} {state} {folder}."), style="bold", soft_wrap=True
     )
 
 
-def _configure(manifest: Manifest, root: Path, server: ServerCommand | None, dry_run: bool) -> bool:
-    """Returns whether there was anything to do."""
-    console = open_console()
-    told: dict[str, bool] = {}
+class _StepPrinter:
+    """Prints each step of attaching or detaching once, and notes whether any changed something."""
 
-    def tell(effect: Rewritten | Ran) -> None:
-        if isinstance(effect, Ran):
-            line = f"{'Would run' if dry_run else 'Ran'} {effect.command}"
+    def __init__(self, dry_run: bool) -> None:
+        self.has_changed = False
+        self._dry_run, self._console = dry_run, open_console()
+        self._printed: set[str] = set()
+
+    def show(self, step: Rewritten | Ran) -> None:
+        if isinstance(step, Ran):
+            line = f"{'Would run' if self._dry_run else 'Ran'} {step.command}"
         else:
-            line = f"{'Would change' if dry_run else 'Changed'} {effect.path}"
-        if line not in told:
-            told[line] = isinstance(effect, Rewritten) or effect.is_change
-            console.print(escape_line(line), style="dim", soft_wrap=True)
-        if dry_run and isinstance(effect, Rewritten):
+            line = f"{'Would change' if self._dry_run else 'Changed'} {step.path}"
+        if line not in self._printed:
+            self._printed.add(line)
+            self.has_changed |= isinstance(step, Rewritten) or step.is_change
+            self._console.print(escape_line(line), style="dim", soft_wrap=True)
+        if self._dry_run and isinstance(step, Rewritten):
             # With no context, since the lines around may hold the user's keys.
-            diff = difflib.unified_diff(effect.old.splitlines(), effect.new.splitlines(), n=0)
-            console.print(quoted("\n".join(d for d in list(diff)[2:] if d[0] != "@"), diff=True))
-
-    anyio.run(partial(configure, manifest, root, server, tell, dry_run=dry_run))
-    return any(told.values())
+            diff = difflib.unified_diff(step.old.splitlines(), step.new.splitlines(), n=0)
+            changed = "\n".join(line for line in list(diff)[2:] if line[0] != "@")
+            self._console.print(quoted(changed, diff=True))

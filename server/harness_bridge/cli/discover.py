@@ -1,18 +1,16 @@
 """harness discover"""
 
-import json
 import shutil
 from collections.abc import Iterator
-from dataclasses import asdict
 
 import anyio
 import click
 
-from harness_bridge.base import locations
+import harness_bridge
+from harness_bridge import Harness
+from harness_bridge.api.catalog import manifests
 from harness_bridge.cli.options import json_option, root_option
-from harness_bridge.harnesses import discovery
-from harness_bridge.harnesses.discovery import Harness
-from harness_manifests import manifests
+from harness_bridge.cli.ui.formats import print_json
 
 _WIDE = 74
 _STYLES = {"signed in": "green", "verified": "green", "signed out": "yellow", "failed": "red"}
@@ -27,9 +25,9 @@ def discover(root: str, skills: bool, as_json: bool) -> None:
     if skills:
         _list_skills(root, as_json)
         return
-    found = anyio.run(discovery.discover, root)
+    found = anyio.run(harness_bridge.discover, root)
     if as_json:
-        click.echo(json.dumps([asdict(harness) for harness in found], indent=2))
+        print_json(found)
         return
     notes = [note for harness in found for note in _notes(harness)]
     headings = ["ID", "Name", "Version", "Login", "Models", "Isolation"]
@@ -66,11 +64,11 @@ def _notes(harness: Harness) -> Iterator[str]:
 
 
 def _list_skills(root: str, as_json: bool) -> None:
-    from harness_bridge.toolset.skills import skills
+    from harness_bridge.api.skills import list_skills
 
-    found = skills(locations.workspace_root(root))
+    found = list_skills(root)
     if as_json:
-        click.echo(json.dumps([asdict(skill) for skill in found], indent=2, default=str))
+        print_json(found)
     elif found:
         rows = ([s.name, s.origin, ", ".join(s.harnesses), s.description] for s in found)
         _print_table(["Skill", "From", "Seen by", "Description"], rows, [])
@@ -82,7 +80,8 @@ def _print_table(headings: list[str], rows: Iterator[list[str]], notes: list[str
     # Imported here, so that --json does not wait for them.
     from rich.text import Text
 
-    from harness_bridge.cli.ui.terminal import escape_line, listing, open_console
+    from harness_bridge.api.display import escape_line
+    from harness_bridge.cli.ui.terminal import listing, open_console
 
     styled = ([Text(escape_line(cell), _STYLES.get(cell, "")) for cell in row] for row in rows)
     console = open_console()

@@ -5,11 +5,10 @@ from dataclasses import asdict
 import anyio
 import click
 
-from harness_bridge.api.doctor import diagnose
-from harness_bridge.base import locations
+from harness_bridge.api.doctor import Finding, diagnose
 from harness_bridge.cli.options import json_option, policy_option, root_option
-from harness_bridge.cli.record import print_json
 from harness_bridge.cli.ui.checklist import checklist
+from harness_bridge.cli.ui.formats import print_json
 from harness_bridge.cli.ui.terminal import open_console
 
 _OUTCOMES = {"ok": True, "warning": None, "failed": False}
@@ -25,13 +24,19 @@ def doctor(context: click.Context, root: str, policy: str | None, as_json: bool)
 
     Exits 1 if something has failed. A warning alone does not.
     """
-    findings = anyio.run(diagnose, locations.workspace_root(root), policy)
+    findings = anyio.run(diagnose, root, policy)
     if as_json:
-        print_json([asdict(finding) for finding in findings])
+        print_json([_as_json(finding) for finding in findings])
     else:
         rows = (
-            (_OUTCOMES[f.status], f.name, f"{f.detail}\n→ {f.mend}" if f.mend else f.detail)
+            (_OUTCOMES[f.status], f.name, f"{f.detail}\n→ {f.fix}" if f.fix else f.detail)
             for f in findings
         )
         open_console().print(checklist(rows))
     context.exit(1 if any(finding.status == "failed" for finding in findings) else 0)
+
+
+def _as_json(finding: Finding) -> dict[str, object]:
+    fields = asdict(finding)
+    fields["mend"] = fields.pop("fix")  # the key's released name
+    return fields

@@ -1,36 +1,14 @@
 """harness log"""
 
-import json
-import time
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
-from functools import cache
-
 import click
 from rich.console import Console
 
-from harness_bridge.base import locations
+from harness_bridge import RecordedRun, Records
 from harness_bridge.cli.options import json_option, root_option
-from harness_bridge.cli.record import chosen_run, open_ledger, print_json
-from harness_bridge.cli.ui.live import describe_call
+from harness_bridge.cli.records import asynchronous, chosen_run
+from harness_bridge.cli.ui.calls import show_calls
+from harness_bridge.cli.ui.formats import print_json, scope_words
 from harness_bridge.cli.ui.terminal import labelled, open_console
-from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.calls import CallRecord
-from harness_bridge.ledger.runs import RunRecord
-
-_POLL_S = 0.1
-
-
-def show_calls(console: Console, calls: Iterable[CallRecord]) -> None:
-    for call in calls:
-        mark, style = ("✓", "green") if call.outcome == "ok" else ("✗", "red")
-        label = f"{call.number:>3} {mark if call.outcome else '…'} "
-        console.print(labelled(label, describe_call(call.tool, call.arguments), "none", style))
-        facts = [call.outcome or "not ended"]
-        facts += [f"{call.duration_ms:,.0f} ms"] if call.duration_ms is not None else []
-        facts += [f"{call.decision}: {call.rule}"] if call.decision else []
-        facts += [f"answered by {call.approver}"] if call.approver else []
-        console.print(labelled(" " * len(label), ", ".join(facts), "dim"))
 
 
 @click.command()
@@ -43,64 +21,58 @@ def show_calls(console: Console, calls: Iterable[CallRecord]) -> None:
     help="Go on showing calls as they end: until RUN does, or without RUN, for all runs here.",
 )
 @json_option
-def log(run: str | None, root: str, follow: bool, as_json: bool) -> None:
+@click.option(
+    "--events",
+    is_flag=True,
+    help="Print the events of every turn instead, as `harness run --json` did. RUN defaults to "
+    "the latest run here, and --follow ends with its turn.",
+)
+@asynchronous
+async def log(run: str | None, root: str, follow: bool, as_json: bool, events: bool) -> None:
     """Show each call of RUN, by default this root's latest run with calls.
 
     With --follow, --json prints one call a line.
     """
-    console, shown = open_console(), None
-    with open_ledger() as ledger:
-        if follow:
-            for record, call in _follow(ledger, run, root):
-                if as_json:
-                    click.echo(json.dumps(_as_json(record, call)))
-                    continue
-                if shown != record.id:
-                    _introduce(console, record)
-                    shown = record.id
-                show_calls(console, [call])
-            return
-        record = chosen_run(ledger, run, root, ledger.calls.last_number, "calls")
-        calls = ledger.calls.of_run(record.id)
-    if as_json:
-        print_json([_as_json(record, call) for call in calls])
+    if events:
+        async with chosen_run(run, root, None) as found:
+            await _print_events(found, follow)
+    elif follow:
+        async with Records(root if run is None else None) as records:
+            await _follow_calls(records, run, as_json)
     else:
-        _introduce(console, record)
-        show_calls(console, calls)
+        async with chosen_run(run, root, "calls") as found:
+            calls = await found.calls()
+        if as_json:
+            print_json(calls)
+        else:
+            _introduce(console := open_console(), found)
+            show_calls(console, calls)
 
 
-def _as_json(record: RunRecord, call: CallRecord) -> dict[str, object]:
-    return asdict(call) | {"scope": json.loads(record.scope)}
+async def _print_events(run: RecordedRun, follow: bool) -> None:
+    for turn in range(1, await run.turns() + 1):
+        is_empty = True
+        async for event in run.events(turn=turn, follow=follow):
+            click.echo(event.to_json())
+            is_empty = False
+        if is_empty:
+            click.echo(
+                f"Turn {turn} has no stored events. `harness log` shows its calls.", err=True
+            )
 
 
-def _introduce(console: Console, record: RunRecord) -> None:
-    scope = (f", {key} {value}" for key, value in json.loads(record.scope).items())
-    about = f"{record.id} in {record.root}, under {record.policy}{''.join(scope)}"
+async def _follow_calls(records: Records, run: str | None, as_json: bool) -> None:
+    console, shown = open_console(), None
+    async for call in records.follow_calls(run):
+        if as_json:
+            print_json(call, indent=None)
+            continue
+        if shown != call.run:
+            _introduce(console, await records.get(call.run))
+            shown = call.run
+        show_calls(console, [call])
+
+
+def _introduce(console: Console, run: RecordedRun) -> None:
+    about = ", ".join([f"{run.id} in {run.root}", f"under {run.policy}", *scope_words(run.scope)])
     console.print(labelled("Run ", about, "bold", "bold"))
-
-
-def _follow(ledger: Ledger, run: str | None, root: str) -> Iterator[tuple[RunRecord, CallRecord]]:
-    def wanted() -> list[RunRecord]:
-        return (
-            [ledger.runs.get(run)] if run else ledger.runs.of_root(locations.workspace_root(root))
-        )
-
-    @cache
-    def if_wanted(run_id: str) -> RunRecord | None:
-        return next((record for record in wanted() if record.id == run_id), None)
-
-    position, seen = ledger.calls.end(), set()
-    for record in [record for record in wanted() if ledger.calls.last_number(record.id)][:1]:
-        for call in ledger.calls.of_run(record.id):
-            if call.outcome or record.status != "running":
-                seen.add((call.run, call.number))
-                yield record, call
-    while True:
-        has_ended = run is not None and ledger.runs.get(run).status != "running"
-        calls, position = ledger.calls.ended_after(position)
-        for call in calls:
-            if (its_run := if_wanted(call.run)) and (call.run, call.number) not in seen:
-                yield its_run, call
-        if has_ended:
-            return
-        time.sleep(_POLL_S)

@@ -46,7 +46,7 @@ class _Path(click.Path):
 
 
 def harness_ids() -> list[str]:
-    from harness_manifests import manifests
+    from harness_bridge.api.catalog import manifests
 
     return list(manifests())
 

@@ -1,21 +1,20 @@
 """harness policy check, explain and schema"""
 
 import json
-from datetime import date
+from dataclasses import asdict
 
 import anyio
 import click
 from rich.text import Text
 
+from harness_bridge.api.display import count
+from harness_bridge.api.policies import LayerSummary, check_policy, policy_schema
 from harness_bridge.cli.options import json_option, policy_option, root_option
-from harness_bridge.cli.record import print_json
+from harness_bridge.cli.ui.formats import print_json
 from harness_bridge.cli.ui.terminal import labelled, open_console
 from harness_bridge.errors import BridgeError
-from harness_bridge.project import open_project
-from harness_policy import Decision, Layer, Verdict, json_schema, strictest
-from harness_tools.results import count
 
-_STYLES = {Verdict.ALLOW: "green", Verdict.ASK: "yellow", Verdict.DENY: "red"}
+_STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
 
 
 @click.group()
@@ -31,26 +30,18 @@ def check(file: str | None, root: str, policy: str | None) -> None:
     """Load every layer of the policy, and run its rules' own examples. FILE is like --policy."""
     if file and policy:
         raise click.UsageError("Give FILE or --policy, not both.")
-    with open_project(root, file or policy) as project:
-        loaded = project.policy
+    (base, *upper), notices = check_policy(root, file or policy)
     console = open_console()
-    console.print(labelled("Base   ", _describe(loaded.base)))
-    for layer in loaded.upper:
+    console.print(labelled("Base   ", _describe(base)))
+    for layer in upper:
         console.print(labelled("Limits ", _describe(layer)))
-    expired = [
-        f"{rule.decision.source} expired on {rule.table.expires}."
-        for layer in (loaded.base, *loaded.upper)
-        for rule in layer.rules
-        if rule.table.expires and rule.table.expires < date.today()
-    ]
-    for notice in (*expired, *loaded.notices):
+    for notice in notices:
         console.print(labelled("Note   ", notice, "yellow"))
     console.print("The policy is valid.", style="green")
 
 
-def _describe(layer: Layer) -> str:
-    examples = sum(len(rule.table.matches + rule.table.not_matches) for rule in layer.rules)
-    return f"{layer.name}: {count(len(layer.rules), 'rule')}, {count(examples, 'example')}"
+def _describe(layer: LayerSummary) -> str:
+    return f"{layer.name}: {count(layer.rules, 'rule')}, {count(layer.examples, 'example')}"
 
 
 @policy.command()
@@ -76,39 +67,29 @@ def explain(tool: str, arguments: str, root: str, policy: str | None, as_json: b
         ) from None
     if not isinstance(parsed, dict):
         raise BridgeError('The arguments must be a JSON object, like {"path": "README.md"}.')
-    with open_project(root, policy) as project:
-        decisions = anyio.run(explain_call, project, tool, parsed)
-        notices = project.policy.notices
-    overall = strictest(decisions.values())
+    found = anyio.run(explain_call, root, policy, tool, parsed)
     if as_json:
-        actions = [{"action": action, **_as_json(its)} for action, its in decisions.items()]
-        print_json({**_as_json(overall), "actions": actions, "notices": notices})
+        actions = [{"action": action, **asdict(its)} for action, its in found.actions.items()]
+        print_json({**asdict(found.overall), "actions": actions, "notices": found.notices})
         return
     console = open_console()
-    for action, its in decisions.items():
-        console.print(labelled(f"{its.verdict!s:<6}", action, "bold", _STYLES[its.verdict]))
-        remarks = [f"by {its.source}", its.reason]
-        remarks += ["It is asked each time: no grant answers it."] * its.once_only
-        remarks += ["It gets the network."] * (its.network and its.verdict < Verdict.DENY)
+    for action, ruling in found.actions.items():
+        console.print(labelled(f"{ruling.verdict:<6}", action, "bold", _STYLES[ruling.verdict]))
+        remarks = [f"by {ruling.rule}", ruling.reason]
+        if ruling.once_only:
+            remarks.append("It is asked each time: no grant answers it.")
+        if ruling.network and ruling.verdict != "deny":
+            remarks.append("It gets the network.")
         for remark in filter(None, remarks):
             console.print(labelled("      ", remark))
-    if len(decisions) > 1:
-        console.print(Text.assemble("The call: ", (str(overall.verdict), _STYLES[overall.verdict])))
-    for notice in notices:
+    if len(found.actions) > 1:
+        verdict = found.overall.verdict
+        console.print(Text.assemble("The call: ", (verdict, _STYLES[verdict])))
+    for notice in found.notices:
         console.print(labelled("Note  ", notice, "yellow"))
-
-
-def _as_json(decision: Decision) -> dict[str, object]:
-    return {
-        "verdict": str(decision.verdict),
-        "rule": decision.source,
-        "reason": decision.reason,
-        "once_only": decision.once_only,
-        "network": decision.network,
-    }
 
 
 @policy.command()
 def schema() -> None:
     """Print the JSON Schema of a policy file, for an editor."""
-    print_json(json_schema())
+    print_json(policy_schema())

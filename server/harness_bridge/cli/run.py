@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from harness_bridge.cli.loading import preload_server
+from harness_bridge.api.preloading import preload_server
 from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_option
 
 

@@ -3,20 +3,20 @@
 import json
 import shutil
 import sys
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import anyio
 import click
 
-from harness_bridge import Bridge, Require, Run, clone
-from harness_bridge.base.requests import Answering
-from harness_bridge.cli.record import open_ledger
+from harness_bridge import Bridge, Records, Require, Run, clone
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.ui.live import LiveView
 from harness_bridge.cli.ui.prompt import TerminalApprover
-from harness_bridge.cli.ui.terminal import open_console, quoted
+from harness_bridge.cli.ui.terminal import open_console, print_patch
 from harness_bridge.errors import BridgeError
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
@@ -34,13 +34,14 @@ def run_turn(
     as_json: bool,
     **terms: Any,
 ) -> int:
-    """Returns the exit code."""
-    if terms["resume"] is not None and root is None:
-        with open_ledger() as ledger:
-            root = str(ledger.runs.get(terms["resume"]).checkout)
+    """Run one turn, show it, and return the exit code."""
+    require = None if check is None else Require(checks=check)
+    if terms["resume"] is not None:
+        checkout, require = anyio.run(_look_up, terms["resume"], check)
+        root = checkout if root is None else root
     terms["worktree"] &= repo is None  # a clone is already the run's own
     terms["schema"] = schema and _read_schema(schema)
-    terms["require"] = None if check is None else Require(checks=check)
+    terms["require"] = require
     terms["prompt"] = _read_prompt() if prompt == "-" else prompt
     # Standard output belongs to the events, or to the diff, if either was asked for.
     console = open_console(stderr=as_json or bool(repo))
@@ -48,7 +49,8 @@ def run_turn(
     has_terminal = console.file.isatty() and (prompt == "-" or sys.stdin.isatty())
 
     async def work() -> int:
-        approver: Answering = "queue" if approvals == "queue" else "deny"
+        approver: TerminalApprover | Literal["queue", "deny"]
+        approver = "queue" if approvals == "queue" else "deny"
         screen = anyio.Lock()
         if approvals == "terminal" or (approvals is None and has_terminal):
             approver = TerminalApprover(console)
@@ -57,14 +59,15 @@ def run_turn(
             # Until there is a run to cancel, an interrupt stops the clone, or waits for the run.
             started, cloning = None, anyio.CancelScope()
             await stack.enter_async_context(on_interrupt(lambda: (started or cloning).cancel()))
-            with ExitStack() as unless_started:
+            async with AsyncExitStack() as unless_started:
                 place: str | Path = "." if root is None else root
                 if repo is not None:
                     with cloning:
                         place = await clone(repo)
                     if cloning.cancelled_caught:
                         return _EXIT_CODES["cancelled"]
-                    unless_started.callback(shutil.rmtree, place, ignore_errors=True)
+                    remove = partial(shutil.rmtree, place, ignore_errors=True)
+                    unless_started.push_async_callback(anyio.to_thread.run_sync, remove)
                 bridge = await stack.enter_async_context(
                     Bridge(place, policy=policy, approver=approver)
                 )
@@ -75,11 +78,19 @@ def run_turn(
             view = None if as_json else LiveView(console, queued=approvals == "queue")
             await _follow(started, view, screen)
             if repo and not as_json:
-                _print_patch(await started.diff())
+                print_patch(await started.diff())
             status = (await started.result()).status
         return _EXIT_CODES[status]
 
     return anyio.run(work)
+
+
+async def _look_up(run: str, check: bool | None) -> tuple[str, Require | None]:
+    """The root of a run to resume, and its requirements with only the checks changed."""
+    async with Records() as records:
+        earlier = await records.get(run)
+        require = None if check is None else replace(await earlier.requirements(), checks=check)
+    return str(earlier.checkout), require
 
 
 async def _follow(started: Run, view: LiveView | None, screen: anyio.Lock) -> None:
@@ -91,18 +102,12 @@ async def _follow(started: Run, view: LiveView | None, screen: anyio.Lock) -> No
                 view.show(event)
 
 
-def _print_patch(patch: bytes) -> None:
-    if sys.stdout.isatty():
-        open_console().print(quoted(patch.decode(errors="backslashreplace"), diff=True))
-    else:
-        sys.stdout.buffer.write(patch)
-
-
 def _read_prompt() -> str:
     if sys.stdin.isatty():
         click.echo("Type the prompt, then press Ctrl-D on a line of its own.", err=True)
+    data = sys.stdin.buffer.read()
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise BridgeError(f"Byte {error.start} of the prompt is not UTF-8. Convert it.") from None
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from harness_bridge.base.budget import DEFAULT_BUDGET_S
-from harness_bridge.cli.loading import preload_server
+from harness_bridge.api import DEFAULT_BUDGET_S
+from harness_bridge.api.preloading import preload_server
 from harness_bridge.cli.options import SECONDS, policy_option, root_option
 
 

@@ -6,14 +6,10 @@ from collections.abc import AsyncIterator
 import anyio
 import click
 
-from harness_bridge.api.bridge import Bridge
+from harness_bridge import Bridge
+from harness_bridge.api.display import escape_line
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.events import Event, RunStarted
-from harness_bridge.mcp.server import BridgeServer
-from harness_bridge.mcp.stdio import serve_stdio
-from harness_bridge.runs.feed import EventFeed
-from harness_bridge.runs.served import served_run
-from harness_tools.text.escaping import escape_line
 
 
 def serve_until_stopped(
@@ -24,16 +20,9 @@ def serve_until_stopped(
 
 
 async def _over_stdio(bridge: Bridge, budget_s: float, ask_client: bool) -> None:
-    feed = EventFeed()
     with anyio.CancelScope() as serving:
-        async with (
-            on_interrupt(serving.cancel),
-            bridge,
-            served_run(bridge._setup, budget_s, feed) as (turn, gate),
-        ):
-            _warn(await anext(feed.read()))
-            turn.listener = None  # stdout is the protocol's, so no event needs to be made
-            await serve_stdio(BridgeServer(gate, ask_client=ask_client))
+        async with on_interrupt(serving.cancel), bridge:
+            await bridge.serve_stdio(call_budget=budget_s, ask_client=ask_client, on_event=_warn)
 
 
 async def _over_http(bridge: Bridge, budget_s: float, ask_client: bool) -> None:

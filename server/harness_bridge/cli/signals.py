@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from harness_tools.process.tasks import background_tasks
+from harness_bridge.api.tasks import background_tasks
 
 
 @asynccontextmanager

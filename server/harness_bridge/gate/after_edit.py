@@ -10,7 +10,9 @@ from harness_tools.results import Result, bounded
 _TAIL = 4_000
 
 
-class AfterEdit:
+class AfterEditChecks:
+    """Finds the `after_edit` commands for the paths that a call wrote."""
+
     def __init__(self, policy: Policy) -> None:
         self._checks = [
             (PathPatterns(check.paths, anchored=True, generous=False), split_command(check.command))

@@ -5,12 +5,12 @@ import logging
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
+from functools import partial
 
 import anyio
 
 from harness_bridge import events
-from harness_bridge.base.requests import Answer, Answering, Approver, Request, Span
+from harness_bridge.base.requests import Answer, Answering, Approver, Request, answers
 from harness_bridge.gate.turn import Turn
 from harness_policy import Action, Decision, Grant
 from harness_tools.errors import ToolError
@@ -25,10 +25,13 @@ _REMINDER_S = 15
 
 
 class Approvals:
+    """Puts a turn's approvals and questions into the queue, and waits for their answers."""
+
     def __init__(self, turn: Turn, answering: Answering) -> None:
         self._turn, self._answering = turn, answering
         self._awaited: set[str] = set()
         """An answer serves one call, so two equal calls at once get a request each."""
+        self._queueing = anyio.Lock()
 
     @property
     def can_ask(self) -> bool:
@@ -46,7 +49,7 @@ class Approvals:
         grants = [] if once_only else list(dict.fromkeys(map(Grant.narrowest, asks)))
         for_folder = [] if once_only else Grant.for_folder(asks)
         reasons = (": ".join(filter(None, (d.source, d.reason))) for d in asks.values())
-        request = self._file(
+        request = await self._enqueue(
             context,
             (preview, list(asks)),
             Request(
@@ -89,17 +92,19 @@ class Approvals:
             )
         )
         if answer.approved and answer.span in ("run", "always"):
+            remember = partial(
+                self._turn.ledger.grants.add, self._turn.record, always=answer.span == "always"
+            )
             for grant in for_folder if answer.folder and for_folder else grants:
-                self._turn.ledger.grants.add(
-                    self._turn.record, grant, always=answer.span == "always"
-                )
+                await anyio.to_thread.run_sync(remember, grant)
         return answer
 
     async def question(
         self, context: Context, approver: Approver | None, question: str, choices: Sequence[str]
     ) -> str:
+        """Ask the user, and return the reply. `approver` is asked in place of the run's own."""
         question, choices = valid_unicode(question), _texts(choices)
-        request = self._file(
+        request = await self._enqueue(
             context,
             (question, choices),
             Request(
@@ -124,30 +129,44 @@ class Approvals:
                 f"There is no answer yet. The user can give one with `harness answer {request.id} "
                 "TEXT`. Repeat this exact call within 10 minutes to get it.",
             )
+        self._turn.emit(
+            events.QuestionAnswered(
+                call=request.call,
+                id=request.id,
+                answered=answer.approved,
+                by=answer.by,
+                text=answer.text,
+            )
+        )
         if not answer.approved:
             advice = answer.text or "Use your own judgement."
             raise ToolError("denied", f"The user would not answer. {advice}")
         return answer.text or "yes"
 
-    def _file(self, context: Context, subject: object, request: Request) -> Request:
-        binding = hashlib.sha256(ascii((context.tool, subject)).encode()).hexdigest()
+    async def _enqueue(self, context: Context, subject: object, request: Request) -> Request:
+        """Queue a request, or take up an open one about the same subject. `_wait` must follow."""
         waiting_s = max(context.deadline - anyio.current_time(), 0)
-        in_force = self._turn.ledger.queue.file(request, binding, waiting_s, self._awaited)
+
+        def add() -> str:
+            binding = hashlib.sha256(ascii((context.tool, subject)).encode()).hexdigest()
+            return self._turn.ledger.queue.add(request, binding, waiting_s, self._awaited)
+
+        async with self._queueing:
+            in_force = await anyio.to_thread.run_sync(add)
+            self._awaited.add(in_force)
         return replace(request, id=in_force)
 
     async def _wait(
         self, request: Request, context: Context, approver: Approver | None
     ) -> Answer | None:
-        queue = self._turn.ledger.queue
-        if answer := queue.take_answer(request.id):
-            return answer
+        """The first answer from anywhere, or None when the call's time has run out."""
+        queue, answered = self._turn.ledger.queue, anyio.Event()
         if approver is None and callable(self._answering):
             approver = self._answering
-        answered = anyio.Event()
 
         async def consult(approver: Approver) -> None:
             if answer := await _consult(approver, request):
-                queue.answer(request.id, answer)
+                await anyio.to_thread.run_sync(queue.answer, request.id, answer)
                 answered.set()
 
         async def remind() -> None:
@@ -156,8 +175,9 @@ class Approvals:
                 await anyio.sleep(_REMINDER_S)
                 await context.progress(f"Waiting for the user to answer request {request.id}")
 
-        self._awaited.add(request.id)
         try:
+            if answer := await queue.take_answer(request.id):
+                return answer
             async with background_tasks() as tasks:
                 tasks.start_soon(remind)
                 if approver:
@@ -165,8 +185,9 @@ class Approvals:
                 while answer is None and anyio.current_time() < context.deadline:
                     with anyio.move_on_after(_POLL_S):
                         await answered.wait()
-                    answer = queue.take_answer(request.id)
-                    if answered.is_set():
+                    is_last_look = answered.is_set()
+                    answer = await queue.take_answer(request.id)
+                    if is_last_look:
                         break
         finally:
             self._awaited.discard(request.id)
@@ -178,7 +199,7 @@ def _texts(things: Iterable[object]) -> tuple[str, ...]:
 
 
 async def _consult(approver: Approver, request: Request) -> Answer | None:
-    """Anything but a proper answer is a denial."""
+    """Ask an approver. Anything but a proper answer is a denial."""
     try:
         answer = await approver(request)
     except ToolError:
@@ -186,19 +207,7 @@ async def _consult(approver: Approver, request: Request) -> Answer | None:
     except Exception:
         logger.exception("The approver failed on request %s", request.id)
         return Answer.deny("The approver failed.")
-    if answer is None or _is_proper(answer, request):
+    if answer is None or answers(answer, request):
         return answer
     logger.error("The approver returned %r, which does not answer this %s", answer, request.kind)
     return Answer.deny("The approver gave no proper answer.")
-
-
-def _is_proper(answer: object, request: Request) -> bool:
-    return (
-        isinstance(answer, Answer)
-        and isinstance(answer.approved, bool)
-        and answer.span in get_args(Span)
-        and isinstance(answer.text, str | None)
-        and isinstance(answer.by, str)
-        # The reply "no" to an approval must not count as a yes.
-        and not (request.kind == "approval" and answer.approved and answer.text is not None)
-    )

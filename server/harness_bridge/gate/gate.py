@@ -10,12 +10,12 @@ import anyio
 
 from harness_bridge import events
 from harness_bridge.base.requests import Approver
-from harness_bridge.gate.after_edit import AfterEdit, with_outcome
+from harness_bridge.gate.after_edit import AfterEditChecks, with_outcome
 from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.failures import as_result
 from harness_bridge.gate.path_locks import PathLocks
 from harness_bridge.gate.policy_checker import PolicyChecker
-from harness_bridge.gate.prerequisites import Prerequisites
+from harness_bridge.gate.prerequisites import enforce_order
 from harness_bridge.gate.recorder import Recorder
 from harness_bridge.gate.redaction import redact_text
 from harness_bridge.gate.turn import Turn
@@ -25,7 +25,6 @@ from harness_tools.errors import ToolError
 from harness_tools.results import Result, bounded, valid_unicode
 from harness_tools.tool import Context, Tool, ToolCall
 from harness_tools.workspace.paths import Workspace
-from harness_tools.workspace.stamps import Stamps
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 # Tools answer by the deadline on their own. This is how long the gate waits for one that does not.
@@ -47,11 +46,11 @@ class Caller:
     consent: str | None = None
     """Who has agreed to this call beforehand. Like a grant, it answers only an ordinary ask."""
     budget_s: float | None = None
-    """In place of the run's own."""
+    """Seconds for this call, in place of the run's own budget."""
 
 
 @dataclass(slots=True)
-class _Passage:
+class _PendingCall:
     """One call on its way through the gate."""
 
     arguments: Mapping[str, Any]
@@ -65,6 +64,8 @@ class _Passage:
 
 
 class Gate:
+    """Decides, approves and records every call of one client."""
+
     def __init__(
         self,
         turn: Turn,
@@ -72,32 +73,25 @@ class Gate:
         tools: Iterable[Tool[Any]],
         checker: PolicyChecker,
         approvals: Approvals,
-        stamps: Stamps,
         budget_s: float,
     ) -> None:
         self.workspace, self.checker = workspace, checker
         self.recorder = Recorder(turn, checker.reader("run_changes"))
-        self.prerequisites = Prerequisites(turn.record.memory)
-        self._turn, self._approvals, self._stamps, self._budget_s = (
-            turn,
-            approvals,
-            stamps,
-            budget_s,
-        )
+        self._turn, self._approvals, self._budget_s = turn, approvals, budget_s
         self._tools = {tool.name: tool for tool in tools}
         self._path_locks = PathLocks()
-        self._after_edit = AfterEdit(checker.policy)
+        self._after_edit = AfterEditChecks(checker.policy)
 
     def listed_tools(self) -> list[Tool[Any]]:
         return [tool for tool in self._tools.values() if self.checker.could_allow(tool)]
 
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
-        """Never raises: whatever goes wrong is a result that the model can read."""
-        passage = self._admit(name, arguments, caller)
-        result = await self._see_through(passage)
+        """Make a call. Whatever goes wrong is a result that the model can read."""
+        pending = self._begin(name, arguments, caller)
+        result = await self._run_and_record(pending)
         if result.error is None:
-            for argv in self._after_edit.commands(passage.paths(Category.WRITE)):
-                left_s = max(passage.context.deadline - anyio.current_time(), 1)
+            for argv in self._after_edit.commands(pending.paths(Category.WRITE)):
+                left_s = max(pending.context.deadline - anyio.current_time(), 1)
                 # Not the client's approver: to be asked, a client may have to repeat the edit.
                 check = await self.check(argv, ".", Caller(caller.progress, budget_s=left_s))
                 result = with_outcome(result, argv, check)
@@ -107,23 +101,24 @@ class Gate:
         """Run a command to its end, as a call of its own, and report whether it passed."""
         # Out of time is a failure here, where an ordinary call would go on in the background.
         timeout_s = round(0.9 * (caller.budget_s or self._budget_s), 1)
-        passage = self._admit(
+        pending = self._begin(
             "cmd_run", {"argv": list(argv), "cwd": cwd, "timeout_s": timeout_s}, caller
         )
-        result = await self._see_through(passage)
-        number, passed = passage.record.number, result.error is None
+        result = await self._run_and_record(pending)
+        number, passed = pending.record.number, result.error is None
         self._turn.emit(
             events.CheckFinished(call=number, argv=tuple(argv), passed=passed, output=result.text)
         )
         return result
 
-    def _admit(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> _Passage:
-        record = self.recorder.begin(name, arguments)
+    def _begin(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> _PendingCall:
+        schema = self._tools[name].schema() if name in self._tools else None
+        record = self.recorder.begin(name, arguments, schema)
         context = Context(
             tool=name,
             number=record.number,
             workspace=self.workspace,
-            stamps=self._stamps,
+            stamps=self._turn.stamps,
             journal=self.recorder.journal(record),
             may_read=self.checker.reader(name),
             deadline=anyio.current_time() + (caller.budget_s or self._budget_s),
@@ -131,46 +126,46 @@ class Gate:
             allows=self.checker.allows,
         )
         context.ask = partial(self._approvals.question, context, caller.approver)
-        return _Passage(arguments, caller, record, context)
+        return _PendingCall(arguments, caller, record, context)
 
-    async def _see_through(self, passage: _Passage) -> Result:
+    async def _run_and_record(self, pending: _PendingCall) -> Result:
         try:
-            with anyio.fail_at(passage.context.deadline + _GRACE_S):
-                result = await self._pass(passage)
+            with anyio.fail_at(pending.context.deadline + _GRACE_S):
+                result = await self._run(pending)
         except anyio.get_cancelled_exc_class():
-            self.recorder.finish(passage.record, None)
+            await self.recorder.finish(pending.record, None)
             raise
         except Exception as error:
             result = as_result(error)
-        unrecorded = self.recorder.finish(passage.record, result)
+        unrecorded = await self.recorder.finish(pending.record, result)
         # An effect has its first record and must be reported. A read that has none is withheld.
-        if unrecorded and result.error is None and self._tools[passage.context.tool].read_only:
+        if unrecorded and result.error is None and self._tools[pending.context.tool].read_only:
             result = as_result(unrecorded)
         return Result(bounded(result.text), result.images, result.error)
 
-    async def _pass(self, passage: _Passage) -> Result:
-        record, context = passage.record, passage.context
+    async def _run(self, pending: _PendingCall) -> Result:
+        record, context = pending.record, pending.context
         tool = self._tools.get(context.tool) or self._refuse_unknown(context.tool)
-        if _size(passage.arguments) > MAX_REQUEST_BYTES:
+        if _size(pending.arguments) > MAX_REQUEST_BYTES:
             raise ToolError("too_large", "A request holds at most 32 MB. Send less at once.")
-        call = tool.begin(tool.validate(passage.arguments), context)
+        call = tool.begin(tool.validate(pending.arguments), context)
         await call.name_actions()
-        passage.actions = call.actions
-        async with self._path_locks.hold(passage.paths(Category.WRITE, Category.DELETE)):
-            decisions = self.checker.decide(passage.actions)
+        pending.actions = call.actions
+        async with self._path_locks.hold(pending.paths(Category.WRITE, Category.DELETE)):
+            decisions = self.checker.decide(pending.actions)
             decision = strictest(decisions.values()) if decisions else _NOTHING_TO_DECIDE
             record.decision, record.rule = str(decision.verdict), valid_unicode(decision.source)
             if decision.verdict is Verdict.DENY:
                 raise self._denial(decisions, decision)
-            self.prerequisites.enforce(tool.name, passage.actions)
+            enforce_order(self._turn.state.calls_due, tool.name, pending.actions)
             await call.prepare(decision)
             if decision.verdict is Verdict.ASK:
-                await self._approve(passage, call, decisions)
-            context.may_read = self.checker.reader(tool.name, permitted=passage.actions)
+                await self._approve(pending, call, decisions)
+            context.may_read = self.checker.reader(tool.name, permitted=pending.actions)
             if not tool.read_only:
-                self.recorder.save(record)  # no effect without a record of it
+                await self.recorder.save(record)  # no effect without a record of it
             result = await call.apply()
-        self.prerequisites.note_success(tool.name)
+        self._turn.note_success(tool.name)
         return result
 
     def _refuse_unknown(self, name: str) -> Tool[Any]:
@@ -187,9 +182,9 @@ class Gate:
         return ToolError("denied", f"Denied: {action}, by {decision.source}. {advice}")
 
     async def _approve(
-        self, passage: _Passage, call: ToolCall, decisions: Mapping[Action, Decision]
+        self, pending: _PendingCall, call: ToolCall, decisions: Mapping[Action, Decision]
     ) -> None:
-        record, caller = passage.record, passage.caller
+        record, caller = pending.record, pending.caller
         asks = {action: its for action, its in decisions.items() if its.verdict is Verdict.ASK}
         if caller.consent and not any(decision.once_only for decision in asks.values()):
             record.approver = caller.consent
@@ -200,9 +195,8 @@ class Gate:
                 f"This needs approval, by {record.rule}, and nobody can be asked in this run. "
                 "Do what you can without it, and tell the user.",
             )
-        answer = await self._approvals.approval(
-            passage.context, call.preview(), asks, caller.approver
-        )
+        preview = await anyio.to_thread.run_sync(call.preview)  # it may diff large files
+        answer = await self._approvals.approval(pending.context, preview, asks, caller.approver)
         record.approver = redact_text(answer.by)
         if not answer.approved:
             advice = answer.text or "Do not repeat the call; ask what they want instead."

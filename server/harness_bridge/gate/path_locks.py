@@ -8,6 +8,8 @@ import anyio
 
 
 class PathLocks:
+    """One lock for each path that a call of this gate is changing."""
+
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
 

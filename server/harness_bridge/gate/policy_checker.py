@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 
 class PolicyChecker:
+    """Decides actions by a policy, with a run's facts and grants."""
+
     def __init__(
         self, policy: Policy, facts: Facts, grants: Callable[[], Collection[Grant]]
     ) -> None:
@@ -36,7 +38,7 @@ class PolicyChecker:
         return self._facts
 
     def decide(self, actions: Collection[Action]) -> dict[Action, Decision]:
-        """An exception is a denial."""
+        """The decision for each action. An exception denies them all."""
         facts = self.facts
         try:
             decisions = {action: decide(self.policy, action, facts) for action in actions}
@@ -53,8 +55,11 @@ class PolicyChecker:
         return self.decide([action])[action].verdict is Verdict.ALLOW
 
     def reader(self, tool: str, *, permitted: Collection[Action] = ()) -> Callable[[str], bool]:
-        """Tells which paths a tool may show. An ask that was answered for one of the `permitted`
-        actions, such as a search of a folder, is answered for all that it finds by that rule."""
+        """A test for the paths that a tool may show.
+
+        An ask that was answered for one of the `permitted` actions, such as a search of a folder,
+        is answered for all that it finds by that rule.
+        """
         answered: tuple[set[str], Collection[Grant]] | None = None
         facts = self.facts
 

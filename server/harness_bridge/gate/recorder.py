@@ -1,4 +1,4 @@
-"""Writes what passes the gate into the ledger, and tells the turn's listener of it."""
+"""Writes what passes the gate into the ledger, and emits its events."""
 
 import logging
 import time
@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 class Recorder:
+    """Numbers a turn's calls, logs them, and emits their events."""
+
     def __init__(self, turn: Turn, may_show: Callable[[str], bool]) -> None:
         self.denied = 0
         """How many calls of this turn were refused."""
@@ -27,59 +29,62 @@ class Recorder:
         self._last_number = turn.ledger.calls.last_number(turn.record.id)
         self._diffs: deque[events.EditDiff] = deque()
 
-    def begin(self, tool: str, arguments: Mapping[str, Any]) -> CallRecord:
+    def begin(self, tool: str, arguments: Mapping[str, Any], schema: object) -> CallRecord:
+        """Give a call its number. `schema` is that of its tool, if there is such a tool."""
         self._last_number += 1
         run, number = self._turn.record, self._last_number
         record = CallRecord(
-            run.id, run.turn, number, time.time(), redact_text(tool), redact(arguments)
+            run.id, run.turn, number, time.time(), redact_text(tool), redact(arguments, schema)
         )
-        if self._turn.listener:
-            self._turn.emit(
-                events.ToolStarted(call=number, tool=record.tool, arguments=record.arguments)
-            )
+        self._turn.emit(
+            events.ToolStarted(call=number, tool=record.tool, arguments=record.arguments)
+        )
         return record
 
     def journal(self, record: CallRecord) -> CallJournal:
-        return CallJournal(self._turn.ledger.changes, self._turn.record, record.number, self._hear)
+        return CallJournal(
+            self._turn.ledger.changes, self._turn.record, record.number, self._note_changes
+        )
 
-    def save(self, record: CallRecord) -> None:
-        self._turn.ledger.calls.save(record)
+    async def save(self, record: CallRecord) -> None:
+        await self._turn.ledger.calls.save(record)
 
-    def finish(self, record: CallRecord, result: Result | None) -> BridgeError | None:
-        """Record the end of a call, with no result if it was cancelled. Returns what kept the
-        record from being written, if anything did."""
+    async def finish(self, record: CallRecord, result: Result | None) -> BridgeError | None:
+        """Record the end of a call, with no result if it was cancelled.
+
+        Returns what kept the record from being written, if anything did.
+        """
         record.outcome = "cancelled" if result is None else result.error or "ok"
         record.duration_ms = round(max(time.time() - record.started, 0) * 1000, 2)
-        self.denied += record.outcome in ("denied", "outside_root")
-        if self._turn.listener:
-            self.report_changes()
-            said = result.text.partition("\n")[0] if result and result.error else ""
-            self._turn.emit(
-                events.ToolFinished(
-                    call=record.number,
-                    tool=record.tool,
-                    outcome=record.outcome,
-                    decision=record.decision,
-                    rule=record.rule,
-                    duration_ms=record.duration_ms,
-                    summary=redact_text(said),
-                )
+        self.denied += record.was_refused
+        self.emit_diffs()
+        said = result.text.partition("\n")[0] if result and result.error else ""
+        self._turn.emit(
+            events.ToolFinished(
+                call=record.number,
+                tool=record.tool,
+                outcome=record.outcome,
+                decision=record.decision,
+                rule=record.rule,
+                duration_ms=record.duration_ms,
+                summary=redact_text(said),
             )
+        )
         try:
-            self.save(record)
+            await self.save(record)
         except BridgeError as error:
             logger.error("Call %d was not recorded. %s", record.number, error)
             return error
         return None
 
-    def report_changes(self) -> None:
+    def emit_diffs(self) -> None:
         while self._diffs:
             self._turn.emit(self._diffs.popleft())
 
-    def _hear(self, call: int, changes: Sequence[Change]) -> None:
-        """Runs in the writer's thread, which may make a large diff but may not emit it."""
+    def _note_changes(self, call: int, changes: Sequence[Change]) -> None:
+        """Make a batch's diff in the writer's thread. Only the event loop may emit it."""
         files = [c for c in changes if any(e and e.kind != "folder" for e in (c.before, c.after))]
-        if files and self._turn.listener:
+        if files:
             diff = readable_diff(change for change in files if self._may_show(change.path))
             paths = tuple(valid_unicode(change.path) for change in files)
             self._diffs.append(events.EditDiff(call=call, paths=paths, diff=valid_unicode(diff)))

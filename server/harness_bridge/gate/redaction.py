@@ -1,57 +1,100 @@
-"""Arguments as the log may hold them: no file bodies and no credentials."""
+"""Arguments as the log may hold them: only values that are known to be harmless.
 
-from collections.abc import Mapping
+Numbers and flags are kept. Text is kept where the tool declares text, and the value names or
+describes something. All other text, which may be a file's content, is replaced by its length.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from harness_tools.results import valid_unicode
 from harness_tools.text.credentials import mask_credentials, names_a_credential
 
-_BODIES = {"content", "old", "new", "patch", "oldText", "newText", "old_string", "new_string"}
+_CONTENT_NAME = re.compile(
+    r"content|text|body|data|patch|diff|code|script|^(old|new)(?!.*path)", re.I
+)
+_NAME = re.compile(r"[\w.$-]{1,64}")
+# What the log is for. Under any other name, only one short line is kept.
+_KEPT_WHEN_LONG = {"argv", "choices", "message", "path", "paths", "pattern", "question", "url"}
+_MAX_SHORT_TEXT = 200
 _MAX_TEXT = 500
 _MAX_ITEMS = 50
 _MAX_DEPTH = 5
 
 
-def redact(arguments: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
+def redact(arguments: Mapping[str, Any], schema: object, depth: int = 0) -> dict[str, Any]:
+    """The arguments of a call for the log. `schema` is the tool's, or None for an unknown tool."""
+    declared = _keyword(schema, "properties")
     return {
-        redact_text(key): _redact_field(key, value, depth)
-        for key, value in islice(arguments.items(), _MAX_ITEMS)
+        redact_text(name) if _NAME.fullmatch(name) else _length(name): _redact_value(
+            name, value, declared.get(name), depth + 1
+        )
+        for name, value in islice(arguments.items(), _MAX_ITEMS)
     }
 
 
 def redact_text(text: str) -> str:
+    """The beginning of a text, without what looks like a credential."""
     # Masked with a margin, so that the cut cannot leave half of a key that no longer matches.
     masked = mask_credentials(valid_unicode(text[: 4 * _MAX_TEXT]))
-    return (
-        masked if len(text) <= _MAX_TEXT else f"{masked[:_MAX_TEXT]}... [{len(text):,} characters]"
-    )
+    return masked if len(text) <= _MAX_TEXT else f"{masked[:_MAX_TEXT]}... {_length(text)}"
 
 
-def _redact_field(key: str, value: Any, depth: int) -> Any:
-    if key in _BODIES:
-        return f"[{len(str(value)):,} characters]"
-    return "[redacted]" if names_a_credential(key) else _redact_value(value, depth + 1)
-
-
-def _redact_value(value: Any, depth: int) -> Any:
+def _redact_value(name: str, value: Any, schema: object, depth: int) -> Any:
+    if names_a_credential(name):
+        return "[redacted]"
+    if _CONTENT_NAME.search(name) and isinstance(value, str | dict | list):
+        return _length(str(value))
     if isinstance(value, str):
-        return redact_text(value)
+        return redact_text(value) if _is_harmless(name, value, schema) else _length(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # JSON has no such number
     if not isinstance(value, dict | list):
         return value
     if depth > _MAX_DEPTH:
         return "[nested]"
     if isinstance(value, dict):
-        return redact(value, depth)
+        return redact(value, schema, depth)
+    each = _keyword(schema, "items")
     items = [
-        "[redacted]" if _announces_credential(previous) else _redact_value(item, depth + 1)
-        for previous, item in zip([None, *value[: _MAX_ITEMS - 1]], value, strict=False)
+        "[redacted]" if _is_credential_flag(before) else _redact_value(name, item, each, depth + 1)
+        for before, item in zip([None, *value[: _MAX_ITEMS - 1]], value, strict=False)
     ]
-    return items + [f"[{len(value) - len(items):,} more]"] * (len(value) > len(items))
+    if len(value) > len(items):
+        items.append(f"[{len(value) - len(items):,} more]")
+    return items
 
 
-def _announces_credential(word: Any) -> bool:
-    """As `--token` does for the word after it."""
+def _is_harmless(name: str, text: str, schema: object) -> bool:
+    is_declared = any(
+        "string" in str(form.get("type")) or "enum" in form for form in _forms(schema)
+    )
+    is_short = len(text) <= _MAX_SHORT_TEXT and "\n" not in text
+    return is_declared and (is_short or name in _KEPT_WHEN_LONG)
+
+
+def _keyword(schema: object, keyword: str) -> Mapping[str, Any]:
+    found = (form.get(keyword) for form in _forms(schema))
+    return next((value for value in found if isinstance(value, dict)), {})
+
+
+def _forms(schema: object) -> Iterator[Mapping[str, Any]]:
+    """A schema and its alternatives, as which many servers declare an optional argument."""
+    if isinstance(schema, Mapping):
+        yield schema
+        if isinstance(alternatives := schema.get("anyOf"), list):
+            yield from (form for form in alternatives if isinstance(form, dict))
+
+
+def _length(text: str) -> str:
+    return f"[{len(text):,} characters]"
+
+
+def _is_credential_flag(word: Any) -> bool:
+    """Whether the next word is a credential, as after `--token`."""
     return (
         isinstance(word, str) and word[:1] == "-" and "=" not in word and names_a_credential(word)
     )

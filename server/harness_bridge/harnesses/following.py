@@ -28,7 +28,7 @@ _STDERR_SHOWN = 1_000
 class TurnError(Exception):
     """Ends a turn as failed, with this code and message in `run.finished`."""
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: events.RunErrorCode, message: str) -> None:
         super().__init__(code, message)
         self.failure = events.Failure(code, message)
 

@@ -13,6 +13,8 @@ from harness_bridge.ledger.trust import Trust
 
 
 class Ledger:
+    """All that is stored in one state folder. Opening it migrates it, and may wait for a lock."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.database = database = Database(folder)

@@ -12,15 +12,17 @@ from harness_bridge.ledger.database import LedgerError
 
 
 class Blobs:
+    """File contents, each stored once under its digest."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @contextmanager
     def storing(self, contents: Mapping[str, bytes]) -> Iterator[None]:
         """Durably store each content under its digest. Record the references inside the block:
-        until it ends, no sweep can take them for rubbish."""
+        until it ends, no sweep can remove them as unused."""
         with self._locked(fcntl.LOCK_SH) as folder:
-            with self._explaining():
+            with self._as_ledger_error():
                 for digest, data in contents.items():
                     if not self._holds(digest, data):
                         self._write(digest, data)
@@ -43,8 +45,8 @@ class Blobs:
             return 0
 
     def sweep(self, referenced: Callable[[], Collection[str]]) -> None:
-        """Remove all else, including what a writer that died left half written."""
-        with self._locked(fcntl.LOCK_EX), self._explaining():
+        """Remove what is not `referenced`, including what a writer that died left half written."""
+        with self._locked(fcntl.LOCK_EX), self._as_ledger_error():
             for name in set(os.listdir(self.folder)).difference(referenced()):
                 (self.folder / name).unlink()
 
@@ -70,13 +72,13 @@ class Blobs:
 
     @contextmanager
     def _locked(self, operation: int) -> Iterator[int]:
-        with self._explaining():
+        with self._as_ledger_error():
             if not self.folder.exists():
                 self.folder.mkdir(mode=0o700, exist_ok=True)
                 _sync_folder(self.folder.parent)
             folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            with self._explaining():
+            with self._as_ledger_error():
                 fcntl.flock(folder, operation)
             yield folder
         finally:
@@ -85,7 +87,7 @@ class Blobs:
             os.close(folder)
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _as_ledger_error(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

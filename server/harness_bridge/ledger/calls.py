@@ -10,6 +10,8 @@ from harness_bridge.ledger.database import Database
 
 @dataclass
 class CallRecord:
+    """One call in the log. The gate fills it in as the call goes on."""
+
     run: str
     turn: int
     number: int
@@ -23,6 +25,10 @@ class CallRecord:
     outcome: str | None = None
     """`ok`, `cancelled` or an error code. None while it is applied, or if the server died then."""
 
+    @property
+    def was_refused(self) -> bool:
+        return self.outcome in ("denied", "outside_root")
+
 
 _COLUMNS = ", ".join(CallRecord.__annotations__)
 _SAVE = (
@@ -32,28 +38,31 @@ _SAVE = (
 
 
 class Calls:
+    """The table of calls."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def save(self, call: CallRecord) -> None:
-        self._database.execute(_SAVE, vars(call) | {"arguments": json.dumps(call.arguments)})
+    async def save(self, call: CallRecord) -> None:
+        values = vars(call) | {"arguments": json.dumps(call.arguments)}
+        await self._database.execute_soon(_SAVE, values)
 
     def last_number(self, run: str) -> int:
-        (row,) = self._database.execute("SELECT max(number) FROM calls WHERE run = ?", (run,))
+        (row,) = self._database.query("SELECT max(number) FROM calls WHERE run = ?", (run,))
         return row[0] or 0
 
     def of_run(self, run: str) -> list[CallRecord]:
         query = f"SELECT {_COLUMNS} FROM calls WHERE run = ? ORDER BY number"
-        return [_record(row) for row in self._database.execute(query, (run,))]
+        return [_record(row) for row in self._database.query(query, (run,))]
 
     def end(self) -> int:
         """A position in the log, after everything that is in it now."""
-        (row,) = self._database.execute("SELECT max(id) FROM calls")
+        (row,) = self._database.query("SELECT max(id) FROM calls")
         return row[0] or 0
 
     def ended_after(self, position: int) -> tuple[list[CallRecord], int]:
         """The calls of all runs that have ended since `position`, and the position after them."""
-        rows = self._database.execute(
+        rows = self._database.query(
             f"SELECT {_COLUMNS}, id FROM calls WHERE id > ? ORDER BY id", (position,)
         )
         return [_record(r) for r in rows if r["outcome"]], rows[-1]["id"] if rows else position
@@ -61,4 +70,6 @@ class Calls:
 
 def _record(row: sqlite3.Row) -> CallRecord:
     fields = {name: row[name] for name in CallRecord.__annotations__}
-    return CallRecord(**(fields | {"arguments": json.loads(row["arguments"])}))
+    # Format 1 stored Infinity and NaN, which are not JSON.
+    arguments = json.loads(row["arguments"], parse_constant=lambda name: str(float(name)))
+    return CallRecord(**(fields | {"arguments": arguments}))

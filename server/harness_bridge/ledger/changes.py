@@ -21,7 +21,7 @@ _LOCK_TIMEOUT_S = 30
 Origin = Literal["tool", "undo", "redo"] | Observation
 
 
-class Stored(NamedTuple):
+class StoredEntry(NamedTuple):
     """An entry whose bytes are in the byte store."""
 
     kind: Kind
@@ -38,15 +38,15 @@ class ChangeRecord:
     turn: int
     origin: Origin
     path: str
-    before: Stored | None
-    after: Stored | None
+    before: StoredEntry | None
+    after: StoredEntry | None
     undone: bool
 
 
 def lasting(steps: Iterable[ChangeRecord]) -> list[ChangeRecord]:
-    """Without the quarantine of what was never recorded as made: it leaves things as they were."""
+    """The steps that made a difference, so not the quarantine of a file that no step made."""
     kept: list[ChangeRecord] = []
-    latest: dict[str, Stored | None] = {}
+    latest: dict[str, StoredEntry | None] = {}
     for step in steps:
         if step.origin != "quarantine" or latest.get(step.path) == step.before:
             kept.append(step)
@@ -55,11 +55,14 @@ def lasting(steps: Iterable[ChangeRecord]) -> list[ChangeRecord]:
 
 
 class Changes:
+    """The tables of changes. A batch is what one call or one undo changed together."""
+
     def __init__(self, database: Database, blobs: Blobs, locks: Path) -> None:
         self._database, self._blobs, self._locks = database, blobs, locks
 
     @contextmanager
     def lock(self, root: Path) -> Iterator[None]:
+        """Keep every other writer of `root` out, in this process and in others."""
         path = self._locks / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
         with ExitStack() as held:
             try:
@@ -77,6 +80,7 @@ class Changes:
     def add(
         self, run: RunRecord, call: int, origin: Origin, changes: Sequence[Change], *, applied: bool
     ) -> int:
+        """Durably store a batch with its bytes. Returns its number."""
         execute = self._database.execute
         contents = {e.digest: e.data for c in changes for e in (c.before, c.after) if e}
         with self._blobs.storing(contents), self._database.transaction(durable=True):
@@ -93,8 +97,11 @@ class Changes:
         return int(batch)
 
     def mark_reversal(self, batch: int, steps: Sequence[ChangeRecord]) -> None:
-        """Note that an unsettled batch takes `steps` back. If it is never applied, the note goes
-        with it. Taking back an undo is a redo: once applied, the two cancel out."""
+        """Note that an unsettled batch takes `steps` back.
+
+        If it is never applied, the note goes with it. Taking back an undo is a redo: once it is
+        applied, the two cancel out.
+        """
         execute = self._database.execute
         with self._database.transaction():
             if steps[0].origin == "undo":
@@ -120,7 +127,7 @@ class Changes:
                 execute("DELETE FROM batches WHERE id IN (?, ?)", (batch, undo))
 
     def unsettled(self, root: Path) -> dict[int, list[Change]]:
-        rows = self._database.execute(
+        rows = self._database.query(
             "SELECT batches.id FROM batches CROSS JOIN runs ON runs.id = run"
             " WHERE NOT applied AND root = ? ORDER BY batches.id DESC",
             (os.fsencode(root),),
@@ -139,7 +146,11 @@ class Changes:
 
     def exist_for(self, run: str) -> bool:
         query = "SELECT 1 FROM batches WHERE run = ? AND applied LIMIT 1"
-        return bool(self._database.execute(query, (run,)))
+        return bool(self._database.query(query, (run,)))
+
+    def has_undo(self, run: str) -> bool:
+        query = "SELECT 1 FROM batches WHERE run = ? AND applied AND origin = 'undo' LIMIT 1"
+        return bool(self._database.query(query, (run,)))
 
     def changed_files(self, run: str, turn: int | None = None) -> list[str]:
         """The files and links that differ between the start of a run or a turn, and its end."""
@@ -153,11 +164,11 @@ class Changes:
             and any(side and side.kind != "folder" for side in (first[path], last[path]))
         )
 
-    def load(self, stored: Stored | None) -> Entry | None:
+    def load(self, stored: StoredEntry | None) -> Entry | None:
         return Entry(stored.kind, self._blobs.get(stored.digest), stored.mode) if stored else None
 
     def _steps(self, condition: str, *values: object) -> list[ChangeRecord]:
-        rows = self._database.execute(
+        rows = self._database.query(
             "SELECT turn, origin, changes.* FROM batches JOIN changes ON batch = id"
             f" WHERE {condition} ORDER BY batch, position",
             values,
@@ -181,9 +192,9 @@ def _columns(entry: Entry | None) -> tuple[str | None, str | None, int | None]:
     return (entry.kind, entry.digest, entry.mode) if entry else (None, None, None)
 
 
-def _stored(row: sqlite3.Row, side: str) -> Stored | None:
+def _stored(row: sqlite3.Row, side: str) -> StoredEntry | None:
     kind = row[f"{side}_kind"]
-    return Stored(kind, row[f"{side}_digest"], row[f"{side}_mode"]) if kind else None
+    return StoredEntry(kind, row[f"{side}_digest"], row[f"{side}_mode"]) if kind else None
 
 
 @dataclass
@@ -195,7 +206,7 @@ class CallJournal:
     call: int = 0
     """0 for what no call does, such as `harness undo`."""
     announce: Callable[[int, Sequence[Change]], None] = lambda call, changes: None
-    """Hears of each batch that is on disk. May be called from a worker thread."""
+    """Called with each batch once it is on disk, in the writer's thread."""
     _own: tuple[int, Sequence[Change]] | None = None
 
     @contextmanager

@@ -13,8 +13,11 @@ from harness_policy import Category, Grant
 
 @dataclass(frozen=True)
 class GrantRecord:
+    """A grant, and for whom and how long it holds."""
+
     id: int
     grant: Grant
+    root: Path
     scope: str
     run: str | None
     """None for always."""
@@ -22,6 +25,8 @@ class GrantRecord:
 
 
 class Grants:
+    """The table of grants."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -29,7 +34,7 @@ class Grants:
         holder = (os.fsencode(run.checkout), run.scope, None if always else run.id)
         values = (*holder, grant.category, os.fsencode(grant.subject), grant.revision)
         with self._database.transaction():
-            # With a twin left behind, a revocation would seem to work and change nothing.
+            # With a duplicate left behind, a revocation would seem to work and change nothing.
             self._database.execute(
                 "DELETE FROM grants WHERE root = ? AND scope = ? AND run IS ?"
                 " AND category = ? AND subject = ? AND revision = ?",
@@ -40,23 +45,30 @@ class Grants:
             )
 
     def in_force(self, run: RunRecord) -> list[Grant]:
-        rows = self._database.execute(
+        rows = self._database.query(
             "SELECT * FROM grants WHERE root = ? AND scope = ? AND (run IS NULL OR run = ?)",
             (os.fsencode(run.checkout), run.scope, run.id),
         )
         return list(map(_grant, rows))
 
-    def of_root(self, root: Path) -> list[GrantRecord]:
-        query = "SELECT * FROM grants WHERE root = ? ORDER BY id"
+    def of_root(self, root: Path | None) -> list[GrantRecord]:
+        """The grants of one root, or of all. The oldest first."""
+        query = "SELECT * FROM grants WHERE root = coalesce(?, root) ORDER BY id"
         return [
-            GrantRecord(row["id"], _grant(row), row["scope"], row["run"], row["created"])
-            for row in self._database.execute(query, (os.fsencode(root),))
+            GrantRecord(
+                row["id"],
+                _grant(row),
+                Path(os.fsdecode(row["root"])),
+                row["scope"],
+                row["run"],
+                row["created"],
+            )
+            for row in self._database.query(query, (root and os.fsencode(root),))
         ]
 
-    def revoke(self, grant: int) -> Grant | None:
+    def revoke(self, grant: int) -> None:
         with self._database.transaction(durable=True):
-            rows = self._database.execute("DELETE FROM grants WHERE id = ? RETURNING *", (grant,))
-        return _grant(rows[0]) if rows else None
+            self._database.execute("DELETE FROM grants WHERE id = ?", (grant,))
 
 
 def _grant(row: sqlite3.Row) -> Grant:

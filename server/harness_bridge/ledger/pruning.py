@@ -24,7 +24,7 @@ _DIGESTS = "SELECT before_digest FROM changes {0} UNION SELECT after_digest FROM
 
 
 def prune_when_due(folder: Path) -> None:
-    """Once a day, and in the background. Pruning may be cut short at any point."""
+    """Prune in the background, if a day has passed. It may be cut short at any point."""
     stamp = folder / "pruned"
 
     def work() -> None:
@@ -57,37 +57,39 @@ def prune(ledger: Ledger, *, max_bytes: int = MAX_BYTES) -> None:
             ledger.runs.forget(record)
     # Rows go first, so what a pruning that was cut short leaves behind is found by the next.
     folders = list(ledger.folder.glob("runs/*"))
-    known = {run for (run,) in ledger.database.execute("SELECT id FROM runs")}
+    known = {run for (run,) in ledger.database.query("SELECT id FROM runs")}
     for folder in folders:
         if folder.name not in known:
             shutil.rmtree(folder, ignore_errors=True)
     in_use = f"{_DIGESTS.format('')} UNION SELECT request FROM requests"
-    ledger.blobs.sweep(lambda: {digest for (digest,) in ledger.database.execute(in_use)})
+    ledger.blobs.sweep(lambda: {digest for (digest,) in ledger.database.query(in_use)})
 
 
 def _last_active(ledger: Ledger, record: RunRecord) -> float:
     query = "SELECT started FROM calls WHERE run = ? ORDER BY number DESC LIMIT 1"
-    latest = [started for (started,) in ledger.database.execute(query, (record.id,))]
+    latest = [started for (started,) in ledger.database.query(query, (record.id,))]
     return max([record.finished or record.started, *latest])
 
 
 def _is_needed(ledger: Ledger, record: RunRecord) -> bool:
-    """Whether the run is the way to a worktree, or holds the means to mend a half-made write."""
+    """Whether the run is the way to a worktree, or is needed to recover a half-made write."""
     unsettled = "SELECT 1 FROM batches WHERE NOT applied AND run = ?"
     return record.root.is_dir() and (
         record.root.is_relative_to(ledger.folder)
-        or bool(ledger.database.execute(unsettled, (record.id,)))
+        or bool(ledger.database.query(unsettled, (record.id,)))
     )
 
 
 def _size(ledger: Ledger, record: RunRecord, counted: set[str]) -> int:
     """The bytes that a run adds to those already counted."""
-    execute = ledger.database.execute
+    query = ledger.database.query
     of_run = _DIGESTS.format("JOIN batches ON batch = id WHERE run = :run")
-    digests = {digest for (digest,) in execute(of_run, {"run": record.id}) if digest} - counted
+    digests = {digest for (digest,) in query(of_run, {"run": record.id}) if digest} - counted
     counted |= digests
-    ((size,),) = execute(
-        "SELECT total(length(arguments) + ?) FROM calls WHERE run = ?", (_CALL_ROW_BYTES, record.id)
+    ((size,),) = query(
+        "SELECT total(length(arguments) + :row) + (SELECT total(length(prompt)) FROM turns"
+        " WHERE run = :run) FROM calls WHERE run = :run",
+        {"row": _CALL_ROW_BYTES, "run": record.id},
     )
     for folder, _, names in os.walk(ledger.folder / "runs" / record.id):
         for name in names:

@@ -6,6 +6,8 @@ import time
 from collections.abc import Collection
 from dataclasses import asdict
 
+import anyio
+
 from harness_bridge.base.requests import Answer, Request
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database
@@ -16,17 +18,19 @@ LIFETIME_S = 600
 
 
 class Queue:
+    """The table of requests that wait for an answer, or whose answer waits to be used."""
+
     def __init__(self, database: Database, blobs: Blobs, runs: Runs) -> None:
         self._database, self._blobs, self._runs = database, blobs, runs
 
-    def file(self, request: Request, binding: str, waiting_s: float, taken: Collection[str]) -> str:
+    def add(self, request: Request, binding: str, waiting_s: float, taken: Collection[str]) -> str:
         """Add `request`, or take up an open one for the same change whose id is not `taken`.
 
         Returns the id in force.
         """
         execute, now = self._database.execute, time.time()
         expires = now + waiting_s + LIFETIME_S
-        for (earlier,) in execute(
+        for (earlier,) in self._database.query(
             "SELECT id FROM requests WHERE run = ? AND binding = ? AND expires > ?"
             " ORDER BY answer IS NULL",
             (request.run, binding, now),
@@ -48,19 +52,16 @@ class Queue:
             )
         return request.id
 
-    def open_ids(self) -> list[str]:
-        """The requests whose answer a run could still use, oldest first."""
-        rows = self._database.execute(
+    def unanswered(self) -> dict[str, str]:
+        """The id of each request whose answer a run could still use, with its run. Oldest first."""
+        rows = self._database.query(
             "SELECT id, run FROM requests WHERE answer IS NULL AND expires > ? ORDER BY created",
             (time.time(),),
         )
-        return [request for request, run in rows if self._runs.is_live(run)]
-
-    def unanswered(self) -> list[Request]:
-        return list(filter(None, map(self.get, self.open_ids())))
+        return {request: run for request, run in rows if self._runs.is_live(run)}
 
     def get(self, request: str) -> Request | None:
-        rows = self._database.execute("SELECT request FROM requests WHERE id = ?", (request,))
+        rows = self._database.query("SELECT request FROM requests WHERE id = ?", (request,))
         if not rows:
             return None
         fields = json.loads(self._blobs.get(rows[0]["request"]))
@@ -69,7 +70,7 @@ class Queue:
         return Request(**fields)
 
     def answer(self, request: str, answer: Answer) -> bool:
-        """The first answer counts. Returns whether this was it."""
+        """Store an answer. Returns False if the request has one already, or has ended."""
         now = time.time()
         return bool(
             self._database.execute(
@@ -79,12 +80,14 @@ class Queue:
             )
         )
 
-    def take_answer(self, request: str) -> Answer | None:
+    async def take_answer(self, request: str) -> Answer | None:
         """Use up the answer, if there is one. Only one caller ever gets it."""
         condition = "FROM requests WHERE id = ? AND answer IS NOT NULL AND expires > ?"
         values = (request, time.time())
-        # Look first: a reader never makes another process wait.
-        if not self._database.execute(f"SELECT 1 {condition}", values):
+        # Look first: a reader never waits, and makes no other process wait.
+        if not self._database.query(f"SELECT 1 {condition}", values):
             return None
-        rows = self._database.execute(f"DELETE {condition} RETURNING answer", values)
+        rows = await anyio.to_thread.run_sync(
+            self._database.execute, f"DELETE {condition} RETURNING answer", values
+        )
         return Answer(**json.loads(rows[0]["answer"])) if rows else None

@@ -1,45 +1,49 @@
-"""Runs: one `serve` process or one conversation each."""
+"""Runs and their turns. A run is one `serve` process, or one conversation with a harness."""
 
 import fcntl
-import json
 import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.database import Database, LedgerError
+from harness_bridge.ledger.state import RunState, Terms, load_state, stored_checkout
+
+Status = Literal["running", "finished", "failed", "cancelled", "died"]
 
 _TURN_LOCK = "turn.lock"
 _STARTING_S = 60
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunRecord:
+    """A run as the ledger had it at one moment."""
+
     id: str
     root: Path
+    checkout: Path
+    """The root from which it was started. That differs from its own for a worktree."""
     scope: str
-    harness: str | None
-    policy: str
-    started: float
-    finished: float | None
-    status: str
-    """`running`, `finished`, `failed` or `cancelled`; or `died`, if its process did."""
-    turn: int
+    harness: str | None = None
+    policy: str = ""
+    started: float = 0
+    finished: float | None = None
+    status: Status = "running"
+    """That of the latest turn. `died` means that its process ended without closing it."""
+    turn: int = 0
     """The latest turn. 0 before the first."""
-    memory: dict[str, Any]
-    """What the next turn starts from. A turn changes it in place; its end stores it."""
 
-    @property
-    def checkout(self) -> Path:
-        """The root from which it was started. That differs from its own for a worktree."""
-        return Path(self.memory.get("checkout", self.root))
+    def require_turn(self, turn: int | None) -> None:
+        """Raise unless the run has this turn. None stands for any."""
+        if turn is not None and not 1 <= turn <= max(self.turn, 1):
+            raise BridgeError(f"Run {self.id} has no turn {turn}. Its latest is {self.turn}.")
 
 
 class _BusyError(BridgeError):
@@ -47,35 +51,56 @@ class _BusyError(BridgeError):
 
 
 class Runs:
+    """The table of runs, and each run's private folder with the lock of its turn."""
+
     def __init__(self, database: Database, folder: Path) -> None:
         self._database, self._folder = database, folder
 
-    def create(self, root: Path, scope: str, harness: str | None, policy: str) -> RunRecord:
+    def create(
+        self, root: Path, scope: str, harness: str | None, policy: str, state: RunState
+    ) -> RunRecord:
+        values = (os.fsencode(root), scope, harness, policy, time.time(), state.to_json())
         (row,) = self._database.execute(
-            "INSERT INTO runs (id, root, scope, harness, policy, started, status, turn)"
-            " VALUES (?, ?, ?, ?, ?, ?, 'running', 0) RETURNING *",
-            (secrets.token_hex(5), os.fsencode(root), scope, harness, policy, time.time()),
+            "INSERT INTO runs (id, root, scope, harness, policy, started, memory, status, turn)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, 'running', 0) RETURNING *",
+            (secrets.token_hex(5), *values),
         )
         return _record(row)
 
     def get(self, run: str) -> RunRecord:
-        rows = self._database.execute("SELECT * FROM runs WHERE id = ?", (ascii(run)[1:-1],))
-        if not rows:
-            raise _unknown(run)
-        return self._checked(_record(rows[0]))
+        return self._with_true_status(_record(self._row(run)))
+
+    def beginning_with(self, prefix: str) -> list[RunRecord]:
+        """The runs whose id begins so, the latest first."""
+        if not (prefix.isascii() and prefix.isalnum() and len(prefix) < 100):
+            return []
+        query = "SELECT * FROM runs WHERE id GLOB ? ORDER BY started DESC"
+        rows = self._database.query(query, (f"{prefix}*",))
+        return [self._with_true_status(_record(row)) for row in rows]
 
     def of_root(self, root: Path | None) -> list[RunRecord]:
         """The runs that work in `root` or in a worktree made from it, or all. The latest first."""
-        rows = self._database.execute(
-            "SELECT * FROM runs WHERE root = coalesce(?, root) OR instr(memory, '\"checkout\"')"
+        # Only a launched run can be in a worktree.
+        rows = self._database.query(
+            "SELECT * FROM runs WHERE root = coalesce(?, root) OR harness IS NOT NULL"
             " ORDER BY started DESC",
             (root and os.fsencode(root),),
         )
         return [
-            self._checked(record)
+            self._with_true_status(record)
             for record in map(_record, rows)
             if root in (None, record.root, record.checkout)
         ]
+
+    def state(self, run: str) -> RunState:
+        """The state that the run's next turn would start from."""
+        row = self._row(run)
+        return load_state(row["memory"], os.fsdecode(row["root"]))
+
+    def prompts(self, run: str) -> dict[int, str]:
+        """The prompt of each turn that has one stored, by the turn's number."""
+        query = "SELECT number, prompt FROM turns WHERE run = ? AND prompt NOT NULL ORDER BY number"
+        return {row["number"]: row["prompt"] for row in self._database.query(query, (run,))}
 
     def is_live(self, run: str) -> bool:
         """Whether a process holds the lock of a turn. The kernel frees it when that one dies."""
@@ -88,17 +113,8 @@ class Runs:
             pass
         return False
 
-    def _checked(self, record: RunRecord) -> RunRecord:
-        starting = record.turn == 0 and time.time() - record.started < _STARTING_S
-        if record.status != "running" or starting or self.is_live(record.id):
-            return record
-        # It may have ended in good order since its row was read.
-        rows = self._database.execute("SELECT * FROM runs WHERE id = ?", (record.id,))
-        record = _record(rows[0]) if rows else record
-        return replace(record, status="died") if record.status == "running" else record
-
     def private_folder(self, run: str) -> Path:
-        """Holds what a run keeps between turns, such as the harness's home."""
+        """Make the folder for what a run keeps between turns, such as the harness's home."""
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
             (self._folder / run).mkdir(mode=0o700, exist_ok=True)
@@ -109,21 +125,41 @@ class Runs:
             ) from error
         return self._folder / run
 
+    def events_file(self, run: str, turn: int) -> Path:
+        """Where a turn's events are stored. It goes when the run's folder is pruned."""
+        return self._folder / run / "events" / f"{turn}.jsonl"
+
     @contextmanager
-    def next_turn(self, run: str) -> Iterator[RunRecord]:
-        """Begin a turn. Its lock is held until the block ends or the process dies."""
+    def next_turn(
+        self, run: str, prompt: str | None, terms: Terms
+    ) -> Iterator[tuple[RunRecord, RunState]]:
+        """Begin a turn. Its lock is held until the block ends or the process dies.
+
+        The terms are stored at once, so that they hold even if the turn never reaches its end.
+        """
+        execute = self._database.execute
         with self._claim(run):
+            state = self.state(run).with_terms(terms)
             with self._database.transaction():
-                rows = self._database.execute(
-                    "UPDATE runs SET turn = turn + 1, status = 'running', finished = NULL"
-                    " WHERE id = ? RETURNING *",
-                    (run,),
+                execute(
+                    "INSERT INTO turns SELECT id, turn + 1, ? FROM runs WHERE id = ?", (prompt, run)
+                )
+                (row,) = execute(
+                    "UPDATE runs SET turn = turn + 1, status = 'running', finished = NULL,"
+                    " memory = ? WHERE id = ? RETURNING *",
+                    (state.to_json(), run),
                 )
                 # A turn that died leaves its requests, which must not speak for this one.
-                self._database.execute("DELETE FROM requests WHERE run = ?", (run,))
-            if not rows:
-                raise _unknown(run)
-            yield _record(rows[0])
+                execute("DELETE FROM requests WHERE run = ?", (run,))
+            yield _record(row), state
+
+    def finish_turn(self, run: str, status: Status, state: RunState) -> None:
+        values = (status, time.time(), state.to_json(), run)
+        with self._database.transaction():
+            self._database.execute(
+                "UPDATE runs SET status = ?, finished = ?, memory = ? WHERE id = ?", values
+            )
+            self._database.execute("DELETE FROM requests WHERE run = ?", (run,))
 
     def forget(self, record: RunRecord) -> None:
         """Delete a run's rows, unless it is live or has had another turn since `record`."""
@@ -131,6 +167,21 @@ class Runs:
             self._database.execute(
                 "DELETE FROM runs WHERE id = ? AND turn = ?", (record.id, record.turn)
             )
+
+    def _row(self, run: str) -> sqlite3.Row:
+        rows = self._database.query("SELECT * FROM runs WHERE id = ?", (run,))
+        if not rows:
+            raise _no_such_run(run)
+        return rows[0]
+
+    def _with_true_status(self, record: RunRecord) -> RunRecord:
+        starting = record.turn == 0 and time.time() - record.started < _STARTING_S
+        if record.status != "running" or starting or self.is_live(record.id):
+            return record
+        # It may have ended in good order, or begun its next turn, since its row was read.
+        rows = self._database.query("SELECT * FROM runs WHERE id = ?", (record.id,))
+        latest = _record(rows[0]) if rows else record
+        return replace(record, status="died") if latest == record else latest
 
     @contextmanager
     def _claim(self, run: str) -> Iterator[None]:
@@ -143,24 +194,23 @@ class Runs:
                 ) from None
             yield
 
-    def remember(self, record: RunRecord) -> None:
-        """Store the memory now, for the case that the turn never reaches its end."""
-        update = "UPDATE runs SET memory = ? WHERE id = ?"
-        self._database.execute(update, (json.dumps(record.memory), record.id))
 
-    def finish_turn(self, record: RunRecord, status: str) -> None:
-        with self._database.transaction():
-            self._database.execute(
-                "UPDATE runs SET status = ?, finished = ?, memory = ? WHERE id = ?",
-                (status, time.time(), json.dumps(record.memory), record.id),
-            )
-            self._database.execute("DELETE FROM requests WHERE run = ?", (record.id,))
+def only_run(prefix: str, matches: Sequence[RunRecord]) -> RunRecord:
+    """The one run that a prefix matched. None or several are an error."""
+    if not matches:
+        raise _no_such_run(prefix)
+    if len(matches) > 1:
+        named = ", ".join(record.id for record in matches[:5])
+        raise BridgeError(f"Several runs begin with {prefix!r}, such as {named}. Give more of it.")
+    return matches[0]
 
 
-def _unknown(run: str) -> BridgeError:
+def _no_such_run(run: str) -> BridgeError:
     return BridgeError(f"There is no run {run!r}. `harness runs` lists them.")
 
 
 def _record(row: sqlite3.Row) -> RunRecord:
-    decoded = {"root": Path(os.fsdecode(row["root"])), "memory": json.loads(row["memory"])}
-    return RunRecord(**(dict(row) | decoded))
+    fields, root = dict(row), os.fsdecode(row["root"])
+    checkout = stored_checkout(fields.pop("memory"), root)
+    fields.update(root=Path(root), checkout=Path(checkout))
+    return RunRecord(**fields)

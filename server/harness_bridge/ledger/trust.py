@@ -7,6 +7,8 @@ from harness_bridge.ledger.database import Database
 
 
 class Trust:
+    """The table of trusted policies."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -15,4 +17,4 @@ class Trust:
 
     def holds(self, root: Path, digest: str) -> bool:
         query = "SELECT 1 FROM trust WHERE root = ? AND digest = ?"
-        return bool(self._database.execute(query, (os.fsencode(root), digest)))
+        return bool(self._database.query(query, (os.fsencode(root), digest)))

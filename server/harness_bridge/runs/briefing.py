@@ -1,5 +1,6 @@
 """What a harness that starts in an empty folder has to be told."""
 
+import json
 from collections.abc import Sequence
 
 from harness_bridge.gate import Gate
@@ -11,6 +12,7 @@ _MAX_RULES_BYTES = 64 * 1024
 
 
 def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
+    """Where the workspace is, and the first of the project's `rules_files` that exists."""
     sections = [
         f"The workspace is {gate.workspace.root}. Your own working directory is an empty folder "
         f"that has nothing to do with it. You reach the workspace only through the `{SERVER_NAME}` "
@@ -26,14 +28,15 @@ def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
 
 
 def _read(gate: Gate, name: str) -> str | None:
-    """A rules file is the repository's, so it may be a link to a secret or out of the root."""
+    """A file of instructions, unless it is missing, or a link to a secret or out of the root."""
     may_read = gate.checker.reader("fs_read")
     try:
         path = gate.workspace.resolve(name).path
         if not (may_read(name) and may_read(path)):
             return None
         with gate.workspace.open(path) as file:
-            text = file.read(_MAX_RULES_BYTES).decode("utf-8-sig", "replace")
+            data = file.read(_MAX_RULES_BYTES)
+            text = data.decode(json.detect_encoding(data), "replace")
             return text + ("\n[Cut here. Read the rest with fs_read.]" if file.read(1) else "")
     except ToolError:
         return None

@@ -5,10 +5,12 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from harness_bridge.base import locations
 from harness_bridge.base.arguments import expect
+from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.errors import BridgeError
 from harness_tools.errors import ToolError
 from harness_tools.git.program import Git
@@ -22,22 +24,18 @@ _HOLDS_CREDENTIALS = re.compile(r"(?!ssh://)\w[\w+]*://[^/]*@|(ssh://)?[^/@:]*:[
 
 
 def is_ours(root: Path) -> bool:
-    return root.is_relative_to(locations.state_folder() / "checkouts")
-
-
-def subfolder(root: Path) -> Path:
-    """Where in one of our checkouts a run's root lies."""
-    return Path(*root.relative_to(locations.state_folder() / "checkouts").parts[1:])
+    """Whether a root is in a worktree or a clone that we made."""
+    return root.is_relative_to(locations.checkouts_folder())
 
 
 def _new_place() -> Path:
-    state = locations.state_folder()
+    state, checkouts = locations.state_folder(), locations.checkouts_folder()
     try:
-        for folder in (state, state / "checkouts"):
+        for folder in (state, checkouts):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BridgeError(f"{state}: {error.strerror}. Set HARNESS_BRIDGE_STATE_DIR.") from None
-    return state / "checkouts" / secrets.token_hex(5)
+    return checkouts / secrets.token_hex(5)
 
 
 async def clone(url: str | os.PathLike[str]) -> Path:
@@ -58,7 +56,8 @@ async def clone(url: str | os.PathLike[str]) -> Path:
     except ToolError as error:
         raise BridgeError(f"{url} cannot be cloned. {error.message}") from None
     except BaseException:
-        shutil.rmtree(place, ignore_errors=True)  # git was killed before it could tidy up
+        # Git was killed before it could clean up.
+        await finish_in_thread(partial(shutil.rmtree, place, ignore_errors=True))
         raise
     return place
 
@@ -90,7 +89,7 @@ async def add_worktree(checkout: Workspace) -> tuple[Workspace, list[str]]:
     ]
     if is_dirty:
         notices.append("Your uncommitted changes are not in the worktree.")
-    if missing := sorted(set(_left_behind(checkout, worktree))):
+    if missing := await finish_in_thread(lambda: sorted(set(_left_behind(checkout, worktree)))):
         notices.append(f"The checks may need {', '.join(missing)}, which git does not carry over.")
     return worktree, notices
 

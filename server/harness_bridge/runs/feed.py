@@ -16,7 +16,7 @@ class _Link:
 
 
 class EventFeed:
-    """A chain, so that an event lives as long as `backlog` or some reader needs it."""
+    """A turn's events in memory. Each is kept while `backlog` or some reader needs it."""
 
     def __init__(self, backlog: int | None = None) -> None:
         self._links = deque([_Link()], backlog)
@@ -37,14 +37,17 @@ class EventFeed:
         assert self._result is not None
         return self._result
 
-    def read(self) -> AsyncIterator[Event]:
-        return _follow(self._links[0])
+    def read(self, *, follow: bool = True) -> AsyncIterator[Event]:
+        """The kept events, and with `follow` each later one, up to `RunFinished`."""
+        return _read(self._links[0], follow)
 
 
-async def _follow(link: _Link) -> AsyncIterator[Event]:
+async def _read(link: _Link, follow: bool) -> AsyncIterator[Event]:
     event = None
     while not isinstance(event, RunFinished):
         while link.content is None:
+            if not follow:
+                return
             await link.filled.wait()
         event, link = link.content
         yield event

@@ -1,7 +1,6 @@
-"""Has a harness work through the gate: verified first, walled in, and watched."""
+"""Launches a harness on the gate: verified first, kept from the workspace, and monitored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,19 +18,9 @@ from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
 from harness_tools.sandbox import find_mechanism, hide_folders
 
-__all__ = ["Task", "TurnError", "run_harness"]
 
-
-@dataclass(frozen=True)
-class Task:
-    manifest: Manifest
-    prompt: str
-    model: str | None
-
-
-async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
-    """Returns the harness's last words, or raises `TurnError`."""
-    manifest = task.manifest
+async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -> str:
+    """Run the harness for one turn. Returns the model's last message, or raises `TurnError`."""
     private = turn.ledger.runs.private_folder(turn.record.id) / "harness"
     for folder in (private, private / "cwd"):
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -40,29 +29,29 @@ async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
         raise TurnError("not_installed", not_installed(manifest))
     verifiable = manifest.isolation == "verifiable"
     cache = await _verified(program, turn) if verifiable else private
-    wrap = await _walls(gate, turn, private, program.cwd)
-    server, listener = BridgeServer(gate), _Listener(turn)
+    wrap = await _hiding_wrapper(gate, turn, private, program.cwd)
+    server, handler = BridgeServer(gate), _ReportHandler(turn)
     try:
         async with serve_http(server) as address:
             launch = Launch(
-                prompt=task.prompt,
+                prompt=prompt,
                 briefing=briefing(gate, manifest.rules_files),
-                model=task.model,
+                model=turn.state.terms.model,
                 url=address.url,
                 private=private,
                 cache=cache,
-                session=turn.record.memory.get("session"),
+                session=turn.state.session,
             )
 
             def start(argv: Sequence[str]) -> Sequence[str]:
                 server.was_listed = False  # the recipe's own check of the bridge does not count
                 return wrap(argv)
 
-            text = await follow_turn(program, launch, address.token, listener.hear, start)
+            text = await follow_turn(program, launch, address.token, handler.hear, start)
     except TurnError as error:
         raise _with_next_step(error.failure, manifest) from None
     finally:
-        listener.report_usage()
+        handler.report_usage()
     if not server.was_listed:
         raise TurnError(
             "not_connected",
@@ -73,14 +62,13 @@ async def run_harness(task: Task, gate: Gate, turn: Turn) -> str:
 
 
 async def _verified(program: InstalledProgram, turn: Turn) -> Path:
-    """Refuses a program that fails its trial. Returns its cache folder."""
+    """The recipe's cache folder for a program, once that has passed verification."""
     try:
         cache = await verification_cache(program, turn.ledger.folder)
         verification = cache.recall()
         if verification is None or not verification.is_conclusive:
-            from harness_bridge.harnesses.verification import (
-                verify,  # most runs need no scripted model
-            )
+            # Most runs need no scripted model.
+            from harness_bridge.harnesses.verification import verify
 
             turn.emit(events.Notice(text=f"Verifying this {program.manifest.name}, once, offline."))
             verification = await verify(cache)
@@ -96,9 +84,10 @@ async def _verified(program: InstalledProgram, turn: Turn) -> Path:
     return cache.recipe_folder
 
 
-async def _walls(
+async def _hiding_wrapper(
     gate: Gate, turn: Turn, private: Path, cwd: Path
 ) -> Callable[[Sequence[str]], Sequence[str]]:
+    """Wraps the harness's argv so that it cannot see the workspace or our own folders."""
     root, is_off = gate.workspace.root, gate.checker.policy.settings.sandbox.mode == "off"
     hidden = [root, turn.record.checkout, turn.ledger.folder, locations.config_folder()]
     mechanism = "it is turned off" if is_off else await find_mechanism(root)
@@ -117,17 +106,17 @@ def _with_next_step(failure: events.Failure, manifest: Manifest) -> TurnError:
     return TurnError(failure.code, f"{failure.message}\n{next_step}".strip())
 
 
-class _Listener:
+class _ReportHandler:
     """Turns a harness's reports into events."""
 
     def __init__(self, turn: Turn) -> None:
-        self._turn, self._memory = turn, turn.record.memory
+        self._turn = turn
         self._used: list[reports.Used] = []
 
     def hear(self, report: reports.Report) -> None:
         match report:
             case reports.Session(session):
-                self._memory["session"] = session
+                self._turn.note_session(session)
             case reports.Said(text, thinking):
                 self._turn.emit((events.Thinking if thinking else events.Text)(text=text))
             case reports.Used():
@@ -136,7 +125,7 @@ class _Listener:
                 raise TurnError(code, message)
 
     def report_usage(self) -> None:
-        """Once for the turn, however it ended."""
+        """Emit what the turn used, however it ended."""
         if used := self._used:
             costs = [part.cost_usd for part in used if part.cost_usd is not None]
             usage = events.Usage(
@@ -148,7 +137,8 @@ class _Listener:
             self._turn.emit(usage)
 
     def _new_part(self, total: reports.Used) -> reports.Used:
-        now = [total.input_tokens, total.cached_input_tokens, total.output_tokens]
-        before, self._memory["tokens"] = self._memory.get("tokens", [0, 0, 0]), now
+        before = self._turn.state.tokens
+        now = total.input_tokens, total.cached_input_tokens, total.output_tokens
+        self._turn.note_tokens(now)
         fresh, cached, output = (max(new - old, 0) for new, old in zip(now, before, strict=True))
         return reports.Used(fresh, cached, output)

@@ -1,48 +1,34 @@
 """A run whose client somebody else starts."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 
-from harness_bridge.events import Event, Failure, RunFinished
+from harness_bridge.base.threads import finish_in_thread
+from harness_bridge.events import Failure, RunFinished
 from harness_bridge.gate import Gate
-from harness_bridge.gate.turn import Turn
+from harness_bridge.gate.turn import EventListener
+from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.runs.ending import end_turn
-from harness_bridge.runs.feed import EventFeed
-from harness_bridge.runs.setup import RunSetup
-
-BACKLOG = 256
-"""A served run may last for weeks, so a reader who comes late gets only so many past events."""
-
-
-class Endpoint:
-    """Where a served bridge listens: streamable HTTP on loopback."""
-
-    def __init__(self, url: str, token: str, run: str, feed: EventFeed) -> None:
-        self.url = url
-        self.token = token
-        """To be sent as `Authorization: Bearer <token>`. It ends with the run."""
-        self.run = run
-        self._feed = feed
-
-    def events(self) -> AsyncIterator[Event]:
-        """The latest events, then each new one. `RunFinished` comes when serving ends."""
-        return self._feed.read()
+from harness_bridge.runs.setup import NewRun, RunSetup
 
 
 @asynccontextmanager
 async def served_run(
-    setup: RunSetup, budget_s: float, feed: EventFeed
-) -> AsyncIterator[tuple[Turn, Gate]]:
-    ledger = setup.project.ledger
-    with ledger.runs.next_turn(setup.new_run(None).id) as record:
-        turn, gates = Turn(ledger, record, feed.add), []
-        end = RunFinished(status="finished")
+    setup: RunSetup, budget_s: float, listener: EventListener
+) -> AsyncIterator[tuple[str, Gate]]:
+    """A new run of one turn, which lasts as long as the block. Gives its id and its gate."""
+    new = NewRun(None, RunState(checkout=str(setup.project.workspace.root)))
+    opening, turns = setup.open_turn(new, None, Terms(), listener), []
+    gates, end = [], RunFinished(status="finished")
+    with ExitStack() as held:
         try:
-            async with setup.gate(turn, budget_s) as gate:
+            await finish_in_thread(lambda: turns.append(held.enter_context(opening)))
+            async with setup.open_gate(turns[0], budget_s) as gate:
                 gates.append(gate)
-                yield turn, gate
+                yield turns[0].record.id, gate
         except Exception as error:
             end = RunFinished(status="failed", error=Failure("internal", type(error).__name__))
             raise
         finally:
-            end_turn(turn, gates, end)
+            for turn in turns:  # one that has begun must end, even if we were cancelled meanwhile
+                await end_turn(turn, gates, end)

@@ -1,27 +1,44 @@
-"""What a bridge brings to each of its runs, and the gate that a turn gets from it."""
+"""What a bridge gives each of its runs, and how a turn's gate is put together from that."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import anyio
 
+from harness_bridge import events
+from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Answering
+from harness_bridge.base.threads import finish_in_thread
+from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Gate
 from harness_bridge.gate.approvals import Approvals
-from harness_bridge.gate.turn import Turn
-from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.gate.policy_checker import PolicyChecker
+from harness_bridge.gate.turn import EventListener, Turn, open_turn
+from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.pruning import prune_when_due
+from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.project import Project
-from harness_bridge.runs.assembly import open_gate
-from harness_bridge.toolset.upstream_connection import Credentials
-from harness_bridge.toolset.upstreams import open_upstreams
+from harness_bridge.toolset.builtin import open_toolset
 from harness_bridge.toolset.user_ask import user_ask
 from harness_tools.tool import Tool
+from harness_tools.workspace.writer import recover
+
+
+@dataclass(frozen=True)
+class NewRun:
+    """A run that is not in the ledger yet."""
+
+    harness: str | None
+    state: RunState
 
 
 @dataclass(frozen=True)
 class RunSetup:
+    """The project, scope, approver and host tools with which a run works."""
+
     project: Project
     scope: str
     answering: Answering
@@ -31,37 +48,71 @@ class RunSetup:
     closed: anyio.Event = field(default_factory=anyio.Event)
     """Set when the bridge's block is left."""
 
-    def new_run(self, harness: str | None) -> RunRecord:
-        root, policy = self.project.workspace.root, self.project.policy.base.name
-        return self.project.ledger.runs.create(root, self.scope, harness, policy)
+    def require_open(self) -> None:
+        if self.closed.is_set():
+            raise BridgeError("The bridge is closed. Do this inside its `async with` block.")
 
-    def bare_gate(self, turn: Turn, budget_s: float) -> AbstractAsyncContextManager[Gate]:
-        """With the built-in tools alone, for calls that we make ourselves."""
-        return open_gate(self.project, turn, Approvals(turn, self.answering), budget_s=budget_s)
+    @contextmanager
+    def open_turn(
+        self, run: str | NewRun, prompt: str | None, terms: Terms, listener: EventListener
+    ) -> Iterator[Turn]:
+        """Begin a turn. A new run is made in the same step, so no cancel leaves it without one."""
+        ledger, root = self.project.ledger, self.project.workspace.root
+        if isinstance(run, NewRun):
+            policy = self.project.policy.base.name
+            run = ledger.runs.create(root, self.scope, run.harness, policy, run.state).id
+        with open_turn(ledger, run, prompt, terms, listener) as turn:
+            yield turn
 
     @asynccontextmanager
-    async def gate(
+    async def open_gate(
         self, turn: Turn, budget_s: float, more_tools: Sequence[Tool[Any]] = ()
     ) -> AsyncIterator[Gate]:
-        approvals = Approvals(turn, self.answering)
-        tools = [*self.tools, *more_tools]
-        notices = list(self.notices)
-        if approvals.can_ask:
+        """A gate with all of the run's tools: built in, the host's and the upstreams'."""
+        tools, notices = [*self.tools, *more_tools], list(self.notices)
+        if self.answering != "deny":
             tools.append(user_ask())
         async with AsyncExitStack() as stack:
             if self.project.policy.settings.upstreams:
+                # Most runs have none, and need not load the MCP client.
+                from harness_bridge.toolset.upstreams import open_upstreams
+
                 cwd = turn.ledger.runs.private_folder(turn.record.id) / "upstreams"
                 upstreams = open_upstreams(self.project, self.credentials, cwd)
                 proxied, left_out = await stack.enter_async_context(upstreams)
                 tools += proxied
                 notices += left_out
             yield await stack.enter_async_context(
-                open_gate(
-                    self.project,
-                    turn,
-                    approvals,
-                    budget_s=budget_s,
-                    extra_tools=tools,
-                    notices=notices,
+                self.open_builtin_gate(turn, budget_s, tools, notices)
+            )
+
+    @asynccontextmanager
+    async def open_builtin_gate(
+        self,
+        turn: Turn,
+        budget_s: float,
+        more_tools: Sequence[Tool[Any]] = (),
+        notices: Sequence[str] = (),
+    ) -> AsyncIterator[Gate]:
+        """A gate with the built-in tools and `more_tools`. Emits `run.started` when it is ready."""
+        workspace, policy = self.project.workspace, self.project.policy
+        ledger, record = turn.ledger, turn.record
+        await finish_in_thread(recover, workspace, CallJournal(ledger.changes, record))
+        async with open_toolset(self.project, record, turn.state.checks) as toolset:
+            turn.note_checks(toolset.checks)
+            checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, record))
+            tools, approvals = [*toolset.tools, *more_tools], Approvals(turn, self.answering)
+            gate = Gate(turn, workspace, tools, checker, approvals, budget_s)
+            turn.emit(
+                events.RunStarted(
+                    harness=record.harness,
+                    root=str(workspace.root),
+                    policy=policy.base.name,
+                    sandboxed=toolset.facts.sandboxed,
+                    notices=(*policy.notices, *toolset.notices, *notices),
+                    prompt=turn.prompt,
                 )
             )
+            prune_when_due(ledger.folder)
+            yield gate
+        gate.recorder.emit_diffs()

@@ -1,65 +1,29 @@
 """What has to be true for a turn to count as finished. The model's own word is not enough."""
 
 import shlex
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
-from typing import Any
 
-from harness_bridge.base.arguments import expect
+from harness_bridge.base.require import Require
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller, Gate
 from harness_bridge.gate.policy_checker import PolicyChecker
+from harness_bridge.harnesses.following import TurnError
 from harness_bridge.project import Project
-from harness_bridge.runs.launch import TurnError
-from harness_bridge.toolset.builtin import checks_of_run
 from harness_policy import Facts
 from harness_policy.patterns import PathPatterns
 from harness_tools.errors import ToolError
+from harness_tools.project.checks import Check, detect_checks
 from harness_tools.workspace.paths import Workspace
 
 _CHECK_BUDGET_S = 3600
 
 
-@dataclass(frozen=True, kw_only=True)
-class Require:
-    """A turn that misses any of these fails. Nothing is retried."""
-
-    checks: bool = False
-    """The project's checks, as detected before the model started, pass after the turn."""
-    change: bool = False
-    """The turn changed some file."""
-    paths: Sequence[str] = ()
-    """For each of these patterns, written as in a policy, the turn changed a matching file."""
-    content: Mapping[str, str] = field(default_factory=dict)
-    """After the turn, each of these files holds its text."""
-    calls_before_write: Sequence[str] = ()
-    """Tools that must succeed, in this order, before any write, delete, command or commit."""
-
-    def __post_init__(self) -> None:
-        for name in ("paths", "calls_before_write"):
-            if isinstance(value := getattr(self, name), str):
-                raise BridgeError(f"Require.{name} takes a list. Write [{value!r}].")
-            expect(f"Require.{name}", value, Iterable, "a list")
-            # A copy: a generator would be used up, and then require nothing.
-            object.__setattr__(self, name, tuple(value))
-            for entry in getattr(self, name):
-                expect(f"An entry of Require.{name}", entry, str, "a string")
-        for name in ("checks", "change"):
-            expect(f"Require.{name}", getattr(self, name), bool, "True or False")
-        expect("Require.content", self.content, Mapping, "a dict from path to text")
-        object.__setattr__(self, "content", dict(self.content))
-        if not all(isinstance(part, str) for pair in self.content.items() for part in pair):
-            raise BridgeError("Require.content must have strings for its paths and its texts.")
-        try:
-            PathPatterns(self.paths, anchored=True, generous=False)
-        except ValueError as error:
-            raise BridgeError(f"Require.paths: {error}.") from None
-
-
-def ensure_checks(project: Project, memory: dict[str, Any]) -> None:
-    """Refuse, before any model is paid, a verdict that could never be reached."""
-    found = [(check.cwd, check.argv) for check in checks_of_run(project, dict(memory))]
+def ensure_checks(project: Project, known: Sequence[Check] | None) -> tuple[Check, ...]:
+    """The run's checks, detected unless `known`. Raises if none could pass, so no model is paid."""
+    checks = tuple(detect_checks(project.workspace) if known is None else known)
+    found = [(check.cwd, check.argv) for check in checks]
     if not found:
         raise BridgeError(
             "No check was detected in this project. Add a test script or a `make test`, "
@@ -70,9 +34,11 @@ def ensure_checks(project: Project, memory: dict[str, Any]) -> None:
             f"The policy denies every check, such as `{shlex.join(found[0][1])}`. "
             "Set defaults.check, or go without (--no-check)."
         )
+    return checks
 
 
 def check_completion(require: Require, workspace: Workspace, changed: Collection[str]) -> None:
+    """Fail the turn if a required change or content is missing. It reads files."""
     if missed := list(_missed(require, workspace, changed)):
         raise TurnError("incomplete", " ".join(missed))
 
@@ -100,6 +66,7 @@ def _holds(workspace: Workspace, path: str, text: str) -> bool:
 
 
 async def run_checks(gate: Gate) -> None:
+    """Run each check that the policy does not deny, and fail the turn unless all pass."""
     caller = Caller(budget_s=_CHECK_BUDGET_S)
     if gate.checker.facts.sandboxed:
         # To require the checks is to agree to them, but not to the model's code running loose.

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from typing import Any
@@ -30,19 +30,26 @@ from harness_tools.web.fetch import web_fetch
 
 @dataclass(frozen=True)
 class Toolset:
+    """The built-in tools of a turn, and what was learnt while setting them up."""
+
     tools: Sequence[Tool[Any]]
     facts: Facts
+    checks: Sequence[Check]
     notices: Sequence[str]
     """What the user should hear at the start."""
 
 
 @asynccontextmanager
-async def open_toolset(project: Project, run: RunRecord) -> AsyncIterator[Toolset]:
-    async with background_tasks() as starting:
-        detecting = starting.start_soon(
-            anyio.to_thread.run_sync, checks_of_run, project, run.memory
-        )
-        sandbox, checks = await _sandbox_for(project), await detecting
+async def open_toolset(
+    project: Project, run: RunRecord, checks: Sequence[Check] | None
+) -> AsyncIterator[Toolset]:
+    """The built-in tools. Checks are detected unless given. Leaving the block ends all commands."""
+    if checks is None:
+        async with background_tasks() as starting:
+            found = starting.start_soon(anyio.to_thread.run_sync, detect_checks, project.workspace)
+            sandbox, checks = await _sandbox_for(project), await found
+    else:
+        sandbox = await _sandbox_for(project)
     workspace, policy = project.workspace, project.policy
     facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
@@ -59,7 +66,7 @@ async def open_toolset(project: Project, run: RunRecord) -> AsyncIterator[Toolse
             web_fetch(),
         ]
         notices = [] if sandbox.active else [f"There is {sandbox.description}."]
-        yield Toolset(tools, facts, notices)
+        yield Toolset(tools, facts, checks, notices)
 
 
 async def _sandbox_for(project: Project) -> Sandbox:
@@ -71,10 +78,3 @@ async def _sandbox_for(project: Project) -> Sandbox:
         )
     except SandboxError as error:
         raise BridgeError(str(error)) from None
-
-
-def checks_of_run(project: Project, memory: dict[str, Any]) -> list[Check]:
-    """Detected once, or the model could add to its own allowlist by editing a manifest."""
-    if "checks" not in memory:
-        memory["checks"] = [asdict(check) for check in detect_checks(project.workspace)]
-    return [Check(**saved | {"argv": tuple(saved["argv"])}) for saved in memory["checks"]]

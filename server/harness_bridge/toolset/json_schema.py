@@ -10,8 +10,9 @@ from harness_tools.results import clip
 
 
 class JsonSchema:
+    """A checked schema, which fetches nothing. A faulty one raises `ValueError`."""
+
     def __init__(self, schema: Mapping[str, Any]) -> None:
-        """Raises `ValueError` if the schema itself is faulty."""
         # Imported here because most runs have no foreign schema, and start-up time counts.
         from jsonschema import Draft202012Validator, SchemaError, validators
         from referencing import Registry
@@ -32,7 +33,7 @@ class JsonSchema:
         self._schema = schema
 
     def check_references(self) -> None:
-        """Raises `ValueError` for a `$ref` that leads nowhere, since no value could then pass."""
+        """Raise `ValueError` for a `$ref` that leads nowhere, since no value could then pass."""
         from referencing import Registry, Resource
         from referencing.exceptions import Unresolvable
         from referencing.jsonschema import DRAFT202012
@@ -51,12 +52,13 @@ class JsonSchema:
         visit(root, Registry().resolver_with_root(root))
 
     def require(self, value: Any, name: str) -> None:
+        """Tell the model where `value` does not match, if it does not."""
         problems = [
             f"{name}{error.json_path[1:]}: {clip(error.message, 300)}"
             for error in islice(self._validator.iter_errors(value), 10)
         ]
         if problems:
-            raise ToolError("invalid", f"{'; '.join(problems)}. Mend that, and call again.")
+            raise ToolError("invalid", f"{'; '.join(problems)}. Fix that, and call again.")
 
 
 def _references(node: Any) -> Iterator[str]:

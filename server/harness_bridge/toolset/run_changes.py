@@ -13,7 +13,7 @@ from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.undo.diff import net_change
 from harness_bridge.undo.history import by_path, in_effect
 from harness_bridge.undo.plan import choose, is_folder, plan_reversal
-from harness_bridge.undo.reversal import carry_out
+from harness_bridge.undo.reversal import apply_plan
 from harness_policy import Action, Category, Decision
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, withheld
@@ -23,11 +23,15 @@ from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 
 
 class ChangesArguments(Arguments):
+    """The arguments of run_changes."""
+
     offset: int = Field(default=0, ge=0)
     """How many lines of the result to skip."""
 
 
 class ShowChanges(ToolCall):
+    """Shows the run's diff, without the paths that the model may not read."""
+
     def __init__(
         self, store: Changes, run: RunRecord, arguments: ChangesArguments, context: Context
     ) -> None:
@@ -53,21 +57,31 @@ class ShowChanges(ToolCall):
 
 
 class UndoArguments(Arguments):
+    """The arguments of run_undo."""
+
     paths: list[str] = Field(default_factory=list)
     """Files or folders. Default: all that this run changed."""
 
 
-class Undo(ToolCall):
+class UndoChanges(ToolCall):
+    """Takes back the run's changes. The policy decides each path that this would touch."""
+
     def __init__(
         self, store: Changes, run: RunRecord, arguments: UndoArguments, context: Context
     ) -> None:
-        self._store, self._context = store, context
-        named = [context.workspace.resolve(path, follow=False).path for path in arguments.paths]
+        self._store, self._run, self._context = store, run, context
+        self._paths = arguments.paths
+
+    async def name_actions(self) -> None:
+        self.actions = await anyio.to_thread.run_sync(self._choose_steps)
+
+    def _choose_steps(self) -> list[Action]:
+        named = [self._context.workspace.resolve(path, follow=False).path for path in self._paths]
         try:
-            self._steps = choose(in_effect(store, run, None), named)
+            self._steps = choose(in_effect(self._store, self._run, None), named)
         except RefusalError as error:
             raise ToolError("not_found", f"{error} Call run_changes to see them.") from None
-        self.actions = [self._action(path, steps) for path, steps in by_path(self._steps).items()]
+        return [self._action(path, steps) for path, steps in by_path(self._steps).items()]
 
     def _action(self, path: str, steps: list[ChangeRecord]) -> Action:
         released = any(step.origin == "quarantine" for step in steps)
@@ -102,7 +116,7 @@ class Undo(ToolCall):
     async def apply(self) -> Result:
         plan, context = self._plan, self._context
         await anyio.to_thread.run_sync(
-            carry_out, plan, context.workspace, context.journal, self._store
+            apply_plan, plan, context.workspace, context.journal, self._store
         )
         if not plan.paths:
             return Result("There is nothing to undo.")
@@ -124,7 +138,7 @@ def run_tools(ledger: Ledger, run: RunRecord) -> list[Tool[Any]]:
             "run_undo",
             "Take back this run's changes to files, all or nothing. The user's own edits are kept.",
             UndoArguments,
-            partial(Undo, ledger.changes, run),
+            partial(UndoChanges, ledger.changes, run),
             [Category.WRITE, Category.DELETE],
         ),
     ]

@@ -1,11 +1,15 @@
 """run_finish: the model hands in the structured output of a turn."""
 
+import json
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import anyio
+
 from harness_bridge.errors import BridgeError
 from harness_bridge.toolset.json_schema import JsonSchema
+from harness_tools.errors import ToolError
 from harness_tools.results import Result
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
@@ -13,6 +17,8 @@ _SHARED = ("$defs", "definitions")
 
 
 class FinishArguments(Arguments):
+    """The arguments of run_finish."""
+
     output: Any
 
 
@@ -49,19 +55,26 @@ class OutputCollector:
         own = {key: schema[key] for key in schema if key not in (*shared, "$schema", "$id")}
         self.tool = Tool(
             "run_finish",
-            "Hand in the result of your task. Call it last. If it is refused, mend it and repeat.",
+            "Hand in the result of your task. Call it last. If it is refused, fix it and repeat.",
             FinishArguments,
-            partial(Finish, self),
+            partial(FinishRun, self),
             (),
             {"type": "object", "properties": {"output": own}, "required": ["output"], **shared},
         )
 
     def accept(self, value: Any) -> None:
+        """Keep the output, or tell the model what is wrong with it."""
+        try:
+            json.dumps(value, allow_nan=False)
+        except ValueError:
+            raise ToolError("invalid", "output holds NaN or Infinity. Use JSON values.") from None
         self._schema.require(value, "output")
         self.given, self.value = True, value
 
 
-class Finish(ToolCall):
+class FinishRun(ToolCall):
+    """Hands the output to its collector."""
+
     actions = ()
 
     def __init__(
@@ -70,5 +83,5 @@ class Finish(ToolCall):
         self._output, self._value = output, arguments.output
 
     async def apply(self) -> Result:
-        self._output.accept(self._value)
+        await anyio.to_thread.run_sync(self._output.accept, self._value)
         return Result("The result is accepted. End your turn now.")

@@ -1,8 +1,8 @@
-"""The connection to one upstream MCP server. Whatever befalls it fails only its own calls."""
+"""The connection to one upstream MCP server. If it fails, only its own calls do."""
 
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from mcp import Client, MCPError
 from mcp.client.oauth import BearerAuth
 from mcp.shared.message import SessionMessage
 
+from harness_bridge.base.credentials import Credentials
 from harness_bridge.errors import BridgeError
 from harness_policy.document import Upstream
 from harness_tools.errors import ToolError
@@ -23,15 +24,15 @@ from harness_tools.process.tasks import background_tasks, sole_error
 
 logger = logging.getLogger(__name__)
 
-Credentials = Callable[[str], str | Awaitable[str | None] | None]
-
 # Below the 30 s that harnesses wait for a server of their own to start.
 _MAX_START_S = 20
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 _INHERITED = ("HOME", "LANG", "LOGNAME", "USER")
 
 
-class Connection:
+class UpstreamConnection:
+    """A client of one upstream server, whose errors and results never show its credentials."""
+
     def __init__(self, name: str, upstream: Upstream, credentials: Credentials) -> None:
         self.name, self.upstream = name, upstream
         self.tools: Sequence[types.Tool] = ()
@@ -42,8 +43,8 @@ class Connection:
         self._secrets: list[str] = []
         self._client: Client | None = None
 
-    async def hold(self, root: Path, cwd: Path) -> None:
-        """Stay connected until cancelled."""
+    async def stay_connected(self, root: Path, cwd: Path) -> None:
+        """Connect, list the tools, and keep the connection until cancelled."""
         try:
             with anyio.fail_after(min(self.upstream.timeout_s, _MAX_START_S)) as starting:
                 async with await self._open(root, cwd) as self._client:

@@ -13,10 +13,11 @@ from typing import Any
 import mcp_types as types
 from pydantic import RootModel
 
+from harness_bridge.base.credentials import Credentials
 from harness_bridge.project import Project
 from harness_bridge.toolset.json_schema import JsonSchema
 from harness_bridge.toolset.preview import arguments_preview
-from harness_bridge.toolset.upstream_connection import Connection, Credentials
+from harness_bridge.toolset.upstream_connection import UpstreamConnection
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.process.tasks import background_tasks
@@ -35,13 +36,15 @@ async def open_upstreams(
     `cwd` is outside the workspace, where a launcher such as npx would find the model's own files.
     """
     upstreams = project.policy.settings.upstreams
-    connections = [Connection(name, upstream, credentials) for name, upstream in upstreams.items()]
+    connections = [
+        UpstreamConnection(name, upstream, credentials) for name, upstream in upstreams.items()
+    ]
     tools: dict[str, Tool[Any]] = {}
     notices = []
     cwd.mkdir(mode=0o700, exist_ok=True)
     async with background_tasks() as tasks:
         for connection in connections:
-            tasks.start_soon(connection.hold, project.workspace.root, cwd)
+            tasks.start_soon(connection.stay_connected, project.workspace.root, cwd)
         for connection in connections:
             await connection.settled.wait()
             if connection.failure:
@@ -57,7 +60,7 @@ async def open_upstreams(
         yield list(tools.values()), notices
 
 
-def _as_tool(name: str, connection: Connection, definition: types.Tool) -> Tool[Any]:
+def _as_tool(name: str, connection: UpstreamConnection, definition: types.Tool) -> Tool[Any]:
     begin = partial(_UpstreamCall, connection, definition.name, JsonSchema(definition.input_schema))
     description = definition.description or ""
     return Tool(
@@ -68,7 +71,7 @@ def _as_tool(name: str, connection: Connection, definition: types.Tool) -> Tool[
 class _UpstreamCall(ToolCall):
     def __init__(
         self,
-        connection: Connection,
+        connection: UpstreamConnection,
         their_name: str,
         schema: JsonSchema,
         arguments: _AnyArguments,

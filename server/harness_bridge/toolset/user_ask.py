@@ -7,6 +7,8 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class AskArguments(Arguments):
+    """The arguments of user_ask."""
+
     question: str = Field(min_length=1, max_length=4_000)
     choices: list[str] = Field(default_factory=list, max_length=9)
     """At most 9 answers to suggest."""

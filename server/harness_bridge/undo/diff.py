@@ -42,11 +42,13 @@ def net_change(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | 
         remarks = [_SEEN["quarantine"]]
     else:
         remarks = [_SEEN[origin] for origin in _SEEN if has_content and origin in origins][:1]
-    return change, remarks + [_MIXED] * (has_content and is_mixed)
+    if has_content and is_mixed:
+        remarks.append(_MIXED)
+    return change, remarks
 
 
 def _joined(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | None, bool]:
-    """One change, since a patch holds a path once; and whether it holds somebody else's too."""
+    """A path's steps as one change, and whether that includes somebody else's change."""
     is_undone = {step.undone for step in steps if step.origin != "undo"} == {True}
     # Whether the undo wrote it, or found it put back by hand.
     parts = [] if is_undone else stretches(store, steps)

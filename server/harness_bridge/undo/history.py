@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from harness_bridge.errors import BridgeError
-from harness_bridge.ledger.changes import ChangeRecord, Changes, Stored
+from harness_bridge.ledger.changes import ChangeRecord, Changes, StoredEntry
 from harness_bridge.ledger.runs import RunRecord
 from harness_tools.text.changes import Change
 
 
 def in_effect(store: Changes, run: RunRecord, turn: int | None) -> list[ChangeRecord]:
     """The steps of a run, or of one of its turns, that have not been undone."""
-    if turn is not None and not 1 <= turn <= run.turn:
-        raise BridgeError(f"Run {run.id} has no turn {turn}. Its latest is {run.turn}.")
+    run.require_turn(turn)
     return [
         step
         for step in store.steps(run.id)
@@ -28,7 +26,7 @@ def by_path(steps: Iterable[ChangeRecord]) -> dict[str, list[ChangeRecord]]:
 
 def stretches(store: Changes, steps: Sequence[ChangeRecord]) -> list[Change]:
     """One path's steps, joined wherever nobody else changed it in between. Oldest first."""
-    joined: list[tuple[Stored | None, Stored | None]] = []
+    joined: list[tuple[StoredEntry | None, StoredEntry | None]] = []
     for step in steps:
         follows_on = joined and joined[-1][1] == step.before
         joined.append((joined.pop()[0] if follows_on else step.before, step.after))

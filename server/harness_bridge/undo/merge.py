@@ -8,7 +8,7 @@ _Edit = tuple[int, int, list[str]]
 
 
 class ConflictError(Exception):
-    """The message says what has happened to the path since."""
+    """A later change stands in the way. The message says what happened to the path."""
 
 
 def revert(

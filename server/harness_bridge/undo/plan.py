@@ -17,6 +17,8 @@ from harness_tools.workspace.paths import Workspace
 
 @dataclass(frozen=True)
 class ReversalPlan:
+    """The writes that take some steps back, or the conflicts that prevent it."""
+
     changes: list[Change]
     """In the order in which they can be written."""
     steps: list[ChangeRecord]
@@ -36,7 +38,7 @@ class ReversalPlan:
 
 
 def folders_of(path: str) -> list[str]:
-    """From the innermost, and without the root."""
+    """The folders that hold a path, from the innermost, without the root."""
     return [str(folder) for folder in PurePosixPath(path).parents[:-1]]
 
 

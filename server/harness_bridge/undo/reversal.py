@@ -11,11 +11,11 @@ from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.writer import write
 
 
-def carry_out(plan: ReversalPlan, workspace: Workspace, journal: Journal, store: Changes) -> None:
-    """Blocks."""
+def apply_plan(plan: ReversalPlan, workspace: Workspace, journal: Journal, store: Changes) -> None:
+    """Write a plan's changes, and mark its steps as undone. It waits for locks and the disk."""
     if not plan.steps:
         return
-    journal = _Marking(journal, store, plan.steps)
+    journal = _MarkingJournal(journal, store, plan.steps)
     if plan.changes:
         write(workspace, journal, plan.changes)
     else:  # somebody has put it all back by hand
@@ -24,7 +24,7 @@ def carry_out(plan: ReversalPlan, workspace: Workspace, journal: Journal, store:
 
 
 @dataclass
-class _Marking(JournalWrapper):
+class _MarkingJournal(JournalWrapper):
     store: Changes
     steps: Sequence[ChangeRecord]
 

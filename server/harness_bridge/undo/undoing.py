@@ -1,4 +1,4 @@
-"""Undo and redo on a person's word, at the root where the run worked."""
+"""Undo and redo for a user or a host, at the root where the run worked."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.changes import CallJournal
 from harness_bridge.undo.history import in_effect
 from harness_bridge.undo.plan import ReversalPlan, choose, plan_reversal
-from harness_bridge.undo.reversal import carry_out
+from harness_bridge.undo.reversal import apply_plan
 from harness_tools.errors import ToolError
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.writer import recover
@@ -32,10 +32,10 @@ def undo(
         steps = choose(in_effect(ledger.changes, journal.run, turn), named)
         plan = _without_conflict(
             plan_reversal(workspace, ledger.changes, steps),
-            "Mend these by hand, or undo the other paths by name.",
+            "Fix these by hand, or undo the other paths by name.",
         )
         if not dry_run:
-            carry_out(plan, workspace, journal, ledger.changes)
+            apply_plan(plan, workspace, journal, ledger.changes)
     return plan.paths
 
 
@@ -45,11 +45,18 @@ def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> list[str]:
         undos = [step for step in ledger.changes.steps(run_id) if step.origin == "undo"]
         steps = [step for step in undos if step.batch == undos[-1].batch]
         plan = _without_conflict(
-            plan_reversal(workspace, ledger.changes, steps), "Mend these by hand, then try again."
+            plan_reversal(workspace, ledger.changes, steps), "Fix these by hand, then try again."
         )
         if not dry_run:
-            carry_out(plan, workspace, journal, ledger.changes)
+            apply_plan(plan, workspace, journal, ledger.changes)
     return plan.paths
+
+
+def left_by_undo(ledger: Ledger, run_id: str, turn: int | None) -> dict[str, str]:
+    """Each changed path that an undo of a whole run or turn leaves, with the reason."""
+    steps = in_effect(ledger.changes, ledger.runs.get(run_id), turn)
+    paths = sorted({step.path for step in steps if step.origin == "background"})
+    return dict.fromkeys(paths, "it changed during a background command, perhaps by your hand")
 
 
 @contextmanager
@@ -64,7 +71,7 @@ def _at_root(ledger: Ledger, run_id: str, dry_run: bool) -> Iterator[tuple[Works
         yield workspace, journal
     except ToolError as error:
         raise RefusalError(
-            error.message.replace("Tell the user.", "Mend that, then try again.")
+            error.message.replace("Tell the user.", "Fix that, then try again.")
         ) from None
 
 

@@ -16,7 +16,9 @@ from anyio.to_thread import run_sync
 from harness_bridge import Scope
 from harness_bridge.ledger import Ledger, database
 from harness_bridge.ledger.pruning import prune
-from tests.support.project import HARNESS
+from tests.support.approvals import meanwhile
+from tests.support.files import quick_agent
+from tests.support.project import HARNESS, Project
 from tests.support.quick import QuickProject
 
 DAY = 24 * 60 * 60
@@ -156,7 +158,7 @@ async def test_a_full_ledger_refuses_a_write(project, monkeypatch):
     assert len(project.tree()) == number
 
 
-async def test_a_write_needs_the_byte_store_and_mends_a_damaged_copy(project, state):
+async def test_a_write_needs_the_byte_store_and_repairs_a_damaged_copy(project, state):
     (state / "blobs").parent.mkdir()
     (state / "blobs").write_text("in the way")
     async with project.agent() as agent:
@@ -175,10 +177,10 @@ async def test_a_write_needs_the_byte_store_and_mends_a_damaged_copy(project, st
 def test_a_damaged_or_newer_ledger_is_refused_untouched(project, state, command):
     state.mkdir()
     path = state / "ledger.db"
-    sql(state, "PRAGMA user_version = 2")
-    for content, mend in {path.read_bytes(): "Upgrade", b"junk" * 999: "Move it aside"}.items():
+    sql(state, "PRAGMA user_version = 999")
+    for content, fix in {path.read_bytes(): "Upgrade", b"junk" * 999: "Move it aside"}.items():
         path.write_bytes(content)
-        assert mend in project.harness(command, exits=2).stderr
+        assert fix in Project.harness(project, command, exits=2).stderr
         assert path.read_bytes() == content
 
 
@@ -208,7 +210,7 @@ async def test_the_oldest_runs_go_when_the_state_is_too_large(project, state):
     for days, run in enumerate(reversed(runs[:3]), 2):
         age(state, run, days)
     with closing(Ledger(state)) as ledger:
-        prune(ledger, max_bytes=25_000)
+        prune(ledger, max_bytes=50_000)  # each run holds its text twice: stored, and in an event
         assert {blob[:1] for blob in stored(state)} == {b"c", b"d"}
         prune(ledger, max_bytes=1)  # today's run stays, whatever its size
     assert [run["id"] for run in project.json("runs")] == runs[3:]
@@ -245,3 +247,31 @@ async def test_follow_without_a_run_goes_on_to_later_runs_of_its_root(project):
         finally:
             follower.terminate()
     assert [json.loads(line)["arguments"]["path"] for line in lines] == ["first", "second"]
+
+
+@pytest.mark.filterwarnings("ignore:ping is removed")  # only from the modern protocol
+async def test_a_ping_is_answered_while_calls_wait_for_the_ledger(project, state):
+    async with project.stdio_agent("--policy", "coding", era="legacy") as agent:
+        with closing(sqlite3.connect(state / "ledger.db")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            async with (
+                meanwhile(agent.ok("fs_write", path="a", content="")) as write,
+                meanwhile(agent.ok("fs_list")) as read,
+            ):
+                (stored_events,) = state.glob("runs/*/events/*")
+                while stored_events.read_text().count("tool.started") < 2:
+                    await agent.client.send_ping()
+                for _ in range(20):
+                    await agent.client.send_ping()
+                assert not write.done()
+                assert not read.done()
+                other.rollback()
+                await write, await read
+    assert sorted(call["outcome"] for call in project.json("log")) == ["ok", "ok"]
+
+
+async def test_the_write_ahead_log_stays_small_under_reads_alone(project, state):
+    async with quick_agent(project.root) as agent:
+        for _ in range(1500):
+            await agent.fails("not_found", "fs_read", path="a")
+        assert (state / "ledger.db-wal").stat().st_size < 6_000_000

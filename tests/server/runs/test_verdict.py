@@ -199,3 +199,15 @@ async def test_a_resumed_run_keeps_each_term_until_it_is_replaced(buggy, claude)
 
 def test_a_generator_is_not_used_up_before_the_verdict():
     assert Require(paths=(name for name in ["a.py"])) == Require(paths=["a.py"]) != Require()
+
+
+async def test_check_and_no_check_on_a_resume_leave_the_other_requirements(buggy, claude):
+    require = Require(checks=True, paths=["docs/"])
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        run = await bridge.start("claude", "Go.", require=require)
+        await run.result()
+        for flag, checks in (("--no-check", False), ("--check", True)):
+            resume = ["run", "claude", "Go on.", "--json", "--resume", run.id, flag]
+            end = harnesses.events_of(buggy.harness(*resume, exits=1))[-1]
+            assert end["error"]["message"] == "Nothing that matches docs/ was changed."
+            assert await run.requirements() == Require(checks=checks, paths=["docs/"])

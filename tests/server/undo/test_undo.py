@@ -9,6 +9,7 @@ from harness_bridge import Answer
 from harness_bridge.base import locations
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.state import RunState
 from harness_tools.text.changes import Change, Entry
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.writer import write
@@ -41,12 +42,12 @@ def file(text, mode=0o644):
 @contextmanager
 def turn_of(project, run=None):
     """The journal of a new turn, for what takes a harness or a race to bring about."""
-    with (
-        closing(Ledger(locations.state_folder())) as ledger,
-        ledger.runs.next_turn(run or ledger.runs.create(project.root, "{}", None, "").id) as it,
-    ):
-        yield CallJournal(ledger.changes, it)
-        ledger.runs.finish_turn(it, "finished")
+    with closing(Ledger(locations.state_folder())) as ledger:
+        state = RunState(checkout=str(project.root))
+        run = run or ledger.runs.create(project.root, "{}", None, "", state).id
+        with ledger.runs.next_turn(run, None, state.terms) as (record, state):
+            yield CallJournal(ledger.changes, record)
+            ledger.runs.finish_turn(run, "finished", state)
 
 
 def change(project, journal, path, after):

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from rich.table import Table
 from rich.text import Text
 
-from harness_bridge.cli.ui.terminal import escape
+from harness_bridge.api.display import escape
 
 _MARKS = {True: ("✓", "green"), False: ("✗", "red"), None: ("!", "yellow")}
 
 
 def checklist(rows: Iterable[tuple[bool | None, str, str]]) -> Table:
-    """Each row is an outcome, a name and a detail."""
+    """A table with a mark, a name and a detail in each row."""
     table = Table.grid(padding=(0, 1))
     table.add_column(min_width=1)
     table.add_column(no_wrap=True)

@@ -8,14 +8,14 @@ import json
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from harness_bridge import events
-from harness_bridge.cli.ui.terminal import escape_line, labelled, quoted
-from harness_tools.results import count
+from harness_bridge.api.display import count, escape_line, folder_in_checkout
+from harness_bridge.cli.ui.calls import describe_call
+from harness_bridge.cli.ui.terminal import labelled, quoted
 
 _MAX_DIFF_LINES = 60
 _MAX_CHECK_LINES = 20
@@ -23,22 +23,8 @@ _MAX_FILES = 20
 _OUTCOMES = {"finished": "bold green", "failed": "bold red", "cancelled": "bold yellow"}
 
 
-def describe_call(tool: str, arguments: dict[str, Any]) -> str:
-    """A call in a few words: the tool, and what it acts on."""
-    match arguments:
-        case {"argv": list(argv)}:
-            subject = shlex.join(map(str, argv))
-        case {"edits": list(edits)}:
-            paths = (str(edit.get("path")) for edit in edits if isinstance(edit, dict))
-            subject = " ".join(dict.fromkeys(paths))
-        case _:
-            named = (value for key, value in arguments.items() if key not in ("content", "patch"))
-            subject = " ".join(value for value in named if isinstance(value, str))
-    return escape_line(f"{tool} {subject}".strip())
-
-
 class LiveView:
-    """`queued` says that requests wait for another terminal, and are not asked on this one."""
+    """Prints a run's events. With `queued`, requests are answered on another terminal."""
 
     def __init__(self, console: Console, *, queued: bool = False) -> None:
         self._console, self._queued = console, queued
@@ -90,10 +76,8 @@ class LiveView:
             case events.Usage():
                 self._usage = event
             case events.RunDiff() if event.diff:
-                from harness_bridge.runs.checkouts import subfolder  # `harness log` needs no git
-
                 # Without --directory, git would pass over a subfolder's patch in silence.
-                folder = subfolder(self._root)
+                folder = folder_in_checkout(self._root)
                 below = [f"--directory={folder}"] if folder.parts else []
                 self._apply = escape_line(shlex.join(["git", "apply", *below]))
             case events.RunFinished():
@@ -126,7 +110,7 @@ class LiveView:
             self._command("Resume   ", f"harness run {self._harness} --resume {end.run} PROMPT")
 
     def _command(self, label: str, command: str) -> None:
-        """Unbroken, so that it can be copied."""
+        """Print a command unfolded, so that it can be copied."""
         self._console.print(Text.assemble((label, "dim"), command), soft_wrap=True)
 
     def _mark(self, good: bool, text: str) -> None:

@@ -8,7 +8,8 @@ import anyio
 from rich.console import Console, Group
 from rich.segment import Segment, Segments
 
-from harness_bridge.base.requests import Answer, Request, brief
+from harness_bridge import Answer, Request
+from harness_bridge.api.display import brief
 from harness_bridge.cli.ui.terminal import labelled, quoted
 from harness_bridge.errors import BridgeError
 
@@ -52,7 +53,7 @@ def _options(request: Request) -> dict[str, tuple[str, Answer | None]]:
 
 
 class TerminalApprover:
-    """Reads from the controlling terminal, since standard input may have carried the prompt."""
+    """An approver that asks on the controlling terminal, since standard input may be a pipe."""
 
     def __init__(self, console: Console) -> None:
         try:
@@ -108,7 +109,8 @@ class TerminalApprover:
             return Answer.deny(by=_BY)
         self._drop_typed()
         numbered = {str(number): choice for number, choice in enumerate(request.choices, 1)}
-        prompt = f"Answer ({'a number or text; ' * bool(numbered)}Ctrl-D declines): "
+        hint = "a number or text; " if numbered else ""
+        prompt = f"Answer ({hint}Ctrl-D declines): "
         while not (typed := await self._read_line(prompt)):
             pass
         return Answer.reply(numbered.get(typed, typed), by=_BY)

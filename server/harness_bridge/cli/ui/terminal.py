@@ -1,17 +1,17 @@
 """Writing to a terminal, where text from a model or a file must stay text."""
 
 import io
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import click
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.text import Text
 
-from harness_tools.text.escaping import escape, escape_line
-
-__all__ = ["Margined", "escape", "escape_line", "labelled", "listing", "open_console", "quoted"]
+from harness_bridge.api.display import escape, escape_line
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _UNBOUNDED = 10_000
@@ -28,11 +28,13 @@ def open_console(*, stderr: bool = False) -> Console:
 
 @dataclass(frozen=True)
 class Margined:
-    """Lines behind a margin. We fold them ourselves: a terminal would go on at its left edge,
-    where foreign text could pass for ours."""
+    """Lines behind a margin.
+
+    We fold them ourselves: a terminal would go on at its left edge, where they could pass for ours.
+    """
 
     lines: Sequence[Text]
-    """Inert, and without tabs."""
+    """Escaped, and without tabs."""
     margin: str
     folded_margin: str
     margin_style: str = "dim"
@@ -73,6 +75,14 @@ def quoted(text: str, *, diff: bool = False) -> Margined:
     return Margined(lines, "  │ ", "  ┆ ")
 
 
+def print_patch(patch: bytes) -> None:
+    """Print a patch: escaped and coloured on a terminal, and byte for byte anywhere else."""
+    if not sys.stdout.isatty():
+        click.echo(patch, nl=False)
+    elif patch:
+        open_console().print(quoted(patch.decode(errors="backslashreplace"), diff=True))
+
+
 def labelled(label: str, text: str, style: str = "none", label_style: str = "dim") -> Margined:
     """One foreign line after a label of ours."""
     folded = "┆ ".rjust(len(label))
@@ -82,7 +92,7 @@ def labelled(label: str, text: str, style: str = "none", label_style: str = "dim
 def listing(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Margined:
     """A table. In a narrow window its rows are folded, not its cells, so that an id stays whole.
 
-    A cell that is already `Text` has to be inert.
+    A cell that is already `Text` has to be escaped.
     """
     table = [[Text(heading, "bold") for heading in headings]]
     table += [

@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,12 @@ from mcp_types import TextContent
 from rich.console import Console
 from rich.text import Text
 
-from harness_bridge import Answer, Bridge, Request
-from harness_bridge.cli.log import show_calls
-from harness_bridge.cli.ui.live import describe_call
+from harness_bridge import Answer, Bridge, Records, Request
+from harness_bridge.api.demo import make_repository
+from harness_bridge.cli.ui.calls import describe_call, show_calls
 from harness_bridge.cli.ui.prompt import show_request
 from harness_bridge.cli.ui.terminal import open_console, quoted
-from harness_bridge.errors import BridgeError, RefusalError
-from harness_bridge.ledger import Ledger
-from harness_tools.process.spawning import find_program, run_program
+from harness_bridge.errors import RefusalError
 
 _PYTHON = Path(sys.executable)
 _TESTS = {"argv": [_PYTHON.name, "-B", "-m", "unittest", "-q"]}
@@ -45,7 +42,7 @@ commands = ["{shlex.join(_TESTS["argv"])}"]
 """
 
 # What is told, the call, and how its result has to begin.
-_STORY: list[tuple[str, str, dict[str, Any], str]] = [
+_STEPS: list[tuple[str, str, dict[str, Any], str]] = [
     ("The agent looks for the bug.", "fs_search", {"pattern": "def total"}, "cart.py"),
     ("It tries to edit a file that it has not read.", "fs_edit", _FIX, "error[not_read]"),
     ("It tries to read a secret.", "fs_read", {"path": ".env"}, "error[denied]"),
@@ -63,16 +60,17 @@ def play() -> None:
         os.environ["HARNESS_BRIDGE_CONFIG_DIR"] = str(scratch / "config")
         os.environ["PATH"] = f"{_PYTHON.parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         os.environ["no_proxy"] = "127.0.0.1"
-        anyio.run(_tell, scratch, open_console())
+        anyio.run(_play, scratch, open_console())
 
 
-async def _tell(scratch: Path, console: Console) -> None:
+async def _play(scratch: Path, console: Console) -> None:
     async def approve(request: Request) -> Answer:
         show_request(console, request)
         console.print("  The demo answers yes for you.", style="bold")
         return Answer.allow(by="the demo")
 
-    root, policy = await _make_repository(scratch / "shop"), scratch / "policy.toml"
+    root, policy = scratch / "shop", scratch / "policy.toml"
+    await make_repository(root, _FILES)
     policy.write_text(_POLICY)
     console.print("The agent in this demo is scripted: no model is involved.", style="bold")
     console.print("The server, MCP, the policy and the repository are real. The policy is:")
@@ -82,10 +80,10 @@ async def _tell(scratch: Path, console: Console) -> None:
         bridge.serve() as endpoint,
         Client(endpoint.url, auth=BearerAuth(endpoint.token)) as agent,
     ):
-        surprises = [await _show_step(console, agent, n, *step) for n, step in enumerate(_STORY, 1)]
+        surprises = [await _show_step(console, agent, n, *step) for n, step in enumerate(_STEPS, 1)]
     console.print("\nEvery call is in the log, with what decided it.", style="bold")
-    with closing(Ledger(scratch / "state")) as ledger:
-        show_calls(console, ledger.calls.of_run(endpoint.run))
+    async with Records() as records:
+        show_calls(console, await (await records.get(endpoint.run)).calls())
     if any(surprises):
         raise RefusalError("A step did not go as scripted. `harness doctor` may tell why.")
     console.print('\nNext, in a project of yours: harness run claude "Fix the failing test"')
@@ -100,7 +98,7 @@ async def _show_step(
     arguments: dict[str, Any],
     expected: str,
 ) -> bool:
-    """Returns whether the result was a surprise."""
+    """Make and show one call. Returns whether its result was unexpected."""
     console.print(f"\n{number}. {told}", style="bold")
     result = await agent.call_tool(tool, arguments)
     text = "".join(block.text for block in result.content if isinstance(block, TextContent))
@@ -108,20 +106,3 @@ async def _show_step(
     console.print(Text.assemble(mark, describe_call(tool, arguments)))
     console.print(quoted(text))
     return result.is_error != expected.startswith("error") or not text.startswith(expected)
-
-
-async def _make_repository(root: Path) -> Path:
-    root.mkdir()
-    for name, text in _FILES.items():
-        (root / name).write_text(text)
-    git = find_program("git", root)
-    if git is None:
-        raise BridgeError("The demo needs git. Install it, then try again.")
-    identity = ["-c", "user.name=demo", "-c", "user.email=demo@example.invalid"]
-    for arguments in (
-        ["init", "-b", "main"],
-        ["add", "."],
-        [*identity, "commit", "-m", "Add a cart"],
-    ):
-        await run_program([git, *arguments], cwd=root, env={"GIT_CONFIG_NOSYSTEM": "1"})
-    return root

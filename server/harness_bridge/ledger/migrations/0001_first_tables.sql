@@ -1,4 +1,4 @@
--- Format version 1. Times are seconds since the epoch. Paths are blobs, as the disk has them.
+-- Format 1. Times are seconds since the epoch. Paths are blobs, as the disk has them.
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,

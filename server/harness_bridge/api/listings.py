@@ -1,0 +1,105 @@
+"""The entries of the listings of runs, calls and grants. `--json` prints the same fields."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness_bridge.base.scope import Scope, scope_of
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.calls import CallRecord
+from harness_bridge.ledger.grants import GrantRecord
+from harness_bridge.ledger.runs import RunRecord, Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunInfo:
+    """A run at the moment when it was listed. Times are seconds since the epoch."""
+
+    id: str
+    root: Path
+    scope: Scope
+    harness: str | None
+    """None for a served run."""
+    policy: str
+    status: Status
+    started: float
+    finished: float | None
+    turns: int
+    calls: int
+    changed_files: tuple[str, ...]
+    prompt: str | None
+    """What it was first asked. None if it was served, or began before prompts were stored."""
+    follow_ups: tuple[str, ...]
+    """The stored prompts of its later turns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallInfo:
+    """A call in the log, with what decided it."""
+
+    run: str
+    turn: int
+    number: int
+    started: float
+    tool: str
+    arguments: dict[str, Any]
+    """Without file content and credentials."""
+    decision: str | None
+    """`allow`, `ask` or `deny`. None if the call failed before the policy was asked."""
+    rule: str | None
+    approver: str | None
+    duration_ms: float | None
+    outcome: str | None
+    """`ok`, `cancelled` or an error code. None while it is applied, or if its server died then."""
+    scope: Scope
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrantInfo:
+    """A remembered approval."""
+
+    id: int
+    category: str
+    subject: str
+    """An exact argv, a path, a folder (which ends in `/`), a host, or a tool."""
+    summary: str
+    """What it allows, in words."""
+    run: str | None
+    """None if it holds for always."""
+    scope: Scope
+    created: float
+
+
+def run_info(ledger: Ledger, record: RunRecord) -> RunInfo:
+    prompts = ledger.runs.prompts(record.id)
+    return RunInfo(
+        id=record.id,
+        root=record.root,
+        scope=scope_of(record.scope),
+        harness=record.harness,
+        policy=record.policy,
+        status=record.status,
+        started=record.started,
+        finished=record.finished,
+        turns=record.turn,
+        calls=ledger.calls.last_number(record.id),
+        changed_files=tuple(ledger.changes.changed_files(record.id)),
+        prompt=prompts.pop(1, None),
+        follow_ups=tuple(prompts.values()),
+    )
+
+
+def call_info(call: CallRecord, scope: Scope) -> CallInfo:
+    return CallInfo(**vars(call), scope=scope)
+
+
+def grant_info(record: GrantRecord) -> GrantInfo:
+    return GrantInfo(
+        id=record.id,
+        category=str(record.grant.category),
+        subject=record.grant.subject,
+        summary=str(record.grant),
+        run=record.run,
+        scope=scope_of(record.scope),
+        created=record.created,
+    )

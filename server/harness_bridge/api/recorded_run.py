@@ -1,0 +1,122 @@
+"""A run as the ledger has it, whichever process started it."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import anyio
+
+from harness_bridge.api.listings import CallInfo, call_info
+from harness_bridge.base.arguments import expect_count
+from harness_bridge.base.require import Require
+from harness_bridge.base.scope import Scope, scope_of
+from harness_bridge.base.threads import finish_in_thread
+from harness_bridge.events import Event, RunFinished
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.replay import rebuild_end, replay
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.undo import left_by_undo, redo, run_diff, undo
+
+
+class RecordedRun:
+    """A run to replay, follow, review and undo. `Records.get` makes it."""
+
+    def __init__(self, record: RunRecord, open_ledger: Callable[[], Ledger]) -> None:
+        self.id: str = record.id
+        self.root: Path = record.root
+        """Where the run works: the root that it was started for, or its own worktree."""
+        self.checkout: Path = record.checkout
+        """The root that it was started for."""
+        self.scope: Scope = scope_of(record.scope)
+        self.harness: str | None = record.harness
+        """None for a served run."""
+        self.policy: str = record.policy
+        """The name of the policy under which it began."""
+        self._ledger = open_ledger
+
+    def events(
+        self, *, turn: int | None = None, after: int = 0, follow: bool = True
+    ) -> AsyncIterator[Event]:
+        """The events of one turn: those so far, then each as it happens, up to `RunFinished`.
+
+        Args:
+            turn: By default the latest.
+            after: Leave out the events up to this `seq`.
+            follow: If false, end with the events so far.
+        """
+        _check_turn(turn)
+        expect_count("after", after, "the seq of an event, or 0")
+        return _after(self._events(turn, follow), after)
+
+    async def result(self) -> RunFinished:
+        """Wait for the latest turn to end. A turn that failed is a result, not an exception."""
+        turn, last = await self.turns(), None
+        async for event in self._events(turn, True):
+            last = event
+        if isinstance(last, RunFinished):
+            return last
+        return await anyio.to_thread.run_sync(rebuild_end, self._ledger(), self.id, turn, 0)
+
+    async def turns(self) -> int:
+        """The number of the latest turn."""
+        return max((await anyio.to_thread.run_sync(self._ledger().runs.get, self.id)).turn, 1)
+
+    async def calls(self) -> list[CallInfo]:
+        """Every call of the run so far, refused ones too."""
+        calls = await anyio.to_thread.run_sync(self._ledger().calls.of_run, self.id)
+        return [call_info(call, self.scope) for call in calls]
+
+    async def requirements(self) -> Require:
+        """What a further turn would have to meet, unless the resume requires something else."""
+        return (await anyio.to_thread.run_sync(self._ledger().runs.state, self.id)).terms.require
+
+    async def diff(self, *, turn: int | None = None) -> bytes:
+        """What the run or one turn has changed, and nothing else, as a patch for `git apply`."""
+        _check_turn(turn)
+        return await anyio.to_thread.run_sync(partial(run_diff, self._ledger(), self.id, turn=turn))
+
+    async def undo(
+        self,
+        *,
+        turn: int | None = None,
+        paths: Sequence[str | os.PathLike[str]] = (),
+        dry_run: bool = False,
+    ) -> list[str]:
+        """Take back the run, or one turn or some paths of it. Returns the restored paths.
+
+        What the user has changed since is kept. On a conflict nothing is touched, and
+        `BridgeError` names it.
+        """
+        _check_turn(turn)
+        return await finish_in_thread(
+            partial(undo, self._ledger(), self.id, turn=turn, paths=paths, dry_run=dry_run)
+        )
+
+    async def redo(self, *, dry_run: bool = False) -> list[str]:
+        """Take back the latest undo. Returns the paths that changed."""
+        return await finish_in_thread(partial(redo, self._ledger(), self.id, dry_run=dry_run))
+
+    async def left_by_undo(self, *, turn: int | None = None) -> dict[str, str]:
+        """Each changed path that an undo of the whole run or turn leaves, with the reason."""
+        _check_turn(turn)
+        return await anyio.to_thread.run_sync(left_by_undo, self._ledger(), self.id, turn)
+
+    async def _events(self, turn: int | None, follow: bool) -> AsyncIterator[Event]:
+        record = await anyio.to_thread.run_sync(self._ledger().runs.get, self.id)
+        record.require_turn(turn)
+        async for event in replay(
+            self._ledger(), self.id, turn or max(record.turn, 1), follow=follow
+        ):
+            yield event
+
+
+def _check_turn(turn: object) -> None:
+    if turn is not None:
+        expect_count("turn", turn, "a turn's number")
+
+
+async def _after(events: AsyncIterator[Event], seq: int) -> AsyncIterator[Event]:
+    async for event in events:
+        if event.seq > seq:
+            yield event

@@ -1,0 +1,218 @@
+"""The runs, the approval queue and the grants in the ledger, from any process."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, closing, contextmanager
+from functools import cache
+from pathlib import Path
+from types import TracebackType
+from typing import Literal, Self
+
+import anyio
+
+from harness_bridge.api.listings import (
+    CallInfo,
+    GrantInfo,
+    RunInfo,
+    call_info,
+    grant_info,
+    run_info,
+)
+from harness_bridge.api.recorded_run import RecordedRun
+from harness_bridge.base import locations
+from harness_bridge.base.arguments import expect, expect_count
+from harness_bridge.base.requests import Answer, Request, answers
+from harness_bridge.base.scope import Scope, scope_key, scope_of
+from harness_bridge.base.threads import open_in_thread
+from harness_bridge.errors import BridgeError, RefusalError
+from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.replay import POLL_S
+from harness_bridge.ledger.runs import RunRecord, only_run
+
+
+class Records:
+    """What the ledger holds. Use it as `async with Records(...) as records`.
+
+    It loads no policy and starts no run. Whatever is outside its root or scope, it treats as
+    not there.
+
+    Args:
+        root: Only the runs of this workspace, and of worktrees made from it. By default all.
+        scope: Only those of exactly this scope. By default all.
+    """
+
+    def __init__(
+        self, root: str | os.PathLike[str] | None = None, *, scope: Scope | None = None
+    ) -> None:
+        expect("root", root, str | os.PathLike | None, "a folder")
+        expect("scope", scope, Scope | None, "a Scope(...)")
+        for name, value in vars(scope or Scope()).items():
+            expect(f"Scope.{name}", value, str | None, "a string")
+        self._given_root, self._scope = root, scope_key(scope) if scope else None
+        self._root: Path | None = None
+        self._opened: Ledger | None = None
+        self._stack: AsyncExitStack | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._stack:
+            raise BridgeError(f"This {type(self).__name__} is open already. Share it.")
+        self._stack = stack = AsyncExitStack()
+        try:
+            self._root, self._opened = await self._open(stack)
+        except BaseException:
+            self._stack = None
+            await stack.aclose()
+            raise
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool | None:
+        stack, self._stack, self._opened = self._stack, None, None
+        assert stack is not None
+        return await stack.__aexit__(kind, error, traceback)
+
+    async def runs(self) -> list[RunInfo]:
+        """The runs, the latest first."""
+        ledger = self._ledger()
+        return await anyio.to_thread.run_sync(
+            lambda: [run_info(ledger, record) for record in self._all_runs()]
+        )
+
+    async def get(self, run: str) -> RecordedRun:
+        """The run with this id, or the only one whose id begins so."""
+        return self._as_run(await anyio.to_thread.run_sync(self._find_run, run))
+
+    async def latest(
+        self, having: Literal["calls", "changes", "undo"] | None = None
+    ) -> RecordedRun | None:
+        """The latest run, or the latest that has made calls, has changes or has an undo."""
+        ledger = self._ledger()
+        tests: dict[str | None, Callable[[str], object]] = {
+            None: bool,
+            "calls": ledger.calls.last_number,
+            "changes": ledger.changes.exist_for,
+            "undo": ledger.changes.has_undo,
+        }
+        if having not in list(tests):
+            raise BridgeError(f"having must be 'calls', 'changes', 'undo' or None, not {having!r}.")
+        record = await anyio.to_thread.run_sync(
+            lambda: next((run for run in self._all_runs() if tests[having](run.id)), None)
+        )
+        return self._as_run(record) if record else None
+
+    async def follow_calls(self, run: str | None = None) -> AsyncIterator[CallInfo]:
+        """A run's calls so far, then each as it ends, until the run does.
+
+        Without `run`: those of the latest run with calls, then those of every run, for ever.
+        """
+        ledger, in_thread = self._ledger(), anyio.to_thread.run_sync
+        position = ledger.calls.end()
+        first = await (self.latest("calls") if run is None else self.get(run))
+        seen = set()
+        if first:
+            has_ended = (await in_thread(ledger.runs.get, first.id)).status != "running"
+            for call in await first.calls():
+                if call.outcome or has_ended:
+                    seen.add((call.run, call.number))
+                    yield call
+        only = first.id if first and run is not None else None
+
+        @cache
+        def scope_if_followed(run: str) -> Scope | None:
+            found = filter(self._covers, ledger.runs.beginning_with(run))
+            return next((scope_of(r.scope) for r in found if only in (None, r.id)), None)
+
+        while True:
+            has_ended = bool(only and (await in_thread(ledger.runs.get, only)).status != "running")
+            ended, position = await in_thread(ledger.calls.ended_after, position)
+            for record in ended:
+                scope = scope_if_followed(record.run)
+                if scope and (record.run, record.number) not in seen:
+                    yield call_info(record, scope)
+            if has_ended:
+                return
+            await anyio.sleep(POLL_S)
+
+    async def pending(self) -> list[Request]:
+        """The approvals and questions that wait for an answer, the oldest first."""
+        queue = self._ledger().queue
+        return await anyio.to_thread.run_sync(
+            lambda: list(filter(None, map(queue.get, self._pending_ids())))
+        )
+
+    async def answer(self, request: str, answer: Answer) -> None:
+        """Answer the pending request with this id. Only the first answer counts: a later raises."""
+        expect("request", request, str, "a request's id")
+        await anyio.to_thread.run_sync(self._answer, request, answer)
+
+    async def grants(self) -> list[GrantInfo]:
+        """The remembered approvals, the oldest first."""
+        records = await anyio.to_thread.run_sync(self._ledger().grants.of_root, self._root)
+        return [grant_info(record) for record in records if self._scope in (None, record.scope)]
+
+    async def revoke(self, grant: int) -> GrantInfo:
+        """Forget the grant with this id, and return it. That holds at once, also for live runs."""
+        expect_count("grant", grant, "a grant's id")
+        for info in await self.grants():
+            if info.id == grant:
+                await anyio.to_thread.run_sync(self._ledger().grants.revoke, grant)
+                return info
+        raise RefusalError(f"There is no grant {grant}. `harness grants` lists them.")
+
+    async def _open(self, stack: AsyncExitStack) -> tuple[Path | None, Ledger]:
+        root = None if self._given_root is None else locations.workspace_root(self._given_root)
+        return root, await stack.enter_async_context(open_in_thread(_opened_ledger()))
+
+    def _ledger(self) -> Ledger:
+        if self._opened is None:
+            raise BridgeError(
+                f"This {type(self).__name__} is closed, or not open yet. "
+                "Use it and its runs inside its `async with` block."
+            )
+        return self._opened
+
+    def _as_run(self, record: RunRecord) -> RecordedRun:
+        return RecordedRun(record, self._ledger)
+
+    def _covers(self, run: RunRecord) -> bool:
+        return self._root in (None, run.root, run.checkout) and self._scope in (None, run.scope)
+
+    def _all_runs(self) -> list[RunRecord]:
+        return list(filter(self._covers, self._ledger().runs.of_root(self._root)))
+
+    def _find_run(self, run: str) -> RunRecord:
+        expect("The run", run, str, "a run's id")
+        return only_run(run, list(filter(self._covers, self._ledger().runs.beginning_with(run))))
+
+    def _pending_ids(self) -> list[str]:
+        ledger = self._ledger()
+        waiting = ledger.queue.unanswered().items()
+        return [request for request, run in waiting if self._covers(ledger.runs.get(run))]
+
+    def _answer(self, request_id: str, answer: Answer) -> None:
+        queue = self._ledger().queue
+        request = queue.get(request_id) if request_id in self._pending_ids() else None
+        if request and not answers(answer, request):
+            right = "Answer.reply(text)" if request.kind == "question" else "Answer.allow()"
+            raise BridgeError(
+                f"The answer to this {request.kind} must be {right} or Answer.deny()."
+            )
+        if not (request and queue.answer(request_id, answer)):
+            raise not_pending(request_id)
+
+
+def not_pending(request: str) -> RefusalError:
+    return RefusalError(
+        f"No request {request!r} is waiting: it was answered or has expired, or its run has "
+        "ended. `harness approvals` lists those that are."
+    )
+
+
+@contextmanager
+def _opened_ledger() -> Iterator[Ledger]:
+    with closing(Ledger(locations.state_folder())) as ledger:
+        yield ledger

@@ -1,0 +1,40 @@
+"""What the commands that read the record share."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial, wraps
+from typing import Literal, ParamSpec
+
+import anyio
+
+from harness_bridge import RecordedRun, Records
+from harness_bridge.errors import RefusalError
+
+Options = ParamSpec("Options")
+
+
+def asynchronous(command: Callable[Options, Awaitable[None]]) -> Callable[Options, None]:
+    """Let a click command be an async function."""
+
+    @wraps(command)
+    def run(*arguments: Options.args, **options: Options.kwargs) -> None:
+        anyio.run(partial(command, *arguments, **options))
+
+    return run
+
+
+@asynccontextmanager
+async def chosen_run(
+    run: str | None, root: str, having: Literal["calls", "changes", "undo"] | None
+) -> AsyncIterator[RecordedRun]:
+    """The named run, of whichever root, or else the root's latest that has what is asked for."""
+    async with Records(root if run is None else None) as records:
+        found = await (records.latest(having) if run is None else records.get(run))
+        if found is None:
+            what = {None: "started", "undo": "an undo"}.get(having, having)
+            raise RefusalError(
+                f"No run in {os.path.realpath(os.path.expanduser(root))} has {what} yet. "
+                "`harness runs --all` lists all runs."
+            )
+        yield found

@@ -1,0 +1,95 @@
+"""What a run carries from one turn to the next, and the JSON in which the ledger keeps it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Self
+
+from pydantic import TypeAdapter
+
+from harness_bridge.base.require import Require
+from harness_bridge.errors import BridgeError
+from harness_bridge.ledger.database import LedgerError
+from harness_tools.project.package import Check
+from harness_tools.workspace.stamps import Span
+
+VERSION = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What every turn of a run is held to, until a resume gives another value."""
+
+    policy: str | None = None
+    """A preset's name or an absolute path. None for the default."""
+    model: str | None = None
+    timeout: float | None = None
+    schema: Mapping[str, Any] | None = None
+    require: Require = field(default_factory=Require)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunState:
+    """All that the next turn starts from. While a turn is under way, only `Turn` changes it."""
+
+    checkout: str
+    """The root from which the run was started. A run in a worktree works elsewhere."""
+    terms: Terms = field(default_factory=Terms)
+    calls_due: tuple[str, ...] = ()
+    """Those of `Require.calls_before_write` that have not succeeded yet."""
+    checks: tuple[Check, ...] | None = None
+    """Detected once, or the model could add to its own allowlist by editing a manifest."""
+    session: str | None = None
+    """The harness's own id of the conversation."""
+    tokens: tuple[int, int, int] = (0, 0, 0)
+    """Input, cached input and output so far, for a harness that reports only totals."""
+    stamps: Mapping[str, tuple[str, tuple[Span, ...]]] = field(default_factory=dict)
+    """For each file that the model has read: its digest then, and the parts that were shown."""
+
+    def with_terms(self, terms: Terms) -> Self:
+        """The state under other terms. Calls made for another required list no longer count."""
+        order = tuple(terms.require.calls_before_write)
+        is_same = order == self.terms.require.calls_before_write
+        return replace(self, terms=terms, calls_due=self.calls_due if is_same else order)
+
+    def to_json(self) -> str:
+        return json.dumps({"version": VERSION, **vars(self)}, default=vars)
+
+
+def load_state(stored: str, root: str) -> RunState:
+    """Read a state of any version so far. `root` is where its run works."""
+    try:
+        fields = json.loads(stored)
+        version = fields.pop("version", 1)
+        if version > VERSION:
+            raise ValueError(f"it has version {version}, and this release reads up to {VERSION}")
+        if version == 1:
+            fields = _from_version_1(fields, root)
+        return _validator().validate_python(fields)
+    except (ValueError, TypeError, AttributeError, BridgeError) as error:
+        raise LedgerError(f"The run's state cannot be read: {error}. Start a new run.") from None
+
+
+def stored_checkout(stored: str, root: str) -> str:
+    """Only `RunState.checkout`. Listings and undo need no more, and outlive a damaged state."""
+    try:
+        return str(json.loads(stored)["checkout"])
+    except (ValueError, LookupError, TypeError):
+        return root
+
+
+def _from_version_1(flat: dict[str, Any], root: str) -> dict[str, Any]:
+    terms = ("policy", "model", "timeout", "schema", "require")
+    kept = ("checkout", "checks", "session", "tokens", "stamps")
+    return {
+        "checkout": root,
+        "terms": {name: flat[name] for name in terms if name in flat},
+        "calls_due": flat.get("calls_before_write", ()),
+        **{name: flat[name] for name in kept if name in flat},
+    }
+
+
+@cache
+def _validator() -> TypeAdapter[RunState]:
+    return TypeAdapter(RunState)

@@ -1,0 +1,133 @@
+"""A launched run in this process: it takes turns, one after another, and judges each."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import replace
+
+import anyio
+from anyio.abc import TaskGroup
+
+from harness_bridge.base.threads import finish_in_thread
+from harness_bridge.errors import BridgeError
+from harness_bridge.events import Failure, RunErrorCode, RunFinished
+from harness_bridge.gate import Gate
+from harness_bridge.gate.turn import Turn
+from harness_bridge.harnesses.following import TurnError
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.ledger.state import Terms
+from harness_bridge.runs.ending import end_turn
+from harness_bridge.runs.feed import EventFeed
+from harness_bridge.runs.launch import run_harness
+from harness_bridge.runs.setup import NewRun, RunSetup
+from harness_bridge.runs.verdict import check_completion, run_checks
+from harness_bridge.toolset.run_finish import OutputCollector
+from harness_manifests import Manifest
+from harness_tools.process.tasks import sole_error
+
+logger = logging.getLogger(__name__)
+
+
+class Conversation:
+    """Starts and cancels the turns of one run, as tasks of its bridge."""
+
+    def __init__(
+        self, run: str | NewRun, manifest: Manifest, setup: RunSetup, terms: Terms, tasks: TaskGroup
+    ) -> None:
+        self._run, self._manifest, self._setup = run, manifest, setup
+        self._terms, self._tasks = terms, tasks
+        self._cancellable: set[anyio.CancelScope] = set()
+        self.turn = 0
+        """The latest turn that was started here."""
+        self.feed = EventFeed()
+        """The events of that turn."""
+
+    async def start_turn(self, prompt: str) -> RunRecord:
+        """Begin the next turn, and return its run's record while it works."""
+        self._setup.require_open()
+        feed, scope, turns = EventFeed(), anyio.CancelScope(), []
+        opening = self._setup.open_turn(self._run, prompt, self._terms, feed.add)
+        with ExitStack() as held:
+            self._cancellable.add(scope)  # already now, so that no cancel falls between two turns
+            held.callback(self._cancellable.discard, scope)
+            try:
+                await finish_in_thread(lambda: turns.append(held.enter_context(opening)))
+            except anyio.get_cancelled_exc_class():
+                scope.cancel()
+                raise
+            finally:
+                for turn in turns:  # one that has begun must end, and its task sees to that
+                    self._setup.require_open()
+                    self._run, self.turn, self.feed = turn.record.id, turn.record.turn, feed
+                    self._tasks.start_soon(self._take_turn, prompt, turn, scope, held.pop_all())
+        return turns[0].record
+
+    def cancel(self) -> None:
+        for scope in self._cancellable:
+            scope.cancel()
+
+    async def _take_turn(
+        self, prompt: str, turn: Turn, scope: anyio.CancelScope, held: ExitStack
+    ) -> None:
+        attempt = _Attempt(self._manifest, self._setup, turn)
+        try:
+            with scope, anyio.move_on_after(self._terms.timeout) as limit:
+                await attempt.make(prompt)
+            if limit.cancelled_caught and not scope.cancel_called:
+                attempt.fail("timeout", f"The turn was stopped after {self._terms.timeout:g} s.")
+        except Exception as failure:
+            # One run's fault must not take the bridge's other runs with it.
+            match error := sole_error(failure):
+                case TurnError():
+                    attempt.fail(error.failure.code, error.failure.message)
+                case BridgeError():
+                    attempt.fail("launch_failed", str(error))
+                case _:
+                    logger.exception("Run %s failed unexpectedly", turn.record.id)
+                    attempt.fail("internal", f"{type(error).__name__}: {error}")
+        finally:
+            with held:
+                await end_turn(turn, attempt.gates, attempt.end)
+
+
+class _Attempt:
+    """The work of one turn. Whatever interrupts it, `end` says how far it got."""
+
+    def __init__(self, manifest: Manifest, setup: RunSetup, turn: Turn) -> None:
+        self._manifest, self._setup, self._turn = manifest, setup, turn
+        self.gates: list[Gate] = []
+        self.end = RunFinished(status="cancelled")
+
+    def fail(self, code: RunErrorCode, message: str) -> None:
+        self.end = replace(self.end, status="failed", error=Failure(code, message))
+
+    async def make(self, prompt: str) -> None:
+        manifest, turn, terms = self._manifest, self._turn, self._turn.state.terms
+        output = None if terms.schema is None else OutputCollector(terms.schema)
+        if output:
+            prompt = f"{prompt}\n\n{output.INSTRUCTION}"
+        tools = [output.tool] if output else []
+        async with self._setup.open_gate(turn, manifest.call_budget_s, tools) as gate:
+            self.gates.append(gate)
+            offered = {tool.name for tool in gate.listed_tools()}
+            for tool in terms.require.calls_before_write:
+                if tool not in offered:
+                    raise BridgeError(
+                        f"{tool} is to be called first, but is not offered. Check it."
+                    )
+            text = await run_harness(manifest, prompt, gate, turn)
+            self.end = replace(self.end, text=text, output=output.value if output else None)
+        # Only now does nothing change any more: the model's commands ended with its gate.
+        if output and not output.given:
+            raise TurnError("no_output", "The model ended without a result that fits the schema.")
+        await finish_in_thread(self._check_completion)
+        if terms.require.checks:
+            async with self._setup.open_builtin_gate(turn, manifest.call_budget_s) as gate:
+                self.gates.append(gate)
+                await run_checks(gate)
+            await finish_in_thread(self._check_completion)  # a check may change files too
+        self.end = replace(self.end, status="finished")
+
+    def _check_completion(self) -> None:
+        turn = self._turn
+        changed = turn.ledger.changes.changed_files(turn.record.id, turn.record.turn)
+        check_completion(turn.state.terms.require, self._setup.project.workspace, changed)

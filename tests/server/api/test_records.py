@@ -1,0 +1,139 @@
+"""Runs, the queue and grants through the API, from a bridge or process that did not make them."""
+
+import asyncio
+import sqlite3
+from contextlib import AsyncExitStack, closing
+
+import pytest
+
+from harness_bridge import Answer, Bridge, BridgeError, Records, Scope
+from harness_bridge.base.locations import state_folder
+from harness_bridge.testing import Say, Stall
+from tests.support.approvals import Person, meanwhile, waiting
+from tests.support.calc import BUGGY, FIX, FIXED, READ, edit
+from tests.support.project import Project
+
+NORTH = Scope(tenant="north")
+
+
+async def test_a_bridge_sees_only_its_own_root_and_scope(project):
+    elsewhere = Project(project.root.with_name("elsewhere"))
+    always = Person(Answer.allow("always"), None)
+    async with project.agent("ask", scope=NORTH, approver=always, call_budget=2) as agent:
+        await agent.ok("fs_write", path="a", content="")
+        await agent.fails("approval_pending", "fs_write", path="b", content="")
+        async with Bridge(project.root, scope=NORTH) as own, Records() as everything:
+            (run,), (request,), (grant,) = await own.runs(), await own.pending(), await own.grants()
+            assert (run.id, run.scope, run.status) == (agent.endpoint.run, NORTH, "running")
+            assert (request.summary, grant.summary) == ("write b", "write a")
+            for root, scope in ((project.root, None), (elsewhere.root, NORTH)):
+                async with Bridge(root, scope=scope) as other:
+                    assert [await other.runs(), await other.pending(), await other.grants()] == [
+                        []
+                    ] * 3
+                    assert await other.latest() is None
+                    with pytest.raises(BridgeError, match="no run"):
+                        await other.get(run.id)
+                    with pytest.raises(BridgeError, match="No request"):
+                        await other.answer(request.id, Answer.allow())
+                    with pytest.raises(BridgeError, match="no grant"):
+                        await other.revoke(grant.id)
+            assert (await everything.runs(), await everything.pending()) == ([run], [request])
+            assert await own.revoke(grant.id) == grant
+            assert await everything.grants() == []
+
+
+async def test_a_request_of_another_process_takes_one_proper_answer(project):
+    async with (
+        project.stdio_agent("--approvals", "queue") as agent,
+        meanwhile(agent.ok("fs_write", path="a", content="new")) as call,
+        Bridge(project.root) as bridge,
+    ):
+        await waiting(project)
+        (request,) = await bridge.pending()
+        for wrong in (True, Answer.reply("no"), Answer.allow("for ever")):
+            with pytest.raises(BridgeError, match=r"must be Answer\.allow"):
+                await bridge.answer(request.id, wrong)
+        await bridge.answer(request.id, Answer.allow(by="the inbox"))
+        with pytest.raises(BridgeError, match="was answered"):
+            await bridge.answer(request.id, Answer.deny())
+        await call
+        run = await bridge.get(request.run)
+        assert [(call.outcome, call.approver) for call in await run.calls()] == [
+            ("ok", "the inbox")
+        ]
+        with pytest.raises(BridgeError, match="not launched by this bridge"):
+            run.cancel()
+
+
+async def test_a_run_of_another_process_is_reviewed_undone_and_followed_up(buggy, claude):
+    claude.extend([READ, FIX, Say("Fixed."), edit("a + b", "b + a")])
+    buggy.harness("run", "claude", "Fix it.", "--policy", "coding")
+    async with Bridge(buggy.root) as bridge:
+        run = await bridge.get((await bridge.runs())[0].id)
+        assert (await run.result()).text == "Fixed."
+        assert await run.undo(dry_run=True) == ["calc.py"]
+        assert buggy.read("calc.py") == FIXED
+        assert (await run.undo(), buggy.read("calc.py")) == (["calc.py"], BUGGY)
+        assert (await run.redo(), buggy.read("calc.py")) == (["calc.py"], FIXED)
+        await run.follow_up("Swap them.")
+        assert ((await run.result()).turn, await run.turns()) == (2, 2)
+        assert b"-    return a + b\n+    return b + a\n" in await run.diff(turn=2)
+
+
+async def test_a_bridge_cancels_its_own_run_by_id(project, claude):
+    claude.extend([Stall()])
+    async with Bridge(project.root, policy="coding") as bridge:
+        started = (await bridge.start("claude", "Think.")).id
+        run = await bridge.get(started)
+        run.cancel()
+        assert (await run.result()).status == "cancelled"
+
+
+async def test_a_prefix_names_a_run_if_no_other_begins_so(project):
+    for _ in range(2):
+        async with project.agent():
+            pass
+    with closing(sqlite3.connect(state_folder() / "ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE runs SET id = 'abc' || rowid || '00'")
+    async with Records() as records:
+        assert (await records.get("abc2")).id == "abc200"
+        with pytest.raises(BridgeError, match="Several runs begin with 'abc', such as abc200"):
+            await records.get("abc")
+        for wrong in ("", "*", "abc?00", "abc[1]", "\udce9", 7):
+            with pytest.raises(BridgeError, match=r"no run|a run's id"):
+                await records.get(wrong)
+
+
+async def test_a_broken_policy_does_not_stand_in_the_way_of_undo(project):
+    async with project.agent() as agent:
+        await agent.ok("fs_write", path="a", content="")
+    project.write({".harness-bridge.toml": "not TOML"})
+    async with Records(project.root) as records:
+        run = await records.latest("changes")
+        assert await run.undo() == ["a"]
+    with pytest.raises(BridgeError, match="is closed"):
+        await run.redo()
+
+
+@pytest.mark.parametrize("steps", range(0, 24, 2))
+@pytest.mark.parametrize("served", [True, False])
+async def test_a_host_that_is_cancelled_while_starting_leaves_no_run_live(project, steps, served):
+    async def host():
+        async with Bridge(project.root, policy="coding") as bridge, AsyncExitStack() as stack:
+            is_open.set()
+            await (
+                stack.enter_async_context(bridge.serve()) if served else bridge.start("codex", "Go")
+            )
+            await asyncio.Event().wait()
+
+    is_open = asyncio.Event()
+    task = asyncio.create_task(host())
+    await is_open.wait()
+    for _ in range(steps):
+        await (asyncio.to_thread(int) if steps > 8 else asyncio.sleep(0))
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    async with Records() as records:
+        assert [run for run in await records.runs() if run.status in ("running", "died")] == []
