@@ -10,6 +10,8 @@ UNCONFINED = "without a sandbox"
 
 
 class Category(StrEnum):
+    """The kind of effect that an action has. Rules and defaults are written per category."""
+
     READ = "read"
     WRITE = "write"
     DELETE = "delete"
@@ -20,7 +22,7 @@ class Category(StrEnum):
 
 
 class Verdict(IntEnum):
-    """Ordered by severity, so the strictest of several verdicts is their maximum."""
+    """Allow, ask or deny. Ordered by severity, so the strictest of several is their maximum."""
 
     ALLOW = 0
     ASK = 1
@@ -66,6 +68,8 @@ class Action:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """A policy's answer for one action: the verdict, and what decided it."""
+
     verdict: Verdict
     source: str
     """The rule with its file and line, the default, the guard or the grant that decided."""

@@ -32,6 +32,8 @@ _PATH_CATEGORIES = {Category.READ, Category.WRITE, Category.DELETE, Category.COM
 
 
 class Table(BaseModel):
+    """The base of every table in a policy file. An unknown key is an error."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
     )
@@ -103,6 +105,8 @@ class Defaults(Table):
 
 
 class CommandSettings(Table):
+    """The `[commands]` table: where programs are found, and their environment."""
+
     search_path: list[str] = [".venv/bin", "node_modules/.bin"]
     """Folders, relative to the root or absolute, searched for a program before PATH."""
     pass_env: list[VariableName] = []
@@ -112,6 +116,8 @@ class CommandSettings(Table):
 
 
 class SandboxSettings(Table):
+    """The `[sandbox]` table: whether commands are confined, and the exceptions."""
+
     mode: Literal["auto", "required", "off"] = "auto"
     readable: list[str] = []
     """Paths outside the root that commands may read although they are hidden by default."""
@@ -122,12 +128,16 @@ class SandboxSettings(Table):
 
 
 class WriteSettings(Table):
+    """The `[writes]` table: checks on the content that file tools write."""
+
     refuse_credentials: Flag = False
     """Refuse a write that adds what is almost certainly a key or a token."""
 
 
-class AfterEdit(Table):
+class AfterEditTable(Table):
     """A command that passes the gate after each write to a matching path."""
+
+    model_config = ConfigDict(title="AfterEdit")
 
     paths: Annotated[list[PathText], Field(min_length=1)]
     command: ArgvText
@@ -178,24 +188,33 @@ class Document(Table):
     commands: CommandSettings = Field(default_factory=CommandSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     writes: WriteSettings = Field(default_factory=WriteSettings)
-    after_edit: list[AfterEdit] = []
+    after_edit: list[AfterEditTable] = []
     upstreams: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*(_[a-z0-9]+)*$")], Upstream] = {}
 
 
 def json_schema() -> dict[str, Any]:
-    """For editors. It checks keys and types; only loading checks patterns and examples."""
+    """The JSON Schema of a policy file, for editors.
+
+    It checks keys and types. Only loading checks patterns and examples.
+    """
     schema = Document.model_json_schema(schema_generator=_ForToml)
+    for documented_for_developers in (Category, CommandSettings, SandboxSettings, WriteSettings):
+        del schema["$defs"][documented_for_developers.__name__]["description"]
     return {"$schema": _ForToml.schema_dialect, **schema, "title": "harness-bridge policy"}
 
 
 class _ForToml(GenerateJsonSchema):
-    """TOML has no null: a key is left out instead."""
+    """A schema generator for TOML, which has no null: a key is left out instead."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         return {key: its for key, its in super().default_schema(schema).items() if its is not None}
+
+    def normalize_name(self, name: str) -> str:
+        # Users keep copies of the schema, so a definition keeps its published name.
+        return super().normalize_name(name).replace("AfterEditTable", "AfterEdit")
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False

@@ -1,4 +1,4 @@
-"""Turns what is wrong with a policy file into a message that names the key and the mend."""
+"""Turns what is wrong with a policy file into a message that names the key and the fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

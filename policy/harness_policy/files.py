@@ -31,7 +31,7 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
         raise PolicyError(f"{where}{choice!r} cannot be a file's name")
     path = Path(os.path.abspath(folder / os.path.expanduser(str(choice).replace("\\", "/"))))
     if any(os.path.realpath(path) == os.path.realpath(other) for other in seen):
-        raise PolicyError(f"{where}{path} extends itself; remove one of the links in the circle")
+        raise PolicyError(f"{where}{path} extends itself; remove one of the links in the cycle")
     if len(seen) >= _MAX_CHAIN:
         raise PolicyError(f"{where}the chain is over {_MAX_CHAIN} files long; join some of them")
     if not os.path.isfile(path):
@@ -79,12 +79,13 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
     try:
         raw = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise PolicyError(f"{path}: not valid TOML: {error}{_mend(str(error), text)}") from None
+        hint = _syntax_hint(str(error), text)
+        raise PolicyError(f"{path}: not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise PolicyError(f"{path}: lists or tables are nested too deeply") from None
     if not isinstance(raw.get("version"), int) or raw["version"] is True:
         raw["version"] = None  # true and 1.0 equal 1
-    _turn_backslashes(raw)
+    _replace_backslashes(raw)
     lines = _rule_lines(text, raw)
     try:
         return Document.model_validate(raw), lines
@@ -97,8 +98,8 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
         ) from None
 
 
-def _mend(error: str, text: str) -> str:
-    """For the faults that do not show in an editor."""
+def _syntax_hint(error: str, text: str) -> str:
+    """Advice to add to a TOML error whose cause does not show in an editor."""
     number = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(number[1]) - 1] if number else ""
     if unseen := next((c for c in line if not c.isprintable() and c != "\t"), None):
@@ -106,8 +107,8 @@ def _mend(error: str, text: str) -> str:
     return "; write paths with /" if re.search("escape|hex", error) else ""
 
 
-def _turn_backslashes(raw: dict[str, Any]) -> None:
-    """In the settings that hold plain paths. Patterns do this themselves."""
+def _replace_backslashes(raw: dict[str, Any]) -> None:
+    """Turn backslashes into `/` in the settings that hold plain paths. Patterns do their own."""
     for table, key in ("commands", "search_path"), ("sandbox", "readable"), ("sandbox", "writable"):
         if isinstance(raw.get(table), dict) and isinstance(paths := raw[table].get(key), list):
             paths[:] = [p.replace("\\", "/") if isinstance(p, str) else p for p in paths]
@@ -153,7 +154,7 @@ def _check_examples(rule: Rule) -> None:
 
 
 def _join(parent: Document, child: Document) -> Document:
-    """Lists are joined; tables are overridden key by key."""
+    """Lay a file's settings over its parent's: lists are joined, tables overridden by key."""
     joined: dict[str, Any] = {}
     for key in child.model_fields_set:
         old, new = getattr(parent, key), getattr(child, key)

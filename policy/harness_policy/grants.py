@@ -11,6 +11,8 @@ from harness_policy.actions import Action, Category
 
 @dataclass(frozen=True, slots=True)
 class Grant:
+    """A remembered approval for one subject in one category."""
+
     category: Category
     subject: str
     """An exact argv, a path, a folder (which ends in `/`), a host, or a tool."""

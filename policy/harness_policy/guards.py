@@ -43,6 +43,8 @@ def _literally(paths: Iterable[str]) -> PathPatterns:
 
 
 class Guards:
+    """The built-in limits for one workspace, such as on secrets, `.git` and policy files."""
+
     def __init__(
         self,
         *,
@@ -75,6 +77,7 @@ class Guards:
         return self._self_running.match(path)
 
     def objections(self, action: Action) -> Iterator[Decision]:
+        """The ask or deny decision of each guard that the action runs into."""
         if action.caution:
             yield _ask("caution", action.caution)
         for name in action.names:

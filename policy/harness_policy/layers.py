@@ -20,7 +20,10 @@ def load_policy(
     is_trusted: Callable[[str], bool] = lambda digest: False,
     harness_files: Iterable[str] = (),
 ) -> Policy:
-    """The base is `chosen`, else a trusted project file, else the user's file, else `ask`."""
+    """Load all layers of a workspace's policy, or raise `PolicyError`.
+
+    The base is `chosen`, else a trusted project file, else the user's file, else `ask`.
+    """
     project, user, system = (
         load_layer(path, root) if path and os.path.lexists(path) else None
         for path in (root / PROJECT_FILE, user_file, system_file)
@@ -62,14 +65,14 @@ def _installation(root: Path) -> list[Path]:
 
 
 def _refuse_absolute_patterns(layer: Layer, root: Path) -> None:
-    """A leading `/` means the root, so a deny rule with a full path would match nothing."""
+    """Refuse full paths in patterns: a leading `/` means the root, so they match nothing."""
     in_rules = (pattern for rule in layer.rules for pattern in rule.table.paths or ())
     # Under a root as short as /app, `/app/x` may well mean the folder `app` in it.
     for pattern in (*in_rules, *layer.settings.secrets) if len(root.parts) > 2 else ():
         if (path := pattern.removeprefix("!")).startswith(f"{root}/"):
-            mended = path.removeprefix(f"{root}/") or "**"
+            relative = path.removeprefix(f"{root}/") or "**"
             raise PolicyError(
-                f"{layer.name}: paths start at the root; for {path!r} write {mended!r}"
+                f"{layer.name}: paths start at the root; for {path!r} write {relative!r}"
             )
 
 

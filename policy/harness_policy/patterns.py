@@ -42,12 +42,12 @@ class PathPatterns:
 
     @cached_property
     def _has_clue(self) -> Callable[[str], object]:
-        """A search asks about every file, and plain text rules out nearly all of them cheaply."""
+        """A cheap test that rules out nearly all paths, since a search asks about every file."""
         return re.compile("|".join(map(re.escape, self._clues))).search
 
     @cached_property
     def _runs(self) -> list[tuple[re.Pattern[str], bool]]:
-        """The last pattern to match wins, so neighbours of one sign can share an expression."""
+        """One expression for each run of including or excluding patterns, the last run first."""
         return [
             (re.compile("|".join(f"(?:{glob.source})" for glob in run), self._flags), includes)
             for includes, run in groupby(reversed(self._globs), key=lambda glob: glob.includes)
@@ -55,6 +55,8 @@ class PathPatterns:
 
 
 class _Glob(NamedTuple):
+    """One path pattern as a regular expression, with plain text to rule out paths cheaply."""
+
     source: str
     """A regular expression."""
     includes: bool
@@ -108,7 +110,7 @@ def check_path_pattern(pattern: str) -> None:
 
 
 def _refuse_odd_spaces(pattern: str) -> None:
-    """They come along with text from a web page, and would make a rule match nothing."""
+    """Refuse unusual spaces. They come with text pasted from the web, and match nothing."""
     if odd := re.search("[\xa0\u2000-\u200b\u202f\ufeff]", pattern):
         raise ValueError(f"{pattern!r} holds the unusual space {odd[0]!r}; type it again")
 

@@ -22,9 +22,9 @@ class Layer:
     defaults: Mapping[str, Default]
     rules: Sequence[Rule] = ()
     files: Mapping[Path, str] = field(default_factory=dict)
-    """Each with its text."""
+    """The text of each file in the chain."""
     digest: str = ""
-    """Of the content of `files`. This is what `harness trust` pins."""
+    """A hash of the text of `files`. This is what `harness trust` pins."""
 
     @cached_property
     def index(self) -> Mapping[Category, RuleIndex]:
@@ -33,12 +33,14 @@ class Layer:
 
 @dataclass(frozen=True)
 class Policy:
+    """All that decides in one workspace: the base, the layers that tighten it, and the guards."""
+
     base: Layer
     upper: Sequence[Layer]
     """Layers of which only the deny rules, ask rules and added secrets count."""
     guards: Guards
     notices: Sequence[str] = ()
-    """What the user should hear at the start, such as that a project file is not trusted."""
+    """What the user is told at the start, such as that a project file is not trusted."""
     is_fallback: bool = False
     """Nobody chose the base: it is the built-in default."""
 

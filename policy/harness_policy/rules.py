@@ -20,6 +20,8 @@ _WORTH_INDEXING = 8
 
 
 class Rule:
+    """One `[[allow]]`, `[[ask]]` or `[[deny]]` table, with its patterns compiled."""
+
     def __init__(self, verdict: Verdict, table: RuleTable, source: str) -> None:
         self.table = table
         self.categories = table.categories
@@ -44,8 +46,11 @@ class Rule:
 
     @property
     def stems(self) -> Sequence[Sequence[str]]:
-        """An action can match only if it has all the names, words or domains of one of these
-        lists. The empty string fits every action."""
+        """Lists of names, words or domains by which the rule is indexed.
+
+        An action can match only if it has all the items of one list. The empty string fits every
+        action.
+        """
         if self._paths:
             return self._paths.stems
         return [pattern.stems for pattern in self._commands or self._hosts] or [[""]]
@@ -90,7 +95,7 @@ class RuleIndex:
                 self._by_stem.setdefault(min(stems, key=uses.__getitem__), []).append(position)
 
     def candidates(self, action: Action) -> Sequence[Rule]:
-        """In the order of the file."""
+        """The rules that could match the action, in the order of the file."""
         if len(self.rules) < _WORTH_INDEXING or not all(map(str.isascii, action.names)):
             return self.rules
         stems = ["", *map(program_name, action.argv[:1]), *action.argv[1:]]

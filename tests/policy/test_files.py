@@ -48,7 +48,7 @@ READ = "[[allow]]\ncategory = 'read'\n"
         pytest.param("secrets = " + "[" * 5000, "nest", id="deep"),
     ],
 )
-def test_a_fault_is_named_with_its_file_and_mend(project, text, message):
+def test_a_fault_is_named_with_its_file_and_fix(project, text, message):
     with pytest.raises(PolicyError) as caught:
         load(project, text.replace("ROOT", str(project.root)))
     assert message in str(caught.value)

@@ -14,12 +14,16 @@ PAGE_LINES = MAX_LINES - 20
 
 @dataclass(frozen=True, slots=True)
 class Image:
+    """An image in a result."""
+
     data: bytes
     mime_type: str
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What a call returns to the model: text, and any images."""
+
     text: str
     images: tuple[Image, ...] = ()
     error: ErrorCode | None = None

@@ -10,17 +10,25 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from harness_policy import Action, Category, Decision
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
-from harness_tools.text.schemas import plain_schema
+from harness_tools.text.schemas import drop_description, plain_schema
 from harness_tools.workspace.journal import Journal
 from harness_tools.workspace.paths import Location, Workspace
 from harness_tools.workspace.stamps import Stamps
 
 
 class Arguments(BaseModel):
-    """The base of a tool's arguments. Attribute docstrings become their descriptions."""
+    """The base of a tool's arguments.
+
+    Attribute docstrings become descriptions in the schema. The class's docstring does not, so it
+    costs a model no tokens.
+    """
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        use_attribute_docstrings=True,
+        json_schema_extra=drop_description,
     )
 
 
@@ -60,18 +68,22 @@ class Preview:
 
 
 class ToolCall(ABC):
-    """One use of a tool. Constructing it names the actions and touches no file's content."""
+    """One use of a tool. Constructing it names the actions and touches no file's content.
+
+    All but `preview` runs on the event loop. Work that waits, uses the journal, or grows with the
+    request or the workspace belongs in a worker thread.
+    """
 
     actions: Sequence[Action]
 
     async def name_actions(self) -> None:  # noqa: B027
-        """Set `actions` here instead, where naming them means waiting for a program."""
+        """Set `actions` here instead, where naming them waits for a program or a thread."""
 
     async def prepare(self, decision: Decision) -> None:  # noqa: B027
         """Work out the exact change, once the policy has not denied it. Change nothing."""
 
     def preview(self) -> Preview:
-        """Show the prepared change. Only called when somebody has to be asked."""
+        """Show the prepared change, when somebody has to be asked. May run in a worker thread."""
         return Preview(", ".join(map(str, self.actions)))
 
     @abstractmethod
@@ -83,6 +95,8 @@ ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
 
 @dataclass(frozen=True)
 class Tool(Generic[ArgumentsT]):
+    """A tool's definition: what a client is shown, and how a call of it begins."""
+
     name: str
     description: str
     arguments: type[ArgumentsT]

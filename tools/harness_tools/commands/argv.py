@@ -20,14 +20,17 @@ _ONE_AT_A_TIME = (
 
 
 def locate(name: str, folder: Path, search_path: str) -> str | None:
-    """The unresolved path: an interpreter finds its virtual environment by the link's place."""
+    """Find a program. Links stay unresolved, since a virtual environment depends on them."""
     places = [str(folder)] if "/" in name else search_path.split(os.pathsep)
     paths = (os.path.join(folder, place, name.removeprefix("./")) for place in places)
     return next(filter(is_executable, paths), None)
 
 
 def refuse_shell_syntax(argv: Sequence[str], folder: Path, search_path: str) -> None:
-    """Comes before the decision, because a denial would not tell the model what is wrong."""
+    """Raise `ToolError` for an argv that needs a shell, with advice on what to send.
+
+    This comes before the decision, because a denial would not tell the model what is wrong.
+    """
     name = argv[0]
     try:
         if not name or any(b"\0" in os.fsencode(word) for word in argv):
@@ -45,13 +48,13 @@ def refuse_shell_syntax(argv: Sequence[str], folder: Path, search_path: str) -> 
     if name.split()[:1] == ["cd"]:
         raise ToolError("invalid", "No shell runs. Name the folder in cwd, without cd.")
     if re.search(r"[\s|;&<>]", name) and not locate(name, folder, search_path):
-        raise ToolError("invalid", right_form(" ".join(argv)))
+        raise ToolError("invalid", argv_advice(" ".join(argv)))
     for word, following in pairwise([*argv[1:], ""]):
         if word in _REDIRECTIONS or (word in _JOINERS and locate(following, folder, search_path)):
             raise ToolError("invalid", _ONE_AT_A_TIME)
 
 
-def right_form(line: str) -> str:
+def argv_advice(line: str) -> str:
     """What to tell a model that sent a shell line."""
     lexer = shlex.shlex(line[:1000], posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
@@ -61,7 +64,7 @@ def right_form(line: str) -> str:
         words = line[:1000].split()
     first = next((n for n, word in enumerate(words) if re.fullmatch(r"[|;&<>]+", word)), None)
     advice = "" if first is None else f" {_ONE_AT_A_TIME}"
-    return f"argv takes a word an item, like this: {json.dumps(words[:first])}.{advice}"
+    return f"argv takes one word per item, like this: {json.dumps(words[:first])}.{advice}"
 
 
 def as_seen_from_root(argv: Sequence[str], root: Path, cwd: str) -> tuple[str, ...]:

@@ -13,17 +13,23 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class StopArguments(Arguments):
+    """The arguments of cmd_stop."""
+
     id: int
 
 
 class PollArguments(StopArguments):
+    """The arguments of cmd_poll."""
+
     offset: int | None = Field(None, ge=0)
     """Read the output from this byte. The first 64 MB are kept."""
     wait_s: float = Field(0, ge=0)
     """How long to wait for the command to end."""
 
 
-class Poll(ToolCall):
+class CmdPoll(ToolCall):
+    """A call of cmd_poll: waits for a command, then reports its state, output and changes."""
+
     actions = ()
 
     def __init__(self, jobs: Jobs, arguments: PollArguments, context: Context) -> None:
@@ -36,7 +42,9 @@ class Poll(ToolCall):
         return self._job.result(self._context, self._arguments.offset)
 
 
-class Stop(ToolCall):
+class CmdStop(ToolCall):
+    """A call of cmd_stop: kills a command, then reports its last output and changes."""
+
     actions = ()
 
     def __init__(self, jobs: Jobs, arguments: StopArguments, context: Context) -> None:
@@ -57,14 +65,14 @@ def follow_tools(jobs: Jobs) -> list[Tool[Any]]:
             "cmd_poll",
             "Get a command's state and its new output.",
             PollArguments,
-            partial(Poll, jobs),
+            partial(CmdPoll, jobs),
             [Category.COMMAND],
         ),
         Tool(
             "cmd_stop",
             "Kill a command and all that it started.",
             StopArguments,
-            partial(Stop, jobs),
+            partial(CmdStop, jobs),
             [Category.COMMAND],
         ),
     ]

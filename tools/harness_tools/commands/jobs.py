@@ -30,6 +30,8 @@ _PROGRESS_EVERY_S = 1.0
 
 @dataclass(frozen=True)
 class Command:
+    """A program that is ready to start, with the limits that it runs under."""
+
     argv: Sequence[str]
     """With the program's full path."""
     folder: Path
@@ -38,6 +40,8 @@ class Command:
 
 
 class Job:
+    """One started command: its process, its output and what it changed."""
+
     def __init__(self, command: Command, context: Context, output: CommandOutput) -> None:
         self.id, self.output = context.number, output
         self.watch = Watch(context.journal)
@@ -45,7 +49,7 @@ class Job:
         self._command, self._running = command, anyio.CancelScope()
         self._root, self._began = context.workspace.root, anyio.current_time()
         self._end: int | ToolError | None = None
-        """The exit code, or what came between. None if it was stopped."""
+        """The exit code, or the error that ended it. None if it was stopped."""
         self._shown = 0
 
     def stop(self) -> None:
@@ -98,7 +102,7 @@ class Job:
             self.output.add(chunk)
 
     async def wait(self, context: Context, seconds: float = math.inf) -> None:
-        """Until the command ends, `seconds` have passed or the call's budget is used up."""
+        """Wait until the command ends, `seconds` have passed or the call's budget is used up."""
         with anyio.move_on_at(min(context.deadline, anyio.current_time() + seconds)):
             while True:
                 with anyio.move_on_after(_PROGRESS_EVERY_S):
@@ -108,7 +112,10 @@ class Job:
                 await context.progress(f"{self._age()}: {clip(line, 200)}")
 
     def result(self, context: Context, offset: int | None = None) -> Result:
-        """The state, the output that is new or at `offset`, and what has changed. May raise."""
+        """Report the state, the output that is new or at `offset`, and the changed files.
+
+        If the command has failed, the report is raised as a `ToolError`.
+        """
         ended = self.ended.is_set()
         if offset is None:
             text, self._shown = self.output.since(self._shown, final=ended)
@@ -145,7 +152,10 @@ def _failure_to_start(error: Exception) -> ToolError:
 
 
 class Jobs:
-    """Commands run in `tasks`. `scratch` is a private folder, for files without a name."""
+    """The running and recently ended commands of one turn, by id.
+
+    Commands run in `tasks`. `scratch` is a private folder, for files without a name.
+    """
 
     def __init__(
         self, workspace: Workspace, sandbox: Sandbox, scratch: Path, tasks: TaskGroup
@@ -158,7 +168,7 @@ class Jobs:
         if len(running := self._running()) >= _MAX_RUNNING:
             raise ToolError("failed", f"Too many commands are running. Stop one of: {running}.")
         if len(self._jobs) >= _MAX_REMEMBERED:
-            # The end of a command in the background is news until somebody has polled for it.
+            # Background commands are dropped last, since the model may still poll for their end.
             ended = [job for job in self._jobs.values() if job.ended.is_set()]
             self._jobs.pop(min(ended, key=lambda job: job.watch.in_background).id).output.close()
         job = Job(command, context, CommandOutput(self._scratch, context.number))

@@ -16,6 +16,8 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x
 
 
 class CommandOutput:
+    """The output of one command, readable by byte offset in pieces that fit a result."""
+
     def __init__(self, folder: Path, job: int) -> None:
         self.size = 0
         self._job, self._stored, self._tail = job, 0, b""
@@ -96,6 +98,6 @@ def _unfinished(data: bytes) -> int:
 
 
 def _readable(data: bytes) -> str:
-    """Without colours, and with only the last state of a line that was drawn over."""
+    """Output as text, without colours and with only the last state of a redrawn line."""
     lines = _TERMINAL_CODES.sub("", data.decode(errors="replace")).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

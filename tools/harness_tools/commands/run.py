@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 
 from harness_policy import Action, Category, Decision
 from harness_policy.actions import UNCONFINED
-from harness_tools.commands.argv import as_seen_from_root, locate, refuse_shell_syntax, right_form
+from harness_tools.commands.argv import argv_advice, as_seen_from_root, locate, refuse_shell_syntax
 from harness_tools.commands.jobs import Command, Jobs
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
@@ -23,10 +23,12 @@ CheckKeys = Collection[tuple[str, tuple[str, ...]]]
 
 _DEFAULT_TIMEOUT_S = 600
 # Long enough to report a server that fails at once.
-_FIRST_WORDS_S = 0.5
+_STARTUP_WAIT_S = 0.5
 
 
 class RunArguments(Arguments):
+    """The arguments of cmd_run."""
+
     argv: list[str] = Field(min_length=1)
     """The program and its arguments, a word each."""
     cwd: str = "."
@@ -37,13 +39,15 @@ class RunArguments(Arguments):
 
     @field_validator("argv", mode="before")
     @classmethod
-    def _is_no_line(cls, value: object) -> object:
+    def _refuse_shell_line(cls, value: object) -> object:
         if isinstance(value, str):
-            raise ToolError("invalid", right_form(value))
+            raise ToolError("invalid", argv_advice(value))
         return value
 
 
-class RunCommand(ToolCall):
+class CmdRun(ToolCall):
+    """A call of cmd_run. A command that outlasts the call goes on in the background."""
+
     def __init__(
         self, jobs: Jobs, checks: CheckKeys, arguments: RunArguments, context: Context
     ) -> None:
@@ -77,13 +81,16 @@ class RunCommand(ToolCall):
     def _no_program(self, name: str) -> str:
         if "/" in name:
             return (
-                f"{name} is no executable file in {self._cwd}. For a script, run its interpreter."
+                f"{name} is not an executable file in {self._cwd}. "
+                "For a script, run its interpreter."
             )
         return f"There is no program {name} on PATH or in commands.search_path. Check the name."
 
     def preview(self) -> Preview:
         command, sandbox = self._command, self._jobs.sandbox
-        where = f"in {command.folder}{', in the background' * self._arguments.background}"
+        where = f"in {command.folder}"
+        if self._arguments.background:
+            where += ", in the background"
         if not sandbox.active:
             reach = f"There is {sandbox.description}."
         else:
@@ -109,7 +116,7 @@ class RunCommand(ToolCall):
             if self._arguments.background:
                 with anyio.move_on_at(context.deadline):
                     await job.started.wait()
-            await job.wait(context, _FIRST_WORDS_S if self._arguments.background else math.inf)
+            await job.wait(context, _STARTUP_WAIT_S if self._arguments.background else math.inf)
             if self._must_end:
                 await job.ended.wait()
         except BaseException:
@@ -125,6 +132,6 @@ def cmd_run(jobs: Jobs, checks: CheckKeys) -> Tool[RunArguments]:
         "Run a program that the policy allows, with no shell and no input. Returns its exit code, "
         "output and the files that changed, or an id for cmd_poll if it takes long.",
         RunArguments,
-        partial(RunCommand, jobs, checks),
+        partial(CmdRun, jobs, checks),
         [Category.COMMAND],
     )

@@ -4,18 +4,18 @@ from functools import partial
 from typing import Any
 
 from harness_policy import Category, Policy
-from harness_tools.fs.edit import Edit, EditArguments
-from harness_tools.fs.patch import Patch, PatchArguments
-from harness_tools.fs.read import Read, ReadArguments
+from harness_tools.fs.edit import EditArguments, FsEdit
+from harness_tools.fs.patch import FsPatch, PatchArguments
+from harness_tools.fs.read import FsRead, ReadArguments
 from harness_tools.fs.trees import (
-    Delete,
     DeleteArguments,
-    Mkdir,
+    FsDelete,
+    FsMkdir,
+    FsMove,
     MkdirArguments,
-    Move,
     MoveArguments,
 )
-from harness_tools.fs.write import Write, WriteArguments
+from harness_tools.fs.write import FsWrite, WriteArguments
 from harness_tools.search import search_tools
 from harness_tools.tool import Tool
 
@@ -28,7 +28,7 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
             "Read a text file of any size as numbered lines, or see an image. "
             "Read a file before you change it.",
             ReadArguments,
-            Read,
+            FsRead,
             [Category.READ],
         ),
         *search_tools(),
@@ -36,7 +36,7 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
             "fs_write",
             "Create a file, and its parent folders. To change a file, prefer fs_edit.",
             WriteArguments,
-            partial(Write, refuse_credentials=refuse),
+            partial(FsWrite, refuse_credentials=refuse),
             [Category.WRITE],
         ),
         Tool(
@@ -44,7 +44,7 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
             "Replace exact text in one file or many, all or nothing. Read each file first. "
             "Encoding and line ends are kept.",
             EditArguments,
-            partial(Edit, refuse_credentials=refuse),
+            partial(FsEdit, refuse_credentials=refuse),
             [Category.WRITE],
         ),
         Tool(
@@ -54,22 +54,24 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
             "@@ def enclosing_line():\n context\n-old\n+new\n*** Add File: c.py\n+text\n"
             "*** Delete File: d.py\n*** End Patch",
             PatchArguments,
-            partial(Patch, refuse_credentials=refuse),
+            partial(FsPatch, refuse_credentials=refuse),
             [Category.WRITE, Category.DELETE],
         ),
         Tool(
             "fs_move",
             "Move or rename a file or folder. Never overwrites.",
             MoveArguments,
-            Move,
+            FsMove,
             [Category.DELETE],
         ),
-        Tool("fs_mkdir", "Make a folder and its parents.", MkdirArguments, Mkdir, [Category.WRITE]),
+        Tool(
+            "fs_mkdir", "Make a folder and its parents.", MkdirArguments, FsMkdir, [Category.WRITE]
+        ),
         Tool(
             "fs_delete",
             "Delete a file, a link or a folder.",
             DeleteArguments,
-            Delete,
+            FsDelete,
             [Category.DELETE],
         ),
     ]

@@ -28,7 +28,10 @@ _REPORTED_FILES = 40
 
 
 class ChangingCall(ToolCall):
-    """Subclasses name their actions and fill in a draft. Preview and write follow from that."""
+    """The base of the calls that change files.
+
+    Subclasses name their actions and fill in a draft. Preview and write follow from that.
+    """
 
     def __init__(
         self, context: Context, *, size: int = 0, refuse_credentials: bool = False
@@ -109,7 +112,8 @@ class ChangingCall(ToolCall):
         for change in self._changes:
             path, after = change.path, change.after
             if after is None:
-                yield from [f"Deleted {path}"] * (path not in moved)
+                if path not in moved:
+                    yield f"Deleted {path}"
             elif after.kind != "folder":
                 source, earlier = self.draft.moves.get(path), self._earlier(path)
                 verb = f"Moved {source} to" if source else "Changed" if earlier else "Created"
@@ -159,13 +163,14 @@ def _credentials(entry: Entry) -> dict[str, str]:
 def _extent(before: Entry | None, after: Entry) -> str:
     if before is None:
         return ""
-    parts = [f"mode {after.mode:03o}"] * (before.mode != after.mode)
+    parts = [f"mode {after.mode:03o}"] if before.mode != after.mode else []
     if before.data != after.data:
         codes = opcodes(split_lines(_text(before)), split_lines(_text(after)))
         edits = [code[1:] for code in codes if code[0] != "equal"]
         places = [f"{j1 + 1}-{j2}" if j2 > j1 + 1 else str(j1 + 1) for _, _, j1, j2 in edits]
         added, removed = sum(e[3] - e[2] for e in edits), sum(e[1] - e[0] for e in edits)
-        parts += [f"+{added} -{removed} at line {_listed(places)}"] * bool(edits)
+        if edits:
+            parts.append(f"+{added} -{removed} at line {_listed(places)}")
     return f" ({'; '.join(parts)})" if parts else ""
 
 

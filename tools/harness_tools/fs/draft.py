@@ -17,6 +17,8 @@ os.umask(UMASK)
 
 
 class Draft:
+    """The changes that one call plans, laid over the files on disk. It writes nothing."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._on_disk: dict[str, Entry | None] = {}
@@ -53,12 +55,16 @@ class Draft:
         return context.may_read(path) and context.allows(Action(Category.READ, "fs_read", path))
 
     def text(self, path: str, *, whole: bool = False) -> tuple[Encoding, str]:
-        """The only way to a file's content, so nothing depends on content that was never read."""
+        """A file's encoding and text, provided that the client has read it.
+
+        This is the only way to a file's content, so no change depends on content that was never
+        read.
+        """
         entry = self.existing(path)
         if entry.kind != "file":
             raise ToolError("invalid", f"{path} is a {entry.kind}. Name a text file.")
         encoding = detect(entry.data)
-        # Asking for a read of a binary file would send a model round in circles.
+        # Asking for a read of a binary file would be useless: fs_read refuses it too.
         if path not in self.origins and (encoding or not self.may_show(path)):
             origin = self._copied_from.get(path, path)
             self._context.stamps.require(origin, entry, whole=whole, may_show=self.may_show)
@@ -71,7 +77,7 @@ class Draft:
 
     def update(self, path: str, encoding: Encoding, text: str) -> None:
         entry = self.existing(path)
-        # The encoding brings the mark, so one in the text would be a second.
+        # The encoding adds the BOM, so one in the text would double it.
         if encoding.bom and not entry.data.startswith(2 * encoding.bom):
             text = text.removeprefix("\ufeff")
         self._planned[path] = replace(entry, data=_encode(encoding, text, path))
@@ -104,14 +110,16 @@ class Draft:
             raise ToolError("exists", f"{path} exists. Choose another name, or change that file.")
 
     def make_folder(self, path: str) -> None:
-        """With its parents, unless it is there."""
+        """Plan a folder and its parents, except those that exist."""
         inherited = 0
         for folder in map(str, [*reversed(PurePosixPath(path).parents), path]):
             entry = self.get(folder)
             if entry is None:
                 entry = self._planned[folder] = Entry("folder", b"", 0o777 & ~UMASK | inherited)
             elif entry.kind != "folder":
-                raise ToolError("exists", f"{folder} exists and is no folder. Choose another path.")
+                raise ToolError(
+                    "exists", f"{folder} exists and is not a folder. Choose another path."
+                )
             inherited = entry.mode & stat.S_ISGID
 
     def remove(self, path: str) -> None:

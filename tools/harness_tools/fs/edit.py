@@ -18,6 +18,8 @@ from harness_tools.tool import Arguments, Context
 
 
 class Replacement(Arguments):
+    """One edit in a call of fs_edit."""
+
     path: str
     old: str = Field(min_length=1)
     """The exact text, without line numbers. It must occur once, unless `all` is set."""
@@ -27,11 +29,15 @@ class Replacement(Arguments):
 
 
 class EditArguments(Arguments):
+    """The arguments of fs_edit."""
+
     edits: list[Replacement] = Field(min_length=1)
     """Applied in order, each to the result of the last. At most 1,000 files."""
 
 
-class Edit(ChangingCall):
+class FsEdit(ChangingCall):
+    """A call of fs_edit: all its replacements are made, or none."""
+
     def __init__(
         self, arguments: EditArguments, context: Context, *, refuse_credentials: bool
     ) -> None:
@@ -95,7 +101,7 @@ def _occurrences(text: str, wanted: str, step: int) -> Iterator[int]:
 
 
 def _replace_in_crlf(text: str, searched: str, edit: Replacement) -> str:
-    """`searched` is `text` with each CRLF as LF."""
+    """Make an edit in a text with CRLF line ends. `searched` is `text` with each CRLF as LF."""
     shortened = [match.start() - index for index, match in enumerate(re.finditer("\r\n", text))]
     usual = usual_line_end(text)
     pieces, done, feed = [], 0, -1

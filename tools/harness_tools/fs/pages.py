@@ -12,14 +12,18 @@ from harness_tools.workspace.stamps import END, Position
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class FilePage:
+    """The numbered lines that one fs_read returns, and the part of the file that they cover."""
+
     text: str
     start: Position
     end: Position
     """Where the next page would begin, or `END`."""
 
 
-class Pages:
+class FilePager:
+    """Cuts pages out of a text that is read in chunks."""
+
     def __init__(self, chunks: Callable[[], Iterable[bytes]], encoding: Encoding) -> None:
         """Each call of `chunks` yields the same pieces of the file again, without its BOM."""
         self._source, self._encoding = chunks, encoding
@@ -32,8 +36,8 @@ class Pages:
             unended = not chunk.endswith(b"\n") if chunk else unended
         return sum(self._feeds) + unended
 
-    def page(self, line: int, column: int, limit: int | None) -> Page | None:
-        """None if the text has no such line, or the line no such column."""
+    def page(self, line: int, column: int, limit: int | None) -> FilePage | None:
+        """The page that begins at a line and column, or None if the text has no such place."""
         encoding = UTF8 if self._encoding.wide else self._encoding
         pieces = codecs.iterdecode(self._from_line(line), encoding.codec, encoding.errors)
         window = _window(pieces, column - 1)
@@ -48,13 +52,13 @@ class Pages:
             numbered = numbered[: bisect_right(sizes, PAGE_BYTES)]
             if not numbered:
                 piece = clip(lines[0], PAGE_BYTES - 100)
-                return Page(f"{line}\t{piece}", (line, column), (line, column + len(piece)))
+                return FilePage(f"{line}\t{piece}", (line, column), (line, column + len(piece)))
             text = "\n".join(numbered)
         end = END if len(numbered) == len(lines) else (line + len(numbered), 1)
-        return Page(text, (line, column), end)
+        return FilePage(text, (line, column), end)
 
     def _chunks(self) -> Iterable[bytes]:
-        """In an encoding in which a line feed is that byte alone."""
+        """The text's chunks, in an encoding in which a line feed is a single byte."""
         if not self._encoding.wide:
             return self._source()
         pieces = codecs.iterdecode(self._source(), self._encoding.codec, "replace")

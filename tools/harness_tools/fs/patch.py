@@ -11,11 +11,15 @@ from harness_tools.tool import Arguments, Context
 
 
 class PatchArguments(Arguments):
+    """The arguments of fs_patch."""
+
     patch: str
     """At most 1,000 files."""
 
 
-class Patch(ChangingCall):
+class FsPatch(ChangingCall):
+    """A call of fs_patch. Parsing the patch tells which paths it acts on."""
+
     def __init__(
         self, arguments: PatchArguments, context: Context, *, refuse_credentials: bool
     ) -> None:
@@ -44,8 +48,10 @@ class Patch(ChangingCall):
             source = context.workspace.resolve(file.source, follow=in_place)
             file.source = source.path
             if not in_place:
-                actions += [context.action(Category.DELETE, source)] * (not file.copies)
-                actions += [context.action(Category.READ, source)] * (file.target is not None)
+                if not file.copies:
+                    actions.append(context.action(Category.DELETE, source))
+                if file.target is not None:
+                    actions.append(context.action(Category.READ, source))
         if file.target is not None:
             if file.target.endswith("/"):
                 raise ToolError("invalid", f"{file.target} ends in '/'. Name a file.")
@@ -87,7 +93,7 @@ class Patch(ChangingCall):
     def _delete(self, file: FilePatch, path: str) -> None:
         if file.hunks:
             _, text = self.draft.text(path)
-            if self._patched(file, path, "\ufeff" * file.shows_bom + text):
+            if self._patched(file, path, "\ufeff" + text if file.shows_bom else text):
                 raise ToolError(
                     "no_match", f"{path} holds more than the patch deletes. Use fs_delete."
                 )

@@ -14,7 +14,7 @@ from pydantic import Field
 from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import INLINE_BYTES
-from harness_tools.fs.pages import Pages
+from harness_tools.fs.pages import FilePager
 from harness_tools.results import Image, Result, count
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.text.encodings import UTF8, Encoding, detect
@@ -33,6 +33,8 @@ _IMAGES = {
 
 
 class ReadArguments(Arguments):
+    """The arguments of fs_read."""
+
     path: str
     offset: int = 1
     """The first line, counted from 1. A negative offset counts from the end."""
@@ -42,7 +44,9 @@ class ReadArguments(Arguments):
     """Where to begin in the first line, to go on with a very long one."""
 
 
-class Read(ToolCall):
+class FsRead(ToolCall):
+    """A call of fs_read. It remembers what it returned, for read-before-edit."""
+
     def __init__(self, arguments: ReadArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         file = context.workspace.resolve(arguments.path)
@@ -76,12 +80,12 @@ class Read(ToolCall):
             return self._image(data, len(data)), entry, (START, START)
         body = data[len(encoding.bom) :]
         starts = range(0, len(body), _CHUNK_BYTES)
-        pages = Pages(lambda: (body[at : at + _CHUNK_BYTES] for at in starts), encoding)
+        pages = FilePager(lambda: (body[at : at + _CHUNK_BYTES] for at in starts), encoding)
         result, span = self._page(pages, pages.count_lines(), encoding)
         return result, entry, span
 
     def _stream(self, file: BinaryIO, size: int) -> Result:
-        """A file too large to edit needs no stamp, so what follows the page is not read."""
+        """Read one page of a file too large to edit. It needs no stamp, so the rest is skipped."""
         head = file.read(_CHUNK_BYTES)
         if (encoding := detect(head, complete=False)) is None:
             return self._image(head, size)
@@ -91,11 +95,11 @@ class Read(ToolCall):
                 anyio.from_thread.check_cancelled()
                 yield os.pread(file.fileno(), min(_CHUNK_BYTES, size - at), at)
 
-        pages = Pages(chunks, encoding)
+        pages = FilePager(chunks, encoding)
         total = pages.count_lines() if self._arguments.offset < 0 else None
         return self._page(pages, total, encoding)[0]
 
-    def _page(self, pages: Pages, total: int | None, encoding: Encoding) -> tuple[Result, Span]:
+    def _page(self, pages: FilePager, total: int | None, encoding: Encoding) -> tuple[Result, Span]:
         offset, column = self._arguments.offset, self._arguments.column
         if total == 0:
             return Result("[The file is empty.]"), (START, END)
@@ -107,7 +111,7 @@ class Read(ToolCall):
                 f"has {count(total, 'line')}" if line > total else f"has a shorter line {line}"
             )
             raise ToolError("invalid", f"{self._path} {problem}. Begin earlier.")
-        notes = [f"[Read as {encoding}. Edits keep that.]"] * (encoding != UTF8)
+        notes = [f"[Read as {encoding}. Edits keep that.]"] if encoding != UTF8 else []
         line, column = page.end
         if column > 1:
             notes += [

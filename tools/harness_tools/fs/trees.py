@@ -21,22 +21,30 @@ _MAX_ENTRIES = 50_000
 
 
 class MkdirArguments(Arguments):
+    """The arguments of fs_mkdir."""
+
     path: str
 
 
 class MoveArguments(Arguments):
+    """The arguments of fs_move."""
+
     source: str
     destination: str
     """The whole new path, which must not exist."""
 
 
 class DeleteArguments(Arguments):
+    """The arguments of fs_delete."""
+
     path: str
     recursive: bool = False
     """Needed for a folder that is not empty."""
 
 
-class Mkdir(ChangingCall):
+class FsMkdir(ChangingCall):
+    """A call of fs_mkdir. A folder that already exists is not an error."""
+
     def __init__(self, arguments: MkdirArguments, context: Context) -> None:
         super().__init__(context)
         self._folder = context.workspace.resolve(arguments.path)
@@ -51,7 +59,7 @@ class Mkdir(ChangingCall):
 
 
 class _TreeCall(ChangingCall):
-    """Takes a file, a link or a folder away from its place."""
+    """The base of the calls that remove a file, a link or a whole folder from its place."""
 
     destination: Location | None = None
 
@@ -64,7 +72,7 @@ class _TreeCall(ChangingCall):
         self.caution: str | None = None
         """Why this cannot be undone, if it cannot."""
 
-    async def survey(self, *, recursive: bool) -> None:
+    async def list_tree(self, *, recursive: bool) -> None:
         limit = _MAX_ENTRIES + 1 if recursive else 1
         entries = islice(self.context.workspace.walk(self.top.path), limit)
         self.tree = await anyio.to_thread.run_sync(lambda: dict(entries))
@@ -126,13 +134,15 @@ class _TreeCall(ChangingCall):
         return Result(f"{result.text}\n{self.caution}")
 
 
-class Delete(_TreeCall):
+class FsDelete(_TreeCall):
+    """A call of fs_delete. One that is too large to undo always asks."""
+
     def __init__(self, arguments: DeleteArguments, context: Context) -> None:
         super().__init__(arguments.path, context)
         self._recursive = arguments.recursive
 
     async def name_actions(self) -> None:
-        await self.survey(recursive=self._recursive)
+        await self.list_tree(recursive=self._recursive)
         self.actions = self.deletions()
 
     def plan(self) -> None:
@@ -150,7 +160,9 @@ class Delete(_TreeCall):
         return f"Deleted {self.subject()}"
 
 
-class Move(_TreeCall):
+class FsMove(_TreeCall):
+    """A call of fs_move: it reads and deletes each source entry, and writes its destination."""
+
     destination: Location
 
     def __init__(self, arguments: MoveArguments, context: Context) -> None:
@@ -161,7 +173,7 @@ class Move(_TreeCall):
             raise ToolError("invalid", "The destination is inside the source. Choose another.")
 
     async def name_actions(self) -> None:
-        await self.survey(recursive=True)
+        await self.list_tree(recursive=True)
         action = self.context.action
         creates = self.context.workspace.status(self.destination.path) is None
         self.actions = [

@@ -6,13 +6,17 @@ from harness_tools.tool import Arguments, Context
 
 
 class WriteArguments(Arguments):
+    """The arguments of fs_write."""
+
     path: str
     content: str
     overwrite: bool = False
     """Replace the file if it exists. You must have read all of it."""
 
 
-class Write(ChangingCall):
+class FsWrite(ChangingCall):
+    """A call of fs_write."""
+
     def __init__(
         self, arguments: WriteArguments, context: Context, *, refuse_credentials: bool
     ) -> None:

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from harness_policy import Category, Decision, Verdict
 from harness_tools.errors import ToolError
-from harness_tools.git.hooks import HookRunner, Hooks, Watching
+from harness_tools.git.hooks import ChangeTracking, HookRunner, Hooks
 from harness_tools.git.omissions import why_empty
-from harness_tools.git.porcelain import Item, read_state
+from harness_tools.git.porcelain import StatusEntry, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import CommitIndex, nul_separated, scratch_folder
 from harness_tools.results import Result, clip, count, valid_unicode
@@ -27,6 +27,8 @@ _STALE = "Nothing was committed: the files, the branch or a hook have changed. R
 
 
 class CommitArguments(Arguments):
+    """The arguments of git_commit."""
+
     message: str = Field(max_length=_MAX_MESSAGE)
     paths: list[str] = Field(min_length=1, max_length=1_000)
 
@@ -41,9 +43,15 @@ class _Plan:
     hooks: Hooks
 
 
-class Commit(ToolCall):
+class GitCommit(ToolCall):
+    """A call of git_commit. The tree is built again after approval, and must be the same."""
+
     def __init__(
-        self, sandbox: Sandbox, watching: Watching, arguments: CommitArguments, context: Context
+        self,
+        sandbox: Sandbox,
+        watching: ChangeTracking,
+        arguments: CommitArguments,
+        context: Context,
     ) -> None:
         self._sandbox, self._watching, self._context = sandbox, watching, context
         self._message = arguments.message.strip()
@@ -53,13 +61,17 @@ class Commit(ToolCall):
         self._named = [context.workspace.resolve(path, follow=False) for path in arguments.paths]
 
     async def name_actions(self) -> None:
-        """A folder stands for the changed files in it, each of which is decided on its own."""
+        """Name each changed file under the given paths, so that each is decided on its own."""
         repository = self._repository()
         state = await read_state(repository, [place.path for place in self._named])
         self._items, self._hooks = state.items, await Hooks.of(repository)
         self._files = sorted({p for item in state.items for p in (item.path, item.source) if p})
-        self._idle = [place for place in self._named if not _covers_any(place, self._files)]
-        places = [*map(Location, self._files), *self._idle, *(p for p in self._named if p.alias)]
+        self._unchanged = [place for place in self._named if not _covers_any(place, self._files)]
+        places = [
+            *map(Location, self._files),
+            *self._unchanged,
+            *(p for p in self._named if p.alias),
+        ]
         caution = None
         if self._hooks.digests and not self._sandbox.active:
             caution = f"It runs hooks ({self._hooks}), and there is no sandbox."
@@ -88,11 +100,11 @@ class Commit(ToolCall):
                 self._diff = readable_diff(await stage.changes(base, self._plan.tree))
 
     def _check_paths(self) -> None:
-        for place in self._idle:
+        for place in self._unchanged:
             if self._context.workspace.status(place.path) is None:
                 raise ToolError("not_found", f"{place.path} does not exist. Check git_status.")
         if not self._files:
-            reason = why_empty(self._context, (place.path for place in self._idle))
+            reason = why_empty(self._context, (place.path for place in self._unchanged))
             raise ToolError("invalid", _NOTHING_TO_COMMIT + reason)
         for item in self._items:
             if objection := _objection(item):
@@ -139,26 +151,27 @@ class Commit(ToolCall):
                 self._hooks, self._sandbox, self._watching, repository.top, self._context
             )
             try:
-                message = await self._consult_hooks(repository, runner, scratch)
+                message = await self._run_hooks(repository, runner, scratch)
             except ToolError as error:
                 lines = [f"Nothing was committed. {error.message}", *runner.report]
                 raise ToolError(error.code, "\n".join(lines)) from None
         commit = await self._record(self._repository(), message)
         lines = [f"Committed {commit[:12]} to {plan.branch}: {count(len(self._files), 'file')}."]
         lines += [clip("\n".join(f"  {quoted(path)}" for path in self._files[:200]), 10_000)]
-        if self._idle:
-            idle = ", ".join(quoted(place.path) for place in self._idle)
-            lines.append(f"[Unchanged or ignored, so not in it: {clip(idle, 1_000)}]")
+        if self._unchanged:
+            unchanged = ", ".join(quoted(place.path) for place in self._unchanged)
+            lines.append(f"[Unchanged or ignored, so not in it: {clip(unchanged, 1_000)}]")
         try:
             await runner.run("post-commit", env={})
         except ToolError as error:
             lines.append(f"The commit stands. {error.message}")
         return Result("\n".join([*lines, *runner.report]))
 
-    async def _consult_hooks(
-        self, repository: Repository, runner: HookRunner, scratch: Path
-    ) -> bytes:
-        """Returns the message as they leave it. Nothing else that they write gets committed."""
+    async def _run_hooks(self, repository: Repository, runner: HookRunner, scratch: Path) -> bytes:
+        """Run the hooks before a commit, and return the message as they leave it.
+
+        Nothing else that they write gets committed.
+        """
         if not self._hooks.digests:
             return self._message.encode()
         stage = CommitIndex(repository, scratch, await repository.shared_folder() / "objects")
@@ -180,7 +193,8 @@ class Commit(ToolCall):
         git, plan = repository.git_with(as_user=True), self._plan
         signed = await git.line("config", "--type=bool", "--default=false", "commit.gpgSign")
         options = ["-p", plan.parent] if plan.parent else []
-        options += ["--gpg-sign"] * (signed == "true")
+        if signed == "true":
+            options.append("--gpg-sign")
         commit = await git.line("commit-tree", *options, plan.tree, stdin=message)
         if (await repository.head(), await _branch(repository)) != (plan.parent, plan.branch):
             raise ToolError("stale", _STALE)
@@ -201,7 +215,7 @@ def _covers_any(place: Location, files: list[str]) -> bool:
     return any(place.path == "." or f"{file}/".startswith(f"{place.path}/") for file in files)
 
 
-def _removed(items: list[Item]) -> set[str]:
+def _removed(items: list[StatusEntry]) -> set[str]:
     """Staged removals. After `git rm --cached`, an ignored file stays on disk and out of git."""
     deleted = {item.path for item in items if item.staged + item.unstaged == "D."}
     renamed = {item.source for item in items if item.source and item.staged == "R"}
@@ -209,7 +223,7 @@ def _removed(items: list[Item]) -> set[str]:
     return (deleted | renamed) - present
 
 
-def _objection(item: Item) -> str | None:
+def _objection(item: StatusEntry) -> str | None:
     if item.in_conflict:
         return "has an unresolved conflict"
     return "is a repository of its own" if item.path.endswith("/") else None
@@ -219,12 +233,12 @@ async def _branch(repository: Repository) -> str:
     return await repository.git.line("branch", "--show-current") or "a detached HEAD"
 
 
-def git_commit(sandbox: Sandbox, watching: Watching) -> Tool[CommitArguments]:
+def git_commit(sandbox: Sandbox, watching: ChangeTracking) -> Tool[CommitArguments]:
     return Tool(
         "git_commit",
         "Commit these files or folders as they are now, new and deleted files included. "
         "Whatever else is staged stays staged.",
         CommitArguments,
-        partial(Commit, sandbox, watching),
+        partial(GitCommit, sandbox, watching),
         [Category.COMMIT],
     )

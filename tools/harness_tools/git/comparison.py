@@ -23,6 +23,8 @@ _MAX_HEADING = 40_000
 
 @dataclass(frozen=True, slots=True)
 class _Pair:
+    """A changed file's path before and after. The two differ for a rename."""
+
     old: str
     new: str
 
@@ -37,6 +39,8 @@ class _Pair:
 
 
 class Comparison:
+    """One git diff, from which the files that the policy hides are left out."""
+
     def __init__(
         self, repository: Repository, may_read: Callable[[str], bool], command: Sequence[str]
     ) -> None:
@@ -48,9 +52,11 @@ class Comparison:
         """Add the patch or its summary to `page`. Returns how many files were left out."""
         changes = await self._changes(paths)
         # Git finds no rename whose other end is outside `paths`.
-        tainted = self._tainted(changes if list(paths) == ["."] else await self._changes(["."]))
-        tainted |= self._tainted(changes)
-        hidden = {pair for pair in changes if not tainted.isdisjoint((pair.old, pair.new))}
+        hidden_paths = self._hidden_paths(
+            changes if list(paths) == ["."] else await self._changes(["."])
+        )
+        hidden_paths |= self._hidden_paths(changes)
+        hidden = {pair for pair in changes if not hidden_paths.isdisjoint((pair.old, pair.new))}
         shown = {pair: size for pair, size in changes.items() if pair not in hidden}
         if stat or hidden:
             touched = await self._merely_touched(changes, paths)
@@ -65,14 +71,17 @@ class Comparison:
 
     async def hides(self, path: str) -> bool:
         """Whether a path is one end of a rename whose other end may not be read."""
-        return path in self._tainted(await self._changes(["."]))
+        return path in self._hidden_paths(await self._changes(["."]))
 
-    def _tainted(self, pairs: Iterable[_Pair]) -> set[str]:
+    def _hidden_paths(self, pairs: Iterable[_Pair]) -> set[str]:
         ends = ({pair.old, pair.new} for pair in pairs)
         return {path for both in ends if not all(map(self._may_read, both)) for path in both}
 
     async def _changes(self, paths: Sequence[str]) -> dict[_Pair, tuple[str, str]]:
-        """With the lines added and removed. Unlike names alone, this skips merely touched text."""
+        """The changed files, each with its counts of added and removed lines.
+
+        Unlike a list of names, this skips text files whose timestamp alone has changed.
+        """
         fields = iter(await self._git.fields(*self._command, "--numstat", "-z", "--", *paths))
         changes = {}
         for record in fields:
@@ -84,7 +93,7 @@ class Comparison:
     async def _merely_touched(
         self, changes: dict[_Pair, tuple[str, str]], paths: Sequence[str]
     ) -> set[_Pair]:
-        """Git counts a binary file whose time alone has changed, but gives it no patch."""
+        """The binary files whose timestamp alone has changed. Git lists them without a patch."""
         binary = [pair for pair, (added, _) in changes.items() if added == "-"]
         if not binary or self._command[0] == "diff-tree":
             return set()

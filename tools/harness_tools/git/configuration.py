@@ -7,7 +7,7 @@ from typing import Self
 
 Setting = tuple[str, str]
 
-INERT: tuple[Setting, ...] = (
+SAFE_SETTINGS: tuple[Setting, ...] = (
     ("core.fsmonitor", ""),
     ("core.hooksPath", os.devnull),
     ("core.quotePath", "false"),
@@ -19,7 +19,7 @@ INERT: tuple[Setting, ...] = (
     ("submodule.recurse", "false"),
 )
 
-# Programs that only the user's own configuration may choose, each with what stands in otherwise.
+# Programs that only the user's own configuration may choose, each with its default.
 _USERS_CHOICE = {
     "core.alternaterefscommand": "true",
     "core.askpass": "",
@@ -34,15 +34,17 @@ _USERS_SCOPES = ("system", "global")
 
 
 @dataclass(frozen=True)
-class Configuration:
+class GitConfiguration:
+    """Git's settings, split into the user's own and the repository's, which are not trusted."""
+
     users: list[Setting]
     local: list[Setting]
     takes_overrides: bool
-    """Before 2.31, git ignores settings in its environment without a word."""
+    """Before 2.31, git silently ignores settings in its environment."""
 
     @classmethod
     def parse(cls, listing: bytes) -> Self:
-        """From `git config --list --show-scope -z`, run with `INERT`."""
+        """Parse the output of `git config --list --show-scope -z`, run with `SAFE_SETTINGS`."""
         users: list[Setting] = []
         local: list[Setting] = []
         fields = os.fsdecode(listing).split("\0")[:-1]
@@ -55,20 +57,21 @@ class Configuration:
         return cls(users, local, "command" in fields[::2])
 
     def values(self, key: str) -> list[str]:
-        """`key` is in lower case, but for its subsection."""
+        """All values of a key, which is given in lower case except for its subsection."""
         return [value for its, value in self.users + self.local if its == key]
 
     def get(self, key: str) -> str | None:
         return next(reversed(self.values(key)), None)
 
     def subsections(self, section: str) -> list[str]:
-        """Such as the names of the remotes."""
+        """The names under a section, such as those of the remotes."""
         parts = (key.partition(".") for key, _ in self.users + self.local)
         names = (rest.rpartition(".") for first, _, rest in parts if first == section)
         return list(dict.fromkeys(name for name, dot, _ in names if dot))
 
     def overrides(self) -> Iterator[Setting]:
-        yield from INERT
+        """The settings that keep git from starting a program that the repository chose."""
+        yield from SAFE_SETTINGS
         # Even status runs clean filters, and git has no switch for them all. The user's own are
         # no safer: git-lfs, for one, takes further programs from the repository.
         for name in self.subsections("filter"):

@@ -14,6 +14,8 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class DiffArguments(Arguments):
+    """The arguments of git_diff."""
+
     ref: str | None = None
     """A commit to compare with, or a range: A..B, A...B."""
     staged: bool = False
@@ -22,7 +24,9 @@ class DiffArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Diff(ToolCall):
+class GitDiff(ToolCall):
+    """A call of git_diff. It also names the untracked files and submodules that a diff omits."""
+
     def __init__(self, arguments: DiffArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         places = [context.workspace.resolve(p, follow=False) for p in arguments.paths or ["."]]
@@ -54,10 +58,10 @@ class Diff(ToolCall):
                 raise ToolError("not_found", "The two have no common ancestor here. Use A..B.")
             return ["diff-tree", "-r", start, end]
         base = await (repository.commit(ref) if ref and ref != "HEAD" else repository.head())
-        return ["diff-index", *["--cached"] * staged, await repository.tree_of(base)]
+        return ["diff-index", *(["--cached"] if staged else []), await repository.tree_of(base)]
 
     async def _untracked(self, repository: Repository) -> str:
-        """Without this, a file that was moved would seem to be gone."""
+        """A note that names untracked files. Without it, a moved file would seem deleted."""
         options = ["-z", "--others", "--exclude-standard"]
         found = await repository.git.fields("ls-files", *options, "--", *self._paths)
         return self._left_out(found, "untracked file")
@@ -70,14 +74,16 @@ class Diff(ToolCall):
 
     def _left_out(self, found: list[str], noun: str) -> str:
         paths = [quoted(path) for path in found if self._context.may_read(path.rstrip("/"))]
-        some = clip(", ".join(paths[:10]), 800) + ", ..." * (len(paths) > 10)
-        return f"\n[Not in this diff, {count(len(paths), noun)}: {some}]" * bool(paths)
+        if not paths:
+            return ""
+        some = clip(", ".join(paths[:10]), 800) + (", ..." if len(paths) > 10 else "")
+        return f"\n[Not in this diff, {count(len(paths), noun)}: {some}]"
 
 
 GIT_DIFF = Tool(
     "git_diff",
     "Show unstaged changes, staged ones, or those since ref. stat counts lines instead.",
     DiffArguments,
-    Diff,
+    GitDiff,
     [Category.READ],
 )

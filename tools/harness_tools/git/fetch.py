@@ -8,9 +8,9 @@ import anyio
 
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
-from harness_tools.git.configuration import Configuration
+from harness_tools.git.configuration import GitConfiguration
 from harness_tools.git.porcelain import read_state
-from harness_tools.git.program import Git, remarks
+from harness_tools.git.program import Git, error_output
 from harness_tools.git.repository import Repository
 from harness_tools.git.status import FetchTimes, describe_branch
 from harness_tools.results import Result, clip
@@ -27,12 +27,16 @@ _OPTIONS = (
 )
 
 
-class FetchArguments(Arguments):
+class GitFetchArguments(Arguments):
+    """The arguments of git_fetch."""
+
     remote: str | None = None
 
 
-class Fetch(ToolCall):
-    def __init__(self, fetched: FetchTimes, arguments: FetchArguments, context: Context) -> None:
+class GitFetch(ToolCall):
+    """A call of git_fetch: a network action on the host of the remote's URL."""
+
+    def __init__(self, fetched: FetchTimes, arguments: GitFetchArguments, context: Context) -> None:
         self._fetched, self._asked, self._context = fetched, arguments.remote, context
 
     async def name_actions(self) -> None:
@@ -84,7 +88,7 @@ class Fetch(ToolCall):
             done = await git.run(*direct, "fetch", *_OPTIONS, "--", self._remote)
         if waiting.cancelled_caught:
             raise ToolError("timeout", f"{self._host} is too slow. Ask the user to run git fetch.")
-        said = clip(remarks(done), 20_000)
+        said = clip(error_output(done), 20_000)
         if done.code != 0:
             raise ToolError("failed", f"git says: {said}\nAsk the user to run git fetch.")
         self._fetched[self._remote] = time.strftime("%H:%M:%S %Z")
@@ -92,7 +96,7 @@ class Fetch(ToolCall):
         return Result("\n".join([f"Fetched {self._remote}.", *branch, said or "Nothing was new."]))
 
 
-def _refuse_unusual(configuration: Configuration, remote: str) -> None:
+def _refuse_unusual(configuration: GitConfiguration, remote: str) -> None:
     if configuration.get(f"remotes.{remote}") or configuration.get(f"remote.{remote}.vcs"):
         raise _left_to_the_user(remote, "is also a group of remotes, or needs a helper program")
     for refspec in configuration.values(f"remote.{remote}.fetch"):
@@ -104,11 +108,11 @@ def _left_to_the_user(remote: str, reason: str) -> ToolError:
     return ToolError("denied", f"The remote {remote} {reason}. Ask the user to fetch it.")
 
 
-def git_fetch(fetched: FetchTimes) -> Tool[FetchArguments]:
+def git_fetch(fetched: FetchTimes) -> Tool[GitFetchArguments]:
     return Tool(
         "git_fetch",
         "Fetch a configured remote, by default the branch's own. No file or local branch changes.",
-        FetchArguments,
-        partial(Fetch, fetched),
+        GitFetchArguments,
+        partial(GitFetch, fetched),
         [Category.NETWORK],
     )

@@ -16,7 +16,7 @@ from harness_tools.process.spawning import is_executable
 from harness_tools.sandbox import Sandbox
 from harness_tools.tool import Context
 
-Watching = Callable[[Context, list[str]], AbstractAsyncContextManager[None]]
+ChangeTracking = Callable[[Context, list[str]], AbstractAsyncContextManager[None]]
 """Records and guards what happens to the workspace in its block, as for any command."""
 
 _NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
@@ -27,6 +27,8 @@ _AS_GIT_RUNS_IT = ("/bin/sh", "-c", 'exec "$0" "$@" 2>&1')
 
 @dataclass(frozen=True)
 class Hooks:
+    """A repository's commit hooks at one moment. Two are equal if no hook has changed."""
+
     folder: Path
     digests: Mapping[str, str]
     """The hooks that are there, each with a hash of its content."""
@@ -54,13 +56,15 @@ def _digest(path: Path) -> str:
 
 
 class HookRunner:
+    """Runs the hooks of one commit in the sandbox, and tracks what they change."""
+
     def __init__(
-        self, hooks: Hooks, sandbox: Sandbox, watching: Watching, top: Path, context: Context
+        self, hooks: Hooks, sandbox: Sandbox, watching: ChangeTracking, top: Path, context: Context
     ) -> None:
         self._hooks, self._sandbox, self._top, self._context = hooks, sandbox, top, context
         self._watching = watching
         self.report: list[str] = []
-        """What the model should hear of the files that hooks changed."""
+        """What the model is told about the files that hooks changed."""
 
     async def run(
         self, name: str, *arguments: str, env: Mapping[str, str], writable: Sequence[Path] = ()

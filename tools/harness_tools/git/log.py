@@ -12,13 +12,17 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class LogArguments(Arguments):
+    """The arguments of git_log."""
+
     ref: str = "HEAD"
     path: str = "."
     limit: int = Field(20, ge=1)
     offset: int = Field(0, ge=0, le=10**9)
 
 
-class Log(ToolCall):
+class GitLog(ToolCall):
+    """A call of git_log."""
+
     def __init__(self, arguments: LogArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         self._place = context.workspace.resolve(arguments.path, follow=False)
@@ -51,6 +55,6 @@ GIT_LOG = Tool(
     "git_log",
     "List the commits of ref or of a range A..B, newest first, 20 unless limit is set.",
     LogArguments,
-    Log,
+    GitLog,
     [Category.READ],
 )

@@ -1,4 +1,4 @@
-"""What git passes over without a word, so that an empty answer would mislead."""
+"""Names what git skips silently, so that an empty result does not mislead."""
 
 import os
 from collections.abc import Iterable
@@ -23,7 +23,10 @@ def why_empty(context: Context, paths: Iterable[str]) -> str:
 
 
 async def changed_submodules(repository: Repository) -> list[str]:
-    """Each is asked in a process of our own, in which its own filters are switched off."""
+    """The submodules that have uncommitted changes.
+
+    Each is asked in a process of our own, in which its own filters are switched off.
+    """
     changed = []
     for folder in await _submodules(repository):
         inner = Repository(folder, repository.root)

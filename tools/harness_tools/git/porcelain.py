@@ -12,7 +12,9 @@ FIELDS_BEFORE_PATH = {"1": 8, "2": 9, "u": 10, "?": 1}
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class StatusEntry:
+    """One changed or untracked path, with git's status letters for the index and the file."""
+
     path: str
     staged: str
     unstaged: str
@@ -22,18 +24,20 @@ class Item:
 
 
 @dataclass(frozen=True)
-class State:
+class WorktreeStatus:
+    """What `git status` reports: the branch and the changed paths."""
+
     branch: dict[str, str] = field(default_factory=dict)
     """`oid` and `head`, and perhaps `upstream` and `ab`."""
-    items: list[Item] = field(default_factory=list)
+    items: list[StatusEntry] = field(default_factory=list)
 
 
-async def read_state(repository: Repository, paths: Sequence[str] = (".",)) -> State:
+async def read_state(repository: Repository, paths: Sequence[str] = (".",)) -> WorktreeStatus:
     options = ["--porcelain=v2", "-z", "--branch", "--renames", "--untracked-files=all"]
     fields = iter(
         await repository.git.fields("status", *options, SUBMODULES_UNENTERED, "--", *paths)
     )
-    state, skipped = State(), len(repository.prefix)
+    state, skipped = WorktreeStatus(), len(repository.prefix)
     for record in fields:
         kind = record[0]
         if kind == "#":
@@ -43,5 +47,5 @@ async def read_state(repository: Repository, paths: Sequence[str] = (".",)) -> S
         path = record.split(" ", FIELDS_BEFORE_PATH[kind])[-1][skipped:]
         codes = (UNCHANGED, UNTRACKED) if kind == UNTRACKED else (record[2], record[3])
         source = next(fields)[skipped:] if kind == "2" else None
-        state.items.append(Item(path, *codes, in_conflict=kind == "u", source=source))
+        state.items.append(StatusEntry(path, *codes, in_conflict=kind == "u", source=source))
     return state

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness_tools.errors import ToolError
-from harness_tools.git.configuration import INERT, Configuration, Setting
+from harness_tools.git.configuration import SAFE_SETTINGS, GitConfiguration, Setting
 from harness_tools.process.spawning import Completed, find_program, folders_outside, run_program
 from harness_tools.process.streaming import OutputStream, stream_program
 from harness_tools.text.credentials import mask_credentials
@@ -59,7 +59,7 @@ class Git:
             if _ALWAYS_INHERITED.fullmatch(name) or (as_user and _USERS.fullmatch(name))
         }
         self._env |= _FIXED | (_ONLINE if as_user else _OFFLINE) | dict(env or {})
-        self._configuration: Configuration | None = None
+        self._configuration: GitConfiguration | None = None
         self._program: str | None = None
 
     async def output(self, *arguments: str, stdin: bytes | None = None) -> bytes:
@@ -91,16 +91,19 @@ class Git:
 
     @asynccontextmanager
     async def stream(self, *arguments: str) -> AsyncIterator[OutputStream]:
-        """Raises `ToolError` if the command is read to its end and has failed."""
+        """Run a git command and stream its output.
+
+        Raises `ToolError` if the command is read to its end and has failed.
+        """
         env = self._environment((await self.configuration()).overrides())
         async with stream_program(self._argv(arguments), cwd=self._folder, env=env) as output:
             yield output
         _checked(Completed(output.code or 0, b"", output.errors))
 
-    async def configuration(self) -> Configuration:
+    async def configuration(self) -> GitConfiguration:
         if self._configuration is None or not self._short_lived:
-            listing = await self._run(INERT, ["config", "--list", "--show-scope", "-z"])
-            configuration = Configuration.parse(_checked(listing))
+            listing = await self._run(SAFE_SETTINGS, ["config", "--list", "--show-scope", "-z"])
+            configuration = GitConfiguration.parse(_checked(listing))
             if not configuration.takes_overrides:
                 raise ToolError("failed", "git is older than 2.31. Ask the user to update it.")
             self._configuration = configuration
@@ -140,12 +143,12 @@ def without_userinfo(text: str) -> str:
     return re.sub(r"://\S*@", "://", text)
 
 
-def remarks(done: Completed) -> str:
+def error_output(done: Completed) -> str:
     """What git printed on standard error, with no credentials."""
     return mask_credentials(without_userinfo(done.stderr.decode(errors="replace"))).strip()
 
 
 def _checked(done: Completed) -> bytes:
     if done.code != 0:
-        raise ToolError("failed", f"git says: {remarks(done)[-4_000:]}\nTell the user.")
+        raise ToolError("failed", f"git says: {error_output(done)[-4_000:]}\nTell the user.")
     return done.stdout

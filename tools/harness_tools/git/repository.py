@@ -22,7 +22,10 @@ _OPERATIONS = {
 
 
 class Repository:
-    """Reads git's configuration once. Make a new one after waiting for a person or a hook."""
+    """The git repository that holds a folder.
+
+    It reads git's configuration once, so make a new one after waiting for a person or a hook.
+    """
 
     def __init__(self, folder: Path, root: Path | None = None) -> None:
         """`root` is the workspace, if that is more than `folder`."""
@@ -60,7 +63,7 @@ class Repository:
         return next((name for mark, name in _OPERATIONS.items() if (folder / mark).exists()), None)
 
     async def head(self) -> str | None:
-        """None before the first commit."""
+        """The id of the current commit, or None before the first."""
         return await self._look_up("HEAD")
 
     async def tree_of(self, commit: str | None) -> str:
@@ -76,7 +79,7 @@ class Repository:
             raise ToolError("invalid", "ref names a commit. Give a file in `path`, not after ':'.")
         if not re.fullmatch(r"[^-^\0-\x1f\ud800-\udfff][^\0-\x1f\ud800-\udfff]{0,999}", ref):
             raise ToolError("invalid", "ref must be a branch, a tag or a commit, like HEAD~2.")
-        # Git dies of some names, such as @{upstream} with none. A broken repository fails below.
+        # Git fails on some names, such as an unset @{upstream}. A broken repository fails below.
         with suppress(ToolError):
             if commit := await self._look_up(ref):
                 return commit

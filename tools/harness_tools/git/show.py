@@ -15,12 +15,16 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class ShowArguments(Arguments):
+    """The arguments of git_show."""
+
     ref: str
     path: str = "."
     offset: int = Field(0, ge=0)
 
 
-class Show(ToolCall):
+class GitShow(ToolCall):
+    """A call of git_show."""
+
     def __init__(self, arguments: ShowArguments, context: Context) -> None:
         self._ref, self._context = arguments.ref, context
         place = context.workspace.resolve(arguments.path, follow=False)
@@ -78,6 +82,6 @@ GIT_SHOW = Tool(
     "git_show",
     "Show a commit with its diff. If path is a file, show its content in that commit instead.",
     ShowArguments,
-    Show,
+    GitShow,
     [Category.READ],
 )

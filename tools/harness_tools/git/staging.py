@@ -29,6 +29,8 @@ def nul_separated(paths: Iterable[str]) -> bytes:
 
 
 class CommitIndex:
+    """A temporary git index, in which the tree of one commit is built."""
+
     def __init__(self, repository: Repository, scratch: Path, objects: Path | None = None) -> None:
         """Given the repository's `objects`, new ones go to `scratch` and it stays untouched."""
         self._repository, self._index = repository, scratch / "index"
@@ -74,7 +76,7 @@ class CommitIndex:
         return (await self._git.run(*compare)).code == 0
 
     async def changes(self, base: str, tree: str) -> list[Change]:
-        """Read from the objects themselves, so that no attribute can hide a file's content."""
+        """The changes from `base` to `tree`, read from objects so that no attribute hides any."""
         fields = await self._git.fields(*_DIFF_TREE, base, tree)
         records = [record.removeprefix(":").split() for record in fields[::2]]
         sides = [side for r in records for side in ((r[0], r[2]), (r[1], r[3]))]

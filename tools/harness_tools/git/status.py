@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from harness_policy import Category
 from harness_tools.git.omissions import changed_submodules
-from harness_tools.git.porcelain import UNCHANGED, UNTRACKED, Item, read_state
+from harness_tools.git.porcelain import UNCHANGED, UNTRACKED, StatusEntry, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.results import PAGE_BYTES, PAGE_LINES, Result, count, valid_unicode, withheld
 from harness_tools.text.quoting import quoted
@@ -38,10 +38,12 @@ _MAX_UNTRACKED = 200
 
 
 class StatusArguments(Arguments):
-    pass
+    """The arguments of git_status, which takes none."""
 
 
-class Status(ToolCall):
+class GitStatus(ToolCall):
+    """A call of git_status."""
+
     def __init__(self, fetched: FetchTimes, arguments: StatusArguments, context: Context) -> None:
         self._fetched, self._context = fetched, context
         self.actions = [context.action(Category.READ, Location("."), surveys=True)]
@@ -83,7 +85,7 @@ def describe_branch(branch: Mapping[str, str], fetched: FetchTimes) -> list[str]
     return [f"{where}{at}.", f"Upstream {upstream}: {distance} ({age})."]
 
 
-def _sections(items: Sequence[Item]) -> dict[str, list[str]]:
+def _sections(items: Sequence[StatusEntry]) -> dict[str, list[str]]:
     conflicts, staged, unstaged, untracked = [], [], [], []
     for item in items:
         if item.in_conflict:
@@ -101,18 +103,18 @@ def _sections(items: Sequence[Item]) -> dict[str, list[str]]:
     }
 
 
-def _change(code: str, item: Item) -> list[str]:
+def _change(code: str, item: StatusEntry) -> list[str]:
     source = f"{quoted(item.source)} -> " if item.source and code in "RC" else ""
     return [] if code == UNCHANGED else [f"{_CHANGES[code]}: {source}{quoted(item.path)}"]
 
 
 def _summarized(paths: Sequence[str]) -> list[str]:
-    """One folder that nobody has ignored must not crowd out the rest."""
+    """Untracked paths, grouped by top folder if many, so that one cannot crowd out the rest."""
     if len(paths) <= _MAX_UNTRACKED:
         return list(map(quoted, paths))
     tops = Counter("".join(path.partition("/")[:2]) for path in paths)
     return [
-        quoted(top) + f" ({count(files, 'file')})" * top.endswith("/")
+        f"{quoted(top)} ({count(files, 'file')})" if top.endswith("/") else quoted(top)
         for top, files in tops.items()
     ]
 
@@ -135,6 +137,6 @@ def git_status(fetched: FetchTimes) -> Tool[StatusArguments]:
         "git_status",
         "Show the branch, its upstream, and conflicted, staged, unstaged and untracked files.",
         StatusArguments,
-        partial(Status, fetched),
+        partial(GitStatus, fetched),
         [Category.READ],
     )

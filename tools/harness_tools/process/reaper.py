@@ -1,8 +1,8 @@
 """A script that runs its arguments, and leaves none of their descendants behind.
 
-It is two processes. The front stands in for the program: whoever started it may signal or kill
-it. The keeper, out of reach in a session of its own, adopts the program's orphans and kills them
-once the program or the front has ended. Only Linux has adoption; elsewhere it kills the group.
+It is two processes. The proxy stands in for the program: whoever started it may signal or kill
+it. The supervisor, in a session of its own, adopts the program's orphans and kills them once the
+program or the proxy has ended. Only Linux has adoption; elsewhere it kills the group.
 """
 
 import _thread
@@ -15,16 +15,16 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(argv: list[str]) -> int:
-    from_front, to_keeper = os.pipe()
-    if (keeper := os.fork()) == 0:
-        os.close(to_keeper)
-        os._exit(_keep(argv, from_front))
+    from_proxy, to_supervisor = os.pipe()
+    if (supervisor := os.fork()) == 0:
+        os.close(to_supervisor)
+        os._exit(_supervise(argv, from_proxy))
     for passed_on in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(passed_on, lambda number, _: os.write(to_keeper, bytes([number])))
-    return _exit_code(os.waitpid(keeper, 0)[1])
+        signal.signal(passed_on, lambda number, _: os.write(to_supervisor, bytes([number])))
+    return _exit_code(os.waitpid(supervisor, 0)[1])
 
 
-def _keep(argv: list[str], from_front: int) -> int:
+def _supervise(argv: list[str], from_proxy: int) -> int:
     os.setsid()
     if sys.platform == "linux":
         import ctypes
@@ -37,7 +37,7 @@ def _keep(argv: list[str], from_front: int) -> int:
     except OSError as error:
         print(f"{argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
         return 127
-    _thread.start_new_thread(_obey, (from_front, program))
+    _thread.start_new_thread(_forward_signals, (from_proxy, program))
     while (ended := os.wait())[0] != program:
         pass
     _signal(-program, signal.SIGKILL)
@@ -51,8 +51,8 @@ def _keep(argv: list[str], from_front: int) -> int:
     return _exit_code(ended[1])
 
 
-def _obey(from_front: int, program: int) -> None:
-    while number := os.read(from_front, 1):
+def _forward_signals(from_proxy: int, program: int) -> None:
+    while number := os.read(from_proxy, 1):
         _signal(-program, number[0])
     _signal(program, signal.SIGKILL)
 

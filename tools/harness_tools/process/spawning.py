@@ -20,6 +20,8 @@ DRAIN_S = 0.5
 
 @dataclass(frozen=True, slots=True)
 class Completed:
+    """The exit code and the output of a program that has ended."""
+
     code: int
     stdout: bytes
     stderr: bytes
@@ -55,9 +57,12 @@ def _is_inside(root: Path, path: str) -> bool:
     return any(f"{form}/".startswith(prefix) for form in forms)
 
 
-class _Watchman:
-    """One shell for all our programs, which kills their groups when its input ends, that is,
-    when this process does. Each line that it reads is the whole list, so a start costs a write."""
+class _GroupKiller:
+    """Kills the process groups of our programs if this process dies.
+
+    One shell does it for all of them, when its input ends. Each line that it reads is the whole
+    list of groups, so starting a program costs one write.
+    """
 
     _SCRIPT = "cd /; while read -r line; do groups=$line; done; kill -s KILL -- $groups"
 
@@ -69,14 +74,14 @@ class _Watchman:
     def watch(self, group: int) -> None:
         with self._lock:
             self._groups.add(group)
-            self._tell()
+            self._send_groups()
 
     def forget(self, group: int) -> None:
         with self._lock:
             self._groups.discard(group)
-            self._tell()
+            self._send_groups()
 
-    def _tell(self) -> None:
+    def _send_groups(self) -> None:
         line = f"{' '.join(f'-{group}' for group in self._groups)}\n".encode()
         if self._pipe is not None:
             try:
@@ -99,7 +104,7 @@ class _Watchman:
             os.close(reading)
 
 
-_WATCHMAN = _Watchman()
+_GROUP_KILLER = _GroupKiller()
 
 
 def with_reaper(argv: Sequence[str]) -> list[str]:
@@ -130,11 +135,11 @@ async def spawn(
             start_new_session=True,
         )
     try:
-        _WATCHMAN.watch(process.pid)
+        _GROUP_KILLER.watch(process.pid)
         yield process
     finally:
         end_group(process)
-        _WATCHMAN.forget(process.pid)
+        _GROUP_KILLER.forget(process.pid)
         with anyio.CancelScope(shield=True):
             await process.aclose()
 

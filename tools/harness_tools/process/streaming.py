@@ -13,7 +13,7 @@ _KEPT_ERROR_BYTES = 4_000
 
 
 class OutputStream:
-    """Iterating gives the chunks of standard output."""
+    """A running program's standard output, as an async iterator of chunks."""
 
     def __init__(self, process: Process) -> None:
         self._process = process
@@ -46,7 +46,10 @@ class OutputStream:
 async def stream_program(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str]
 ) -> AsyncIterator[OutputStream]:
-    """Leaving the block ends the program. An exception in the block comes out as itself."""
+    """Start a program and stream its output. Leaving the block kills it.
+
+    An exception in the block is raised as itself, not in a group.
+    """
     async with spawn(argv, cwd=cwd, env=env) as process:
         output = OutputStream(process)
         try:

@@ -27,12 +27,13 @@ _SOURCES: dict[Ecosystem, tuple[str, ...]] = {
 
 
 def detect_checks(workspace: Workspace) -> list[Check]:
+    """Find the project's test, lint and build commands from its files. Blocks."""
     packages = detect_packages(workspace)
     return [check for package in packages for check in package.commands if check.kind != "dev"]
 
 
 def detect_packages(workspace: Workspace) -> list[Package]:
-    """Those in the root, in the customary folders, and in the folders that a monorepo lists."""
+    """Find the packages in the root, in the usual folders and in those a monorepo lists."""
     root = Folder(workspace, ".")
     packages: list[Package] = []
     folders, seen = [root], {root.path}
@@ -40,7 +41,9 @@ def detect_packages(workspace: Workspace) -> list[Package]:
         found = [package for detect in DETECTORS if (package := detect(folder))]
         packages += found
         patterns = [member for package in found for member in package.members]
-        for inner in _members(folder, [*patterns, *_CUSTOMARY * (folder is root)]):
+        if folder is root:
+            patterns += _CUSTOMARY
+        for inner in _members(folder, patterns):
             if inner.path not in seen and len(folders) < _MAX_FOLDERS:
                 seen.add(inner.path)
                 folders.append(inner)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from harness_tools.project.package import Check, Folder, Kind, Package, strings
+from harness_tools.project.package import Check, CheckKind, Folder, Package, strings
 
 # The customary names of scripts and of Make's targets.
-_TASKS: dict[str, Kind] = {
+_TASKS: dict[str, CheckKind] = {
     "test": "test",
     "check": "lint",
     "lint": "lint",
@@ -93,7 +93,7 @@ def _python_manager(folder: Folder) -> str:
     return "pip"
 
 
-def _python_commands(folder: Folder) -> Iterator[tuple[list[str], Kind, str]]:
+def _python_commands(folder: Folder) -> Iterator[tuple[list[str], CheckKind, str]]:
     def configured(tool: str, *own_files: str) -> str | None:
         if tool in folder.table("pyproject.toml", "tool"):
             return "pyproject.toml"
@@ -143,7 +143,7 @@ def rust(folder: Folder) -> Package | None:
         return None
     source, manifest = folder.at("Cargo.toml"), folder.table("Cargo.toml")
     whole = ("--workspace",) if "workspace" in manifest else ()
-    runs: list[tuple[tuple[str, ...], Kind]] = [
+    runs: list[tuple[tuple[str, ...], CheckKind]] = [
         (("test", *whole), "test"),
         (("check", *whole), "typecheck"),
     ]

@@ -13,7 +13,7 @@ from harness_tools.errors import ToolError
 from harness_tools.workspace.paths import Workspace
 
 Ecosystem = Literal["node", "python", "rust", "go", "make"]
-Kind = Literal["test", "lint", "typecheck", "format", "build", "dev"]
+CheckKind = Literal["test", "lint", "typecheck", "format", "build", "dev"]
 
 _MAX_MANIFEST_BYTES = 1024 * 1024
 
@@ -24,7 +24,7 @@ class Check:
 
     argv: tuple[str, ...]
     cwd: str
-    kind: Kind
+    kind: CheckKind
     source: str
     """The file that names it, relative to the root."""
     ecosystem: Ecosystem
@@ -32,6 +32,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Package:
+    """One ecosystem's project in one folder, with the commands that it names."""
+
     ecosystem: Ecosystem
     folder: str
     manager: str
@@ -42,7 +44,10 @@ class Package:
 
 
 class Folder:
-    """What is missing, malformed or leads out of the root reads as empty."""
+    """A folder of the workspace, from which manifests are read.
+
+    A file that is missing, malformed or leads out of the root reads as empty.
+    """
 
     def __init__(self, workspace: Workspace, path: str, outer: "Folder | None" = None) -> None:
         self._workspace, self.path, self._outer = workspace, path, outer
@@ -98,7 +103,7 @@ class Folder:
 
 
 def parse_table(text: str, form: str) -> dict[str, Any]:
-    """Empty, unless `text` is a table in the form `json`, `toml` or `yaml`."""
+    """Parse `text` as a table in the form `json`, `toml` or `yaml`. Empty if it is not one."""
     try:
         table = (json.loads if form == "json" else tomllib.loads if form == "toml" else _yaml)(text)
     except (ValueError, RecursionError):

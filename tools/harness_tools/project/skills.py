@@ -21,7 +21,7 @@ _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^---", re.DOTALL | re.MULTILINE)
 
 @dataclass(frozen=True)
 class SkillPlaces:
-    """Where one harness looks."""
+    """The folders in which one harness looks for skills."""
 
     harness: str
     project: Sequence[str]
@@ -32,6 +32,8 @@ class SkillPlaces:
 
 @dataclass(frozen=True)
 class Skill:
+    """One skill, with the harnesses that would find it."""
+
     name: str
     description: str
     path: Path
@@ -41,7 +43,7 @@ class Skill:
 
 
 def find_skills(root: Path, places: Iterable[SkillPlaces]) -> list[Skill]:
-    """Merged by real path. Of two with one name, the project's comes first."""
+    """Find all skills, merged by real path. Of two with one name, the project's comes first."""
     found: dict[Path, Skill] = {}
     for place in places:
         for folder, origin in _folders(root, place):

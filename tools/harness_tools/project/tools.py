@@ -24,6 +24,8 @@ _MAX_RESOURCES_NAMED = 40
 
 @dataclass(frozen=True)
 class ProjectInfo:
+    """What the project tools know about the project of one run."""
+
     policy: Policy
     checks: Sequence[Check]
     """As detected when the run started."""
@@ -32,11 +34,15 @@ class ProjectInfo:
 
 
 class InspectArguments(Arguments):
+    """The arguments of project_inspect."""
+
     changed: list[str] | None = None
     """List only the checks that changes to these paths could break."""
 
 
-class Inspect(ToolCall):
+class ProjectInspect(ToolCall):
+    """A call of project_inspect. What comes from files that the policy hides is left out."""
+
     def __init__(self, project: ProjectInfo, arguments: InspectArguments, context: Context) -> None:
         self._project, self._context = project, context
         self._checks = project.checks
@@ -86,11 +92,13 @@ class Inspect(ToolCall):
         return all((c.cwd, c.argv) != (command.cwd, command.argv) for c in self._project.checks)
 
     def _described(self, commands: Sequence[Check]) -> list[str]:
-        return [
-            f"{c.kind}: argv={json.dumps(c.argv)}{f' cwd={c.cwd}' * (c.cwd != '.')} ({c.source})"
-            for c in commands
-            if self._may_show(c.source)
-        ]
+        lines = []
+        for command in commands:
+            if self._may_show(command.source):
+                cwd = "" if command.cwd == "." else f" cwd={command.cwd}"
+                argv = json.dumps(command.argv)
+                lines.append(f"{command.kind}: argv={argv}{cwd} ({command.source})")
+        return lines
 
     def _may_show(self, path: str) -> bool:
         try:
@@ -103,12 +111,16 @@ class Inspect(ToolCall):
 
 
 class SkillArguments(Arguments):
+    """The arguments of project_skill."""
+
     name: str
     resource: str = SKILL_FILE
     """Another of its files, relative to the skill."""
 
 
-class LoadSkill(ToolCall):
+class ProjectSkill(ToolCall):
+    """A call of project_skill. It can read outside the root, but only inside a skill."""
+
     def __init__(self, project: ProjectInfo, arguments: SkillArguments, context: Context) -> None:
         self._project, self._arguments, self._context = project, arguments, context
 
@@ -124,7 +136,7 @@ class LoadSkill(ToolCall):
         try:
             self._file = self._folder.resolve(wanted)
         except ToolError as error:
-            raise ToolError(error.code, f"{resource} is no file of the skill {name}.") from None
+            raise ToolError(error.code, f"{resource} is not a file of the skill {name}.") from None
         if skill.path.is_relative_to(context.workspace.root):
             location = context.workspace.resolve(os.path.join(skill.path, resource))
             self.actions = [context.action(Category.READ, location)]
@@ -155,7 +167,10 @@ class LoadSkill(ToolCall):
 
 
 def _linked_by_user(skill: Skill, root: Path) -> Path | None:
-    """Dotfile managers link single files. None if the way leads through the workspace."""
+    """The real path of a skill's SKILL.md, which a dotfile manager may have linked.
+
+    None if the chain of links leads through the workspace.
+    """
     path = skill.path / SKILL_FILE
     while os.path.isfile(path) and not path.is_relative_to(root):  # false for a loop of links
         if not path.is_symlink():
@@ -178,14 +193,14 @@ def project_tools(project: ProjectInfo) -> list[Tool[Any]]:
             "project_inspect",
             "Describe the project: its packages, rules files, checks, dev servers and skills.",
             InspectArguments,
-            partial(Inspect, project),
+            partial(ProjectInspect, project),
             [Category.READ],
         ),
         Tool(
             "project_skill",
             "Load the instructions of a skill that project_inspect lists.",
             SkillArguments,
-            partial(LoadSkill, project),
+            partial(ProjectSkill, project),
             [Category.READ],
         ),
     ]

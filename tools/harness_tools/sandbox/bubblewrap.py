@@ -14,6 +14,8 @@ _MAX_ARGUMENTS = 9_000
 
 @dataclass(frozen=True)
 class Bubblewrap:
+    """The Linux sandbox: it confines a program with namespaces and mounts."""
+
     program: str
     forbids_nesting: bool = True
     """Needs version 0.8. A nested user namespace lifts no mount, but reaches more of the kernel."""
@@ -28,8 +30,10 @@ class Bubblewrap:
         words += ["--dev", "/dev", "--proc", "/proc"]
         if view.confined:
             words += ["--unshare-ipc", "--ro-bind", "/proc/sys", "/proc/sys"]
-            words += ["--disable-userns"] * self.forbids_nesting
-            words += ["--unshare-net"] * (not view.network)
+            if self.forbids_nesting:
+                words.append("--disable-userns")
+            if not view.network:
+                words.append("--unshare-net")
         # A hidden folder is sealed last, once the mount points inside it have been made.
         seals = []
         for place, access in view.layers():
@@ -40,7 +44,8 @@ class Bubblewrap:
                 words += ["--ro-bind", path, path]
             elif os.path.isdir(path):
                 words += ["--tmpfs", path]
-                seals += ["--remount-ro", path] * (access is Access.HIDDEN)
+                if access is Access.HIDDEN:
+                    seals += ["--remount-ro", path]
             else:  # an empty file reads as no settings, where /dev/null is an error
                 words += ["--ro-bind", str(blank or os.devnull), path]
         words += [*seals, "--chdir", str(cwd), "--", *argv]

@@ -1,4 +1,4 @@
-"""What a command sees inside the root, in as few places as will say it."""
+"""What a command sees inside the root, expressed in as few mounts as possible."""
 
 import os
 from pathlib import Path

@@ -10,17 +10,17 @@ from pathlib import Path
 
 from harness_tools.sandbox.marks import Mark, Marker
 
-# Large, and not the user's own work. They go by name, because a marker file could be planted.
+# Large, and not the user's own work. Known by name, since a command could fake a marker file.
 UNENTERED = frozenset(
     {".git", "node_modules", ".venv", "site-packages", "__pycache__", ".tox", ".nox", ".mypy_cache"}
 )
-# What changed this recently may change again without getting another time.
+# A path that changed this recently may change again and keep the same timestamp.
 SETTLING_NS = 2_000_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """One folder. A link counts as a file."""
+    """The entries of one folder, with their marks. A link counts as a file."""
 
     files: Mapping[str, Mark]
     folders: Mapping[str, Mark]
@@ -67,6 +67,8 @@ class Tree:
 
 
 class Inventory:
+    """Keeps a workspace's `Tree` current, listing again only the folders that have changed."""
+
     def __init__(self, root: Path, marker: Marker) -> None:
         self._prefix, self._marker = f"{root}/", marker
         self._tree = Tree({})

@@ -20,6 +20,8 @@ _BUILD_OUTPUT = re.compile(
 
 
 class Mark(Flag):
+    """How the sandbox treats a path. `NONE` means like the rest of the root."""
+
     NONE = 0
     HIDDEN = auto()
     READ_ONLY = auto()
@@ -30,6 +32,8 @@ class Mark(Flag):
 
 
 class Marker:
+    """Gives each path of a workspace the `Mark` that follows from the policy."""
+
     def __init__(self, root: Path, policy: Policy) -> None:
         self._policy, self._facts = policy, Facts(date.today())
         self._ignores = Ignores(root)

@@ -40,7 +40,7 @@ _NEEDED = ("/etc/resolv.conf", "/run/current-system/sw", "/run/opengl-driver")
 
 
 def expand(pattern: str) -> str | None:
-    """A path that may begin with `~` or a variable. None if that is not set."""
+    """Expand a leading `~` or variable in a path. None if the variable is not set."""
     first, slash, rest = pattern.partition("/")
     if first.startswith("$"):
         value = os.environ.get(first[1:].strip("{}"))
@@ -68,7 +68,10 @@ def outside_places(
     programs: Iterable[str],
     is_secret: Callable[[str], bool],
 ) -> dict[Path, Access]:
-    """`private` is hidden too. `programs` are files and folders that have to stay usable."""
+    """The access that a command has to each notable place outside the root.
+
+    `private` is hidden too. `programs` are files and folders that have to stay usable.
+    """
     places = dict.fromkeys(existing(_SCRATCH, root), Access.SCRATCH)
     places |= dict.fromkeys(existing(_SOCKETS, root), Access.HIDDEN)
     shown = existing(["~", *_NEEDED], root)

@@ -27,7 +27,7 @@ class SandboxError(Exception):
 
 @dataclass(frozen=True)
 class Invocation:
-    """What to hand to `spawn`."""
+    """The argv and environment that start a program in the sandbox, to hand to `spawn`."""
 
     argv: Sequence[str]
     env: Mapping[str, str]
@@ -36,7 +36,10 @@ class Invocation:
 
 
 class Sandbox:
-    """Without a mechanism it confines nothing, and still leaves no descendant behind."""
+    """Confines the commands of one workspace to what its policy allows.
+
+    Without a mechanism it confines nothing, and still leaves no descendant behind.
+    """
 
     def __init__(
         self,
@@ -87,7 +90,10 @@ class Sandbox:
         network: bool = False,
         tree: Tree | None = None,
     ) -> Invocation:
-        """`env` is laid over `environment`. `tree` saves a second look just after one."""
+        """Work out how to start a program in the sandbox.
+
+        `env` is laid over `environment`. Passing a fresh `tree` saves another look.
+        """
         env = {**self.environment, **(env or {})}
         if isinstance(self._mechanism, str):
             return Invocation(with_reaper(argv), env)
@@ -155,7 +161,10 @@ class Sandbox:
 async def open_sandbox(
     root: Path, policy: Policy, state: Path, private: Sequence[str] = ()
 ) -> Sandbox:
-    """`private` names more paths to hide, which may begin with `~` or a variable."""
+    """Set up a workspace's sandbox. Raises `SandboxError` if a required one does not work.
+
+    `private` names more paths to hide, which may begin with `~` or a variable.
+    """
     mode = policy.settings.sandbox.mode
     mechanism = 'sandbox.mode is "off"' if mode == "off" else await find_mechanism(root)
     if mode == "required" and isinstance(mechanism, str):

@@ -46,6 +46,8 @@ _NETWORK = """\
 
 @dataclass(frozen=True)
 class Seatbelt:
+    """The macOS sandbox: it confines a program with a `sandbox-exec` profile."""
+
     program: str = "/usr/bin/sandbox-exec"
     name = "Seatbelt"
 
@@ -54,12 +56,14 @@ class Seatbelt:
 
 
 def profile(view: View) -> str:
-    """The last rule that matches wins, as the last mount does under bubblewrap."""
+    """A view as profile text. The last matching rule wins, like bubblewrap's last mount."""
     rules = ["(version 1)", _CONFINED if view.confined else "(allow default)"]
     if view.confined:
-        services = _SERVICES + _NETWORK_SERVICES * view.network
+        services = (*_SERVICES, *_NETWORK_SERVICES) if view.network else _SERVICES
         names = " ".join(f"(global-name {_quoted(name)})" for name in services)
-        rules += [f"(allow mach-lookup {names})", *[_NETWORK] * view.network]
+        rules.append(f"(allow mach-lookup {names})")
+        if view.network:
+            rules.append(_NETWORK)
     for path, access in view.layers():
         rules += _rules_for(path, access)
     return "\n".join(rules)

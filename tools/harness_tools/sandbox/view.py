@@ -8,6 +8,8 @@ from pathlib import Path
 
 
 class Access(Enum):
+    """What a confined program may do with a path and all below it."""
+
     WRITABLE = auto()
     READ_ONLY = auto()
     HIDDEN = auto()
@@ -17,6 +19,8 @@ class Access(Enum):
 
 @dataclass(frozen=True)
 class View:
+    """The file system and the network as one confined program sees them."""
+
     places: Mapping[Path, Access]
     """Real paths that exist. Each holds for all below it, up to the next that is named."""
     confined: bool = True

@@ -8,9 +8,9 @@ from pydantic import Field
 from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.results import PAGE_LINES, Result, valid_unicode, withheld
-from harness_tools.search.census import Census
 from harness_tools.search.excerpts import Excerpts
 from harness_tools.search.globs import Glob
+from harness_tools.search.hidden_files import HiddenFileCounter
 from harness_tools.search.walk import Hit, Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
@@ -20,6 +20,8 @@ _NO_FILE = "\n[The glob selects no file. Write it relative to path, like *.{js,t
 
 
 class SearchArguments(Arguments):
+    """The arguments of fs_search."""
+
     pattern: str = Field(max_length=10_000)
     """A ripgrep regular expression, unless literal is set."""
     path: str = "."
@@ -32,9 +34,13 @@ class SearchArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Search(ToolCall):
-    def __init__(self, census: Census, arguments: SearchArguments, context: Context) -> None:
-        self._census, self._arguments, self._context = census, arguments, context
+class FsSearch(ToolCall):
+    """A call of fs_search."""
+
+    def __init__(
+        self, hidden_files: HiddenFileCounter, arguments: SearchArguments, context: Context
+    ) -> None:
+        self._hidden_files, self._arguments, self._context = hidden_files, arguments, context
         self._walk = Walk(context, arguments.path)
         self.actions = [self._walk.action]
         self._page = Page(arguments.offset, arguments.limit)
@@ -50,7 +56,7 @@ class Search(ToolCall):
                 await self._list_files(glob)
             if not self._page.is_full:
                 notes = walk.caveat
-                notes = withheld(await self._census.hidden(self._context, walk, glob)) + notes
+                notes = withheld(await self._hidden_files.count(self._context, walk, glob)) + notes
             if glob and not self._page.has_begun and not await walk.finds_any(glob):
                 notes += _NO_FILE
         return Result(self._page.text(if_empty="No matches.") + notes)
@@ -61,8 +67,11 @@ class Search(ToolCall):
         if "\0" in arguments.pattern or valid_unicode(arguments.pattern) != arguments.pattern:
             raise ToolError("invalid", "The pattern holds NUL or broken Unicode. Take that out.")
         options = ["--crlf", f"--regexp={arguments.pattern}"]
-        options += ["--fixed-strings"] * arguments.literal
-        return options + ["--ignore-case"] * arguments.ignore_case
+        if arguments.literal:
+            options.append("--fixed-strings")
+        if arguments.ignore_case:
+            options.append("--ignore-case")
+        return options
 
     async def _list_files(self, glob: Glob | None) -> None:
         counts = self._arguments.mode == "count"
@@ -76,7 +85,7 @@ class Search(ToolCall):
         await self._walk.in_order([*self._matching, asked], glob, take)
 
     async def _list_lines(self, glob: Glob | None) -> None:
-        """Counts first, so that lines are fetched only from the readable files of this page."""
+        """Fill the page with matching lines. It counts first, to read only this page's files."""
         offset, seen = self._arguments.offset, 0
         end = offset + min(self._arguments.limit, PAGE_LINES)
         paths: list[str] = []
@@ -103,6 +112,6 @@ def fs_search() -> Tool[SearchArguments]:
         "Search the text of files that git does not ignore. Returns path:line:text, "
         "200 results unless limit is set. glob is as in fs_find.",
         SearchArguments,
-        partial(Search, Census()),
+        partial(FsSearch, HiddenFileCounter()),
         [Category.READ],
     )

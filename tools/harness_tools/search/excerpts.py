@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness_tools.errors import ToolError
 from harness_tools.results import clip
-from harness_tools.search.ripgrep import Records, ripgrep
+from harness_tools.search.ripgrep import RecordSplitter, ripgrep
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
 from harness_tools.workspace.paths import Workspace
@@ -38,8 +38,8 @@ class Excerpts:
     ) -> None:
         options = [*matching, *_OPTIONS, f"--context={self._context_lines}"]
         for first in range(0, len(paths), _FILES_AT_ONCE):
-            records = Records()
-            with _held(workspace, paths[first : first + _FILES_AT_ONCE]) as (folder, files):
+            records = RecordSplitter()
+            with _opened(workspace, paths[first : first + _FILES_AT_ONCE]) as (folder, files):
                 if not files:
                     continue
                 async with ripgrep(workspace.root, options, list(files), folder) as output:
@@ -78,7 +78,7 @@ class Excerpts:
 
 
 @contextmanager
-def _held(workspace: Workspace, paths: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]]:
+def _opened(workspace: Workspace, paths: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]]:
     """A folder, and the name in it under which ripgrep finds each path.
 
     ripgrep follows a link that it is given, and a file may have become one since it was counted.

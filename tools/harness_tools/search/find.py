@@ -12,6 +12,8 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
 class FindArguments(Arguments):
+    """The arguments of fs_find."""
+
     glob: str = Field(max_length=1_000)
     """Relative to path, like src/**/*.{js,ts}. With no slash it matches at any depth."""
     path: str = "."
@@ -19,7 +21,9 @@ class FindArguments(Arguments):
     offset: int = Field(0, ge=0)
 
 
-class Find(ToolCall):
+class FsFind(ToolCall):
+    """A call of fs_find."""
+
     def __init__(self, arguments: FindArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         self._walk = Walk(context, arguments.path)
@@ -48,6 +52,6 @@ FS_FIND = Tool(
     "fs_find",
     "Find files by glob, leaving out those that git ignores.",
     FindArguments,
-    Find,
+    FsFind,
     [Category.READ],
 )

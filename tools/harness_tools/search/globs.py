@@ -10,7 +10,10 @@ _PLAIN_NAME = re.compile(r"[\w.*-]+", re.ASCII)
 
 
 class Glob:
-    """Relative to a folder. Without a slash it matches at any depth, and `!` inverts it."""
+    """A compiled glob, relative to a folder.
+
+    Without a slash it matches at any depth, and a leading `!` inverts it.
+    """
 
     def __init__(self, text: str, folder: str) -> None:
         import bracex
@@ -42,10 +45,10 @@ class Glob:
 def _spelled_out(pattern: str) -> str:
     if not pattern or pattern.startswith("/") or ".." in pattern.split("/"):
         raise ToolError(
-            "invalid", "A glob is relative to `path`, like '*.py' or 'src/**/*.{js,ts}'. Mend it."
+            "invalid", "A glob is relative to `path`, like '*.py' or 'src/**/*.{js,ts}'. Fix it."
         )
     anywhere = "" if "/" in pattern.rstrip("/") else "**/"
-    return anywhere + pattern.removeprefix("./") + "**" * pattern.endswith("/")
+    return anywhere + pattern.removeprefix("./") + ("**" if pattern.endswith("/") else "")
 
 
 def _composed(text: str) -> str:

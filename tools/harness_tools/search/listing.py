@@ -18,12 +18,16 @@ from harness_tools.workspace.paths import file_error
 
 
 class ListArguments(Arguments):
+    """The arguments of fs_list."""
+
     path: str = "."
     depth: int = Field(1, ge=1, le=20)
     offset: int = Field(0, ge=0)
 
 
-class List(ToolCall):
+class FsList(ToolCall):
+    """A call of fs_list."""
+
     def __init__(self, arguments: ListArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
         self._walk = Walk(context, arguments.path)
@@ -77,7 +81,7 @@ class List(ToolCall):
                     yield f"[{quoted(path)} could not be opened: {error.strerror}.]"
 
     def _describe(self, path: str, status: os.stat_result) -> str | None:
-        """None for a link to something hidden."""
+        """The line for an entry that is not a folder, or None for a link to something hidden."""
         if stat.S_ISREG(status.st_mode):
             return f"{quoted(path)} ({count(status.st_size, 'byte')})"
         if not stat.S_ISLNK(status.st_mode):
@@ -116,6 +120,6 @@ FS_LIST = Tool(
     "fs_list",
     "List a folder, one level deep unless depth is set. Ignored folders are not entered.",
     ListArguments,
-    List,
+    FsList,
     [Category.READ],
 )

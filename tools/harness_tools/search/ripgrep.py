@@ -30,7 +30,7 @@ def find_ripgrep(root: Path) -> str:
 async def ripgrep(
     root: Path, options: Sequence[str], paths: Sequence[str], cwd: Path | None = None
 ) -> AsyncIterator[OutputStream]:
-    """Every name in the output begins with `./` and ends with NUL."""
+    """Run ripgrep and stream its output, where each name begins with `./` and ends with NUL."""
     argv = [find_ripgrep(root), *_ALWAYS, *options, "--"]
     argv += ["./" if path == "." else f"./{path}" for path in paths]
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -42,7 +42,7 @@ async def ripgrep(
         raise ToolError("failed", "ripgrep died, so the search is incomplete. Try it again.")
 
 
-class Records:
+class RecordSplitter:
     """Splits ripgrep's output, chunk by chunk. A name may hold a newline, and a line a NUL."""
 
     def __init__(self) -> None:
@@ -69,5 +69,5 @@ def _refusal(said: str) -> ToolError:
         return ToolError("invalid", "Leave the CR out of the pattern. `$` matches before CRLF too.")
     cause = said.partition("\n\n")[0].strip()  # what follows advises options that we do not offer
     return ToolError(
-        "invalid", f"{cause}\nMend the pattern, or set literal=true to search for plain text."
+        "invalid", f"{cause}\nFix the pattern, or set literal=true to search for plain text."
     )

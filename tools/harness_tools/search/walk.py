@@ -10,7 +10,7 @@ import anyio
 from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.search.globs import Glob
-from harness_tools.search.ripgrep import Records, ripgrep
+from harness_tools.search.ripgrep import RecordSplitter, ripgrep
 from harness_tools.tool import Context
 from harness_tools.workspace.ignores import Ignores
 
@@ -18,12 +18,14 @@ Hit = tuple[str, int]
 """A file, and how many results it holds."""
 
 # Past this many results, a sorted walk that stops at the end of the page beats a parallel one.
-_FLOOD = 20_000
+_MAX_UNSORTED = 20_000
 # One huge file says nothing about how dense the results are elsewhere.
 _MAX_WEIGHT = 200
 
 
 class Walk:
+    """The files at or under one path that git does not ignore, as ripgrep finds them."""
+
     def __init__(self, context: Context, path: str) -> None:
         self._workspace = workspace = context.workspace
         self._may_read = context.may_read
@@ -35,7 +37,10 @@ class Walk:
         self._met_errors = False
 
     def check_start(self) -> None:
-        """To be called after the decision, so that it tells nothing about a denied path."""
+        """Raise `ToolError` if the start cannot be searched.
+
+        Call it after the decision, so that it reveals nothing about a denied path.
+        """
         if ".git" in self.start.lower().split("/"):
             raise ToolError("denied", "Git's own files are not looked through. Use the git tools.")
         if not self.is_folder:
@@ -47,7 +52,9 @@ class Walk:
     @property
     def caveat(self) -> str:
         """The closing line of a result for which something could not be opened."""
-        return "\n[Incomplete: some files or folders could not be opened.]" * self._met_errors
+        return (
+            "\n[Incomplete: some files or folders could not be opened.]" if self._met_errors else ""
+        )
 
     async def in_order(
         self, options: Sequence[str], glob: Glob | None, take: Callable[[Hit], bool]
@@ -55,7 +62,7 @@ class Walk:
         """Offer each hit, in the order of the paths, for as long as `take` returns true.
 
         ripgrep sorts only on one thread. So it first runs on all of them and we sort what it
-        finds, unless that turns out to be a flood.
+        finds, unless it finds too much.
         """
         hits: list[Hit] = []
         weight = 0
@@ -64,7 +71,7 @@ class Walk:
             nonlocal weight
             hits.extend(batch)
             weight += sum(min(results, _MAX_WEIGHT) for _, results in batch)
-            return weight < _FLOOD
+            return weight < _MAX_UNSORTED
 
         if await self._walk(options, glob, gather):
             all(map(take, sorted(hits, key=_as_ripgrep_sorts)))
@@ -72,7 +79,7 @@ class Walk:
             await self._walk([*options, "--sort=path"], glob, lambda batch: all(map(take, batch)))
 
     async def each_file(self, visit: Callable[[str], None]) -> None:
-        """In no particular order."""
+        """Call `visit` with each file, in no particular order."""
 
         def take(batch: list[Hit]) -> bool:
             for path, _ in batch:
@@ -90,10 +97,10 @@ class Walk:
     async def _walk(
         self, options: Sequence[str], glob: Glob | None, take: Callable[[list[Hit]], bool]
     ) -> bool:
-        """Returns whether the walk came to its end."""
+        """Offer batches of hits until `take` returns false. Returns whether all were taken."""
         ignoring, is_ignored = self._ignoring()
         everything = [*options, *ignoring, *(glob.ripgrep_options if glob else ())]
-        records = Records()
+        records = RecordSplitter()
         async with ripgrep(self._workspace.root, everything, [self.start]) as output:
             async for chunk in output:
                 if "--count" in options:

@@ -38,6 +38,8 @@ def opcodes(a: _Lines, b: _Lines) -> list[Opcode]:
 
 
 class _Aligner:
+    """Finds the runs of lines that two texts share, within a budget of work."""
+
     def __init__(self, budget: int) -> None:
         self._budget = budget
 

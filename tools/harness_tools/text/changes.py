@@ -31,7 +31,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Change:
-    """`before` is None for a creation, and `after` for a deletion. A move is one of each."""
+    """What one path held before and holds after.
+
+    `before` is None for a creation, and `after` for a deletion. A move is one of each.
+    """
 
     path: str
     before: Entry | None

@@ -82,8 +82,10 @@ def _readable_file(change: Change) -> str:
     else:
         usual = {"file", "mode 644", "mode 664", str(UTF8)}
         notable = [trait for trait in was + now if trait not in usual]
-        notable += ["empty"] * (not any(entry and entry.data for entry in (before, after)))
-        heading += [f"\\ {', '.join(notable)}"] * bool(notable)
+        if not any(entry and entry.data for entry in (before, after)):
+            notable.append("empty")
+        if notable:
+            heading.append(f"\\ {', '.join(notable)}")
     # Carriage returns are shown, unless every line has one both before and after.
     if old and new and all(text.count("\r\n") == text.count("\n") for text in (old, new)):
         old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
@@ -94,7 +96,7 @@ def _as_text(entry: Entry | None) -> tuple[Encoding | None, str]:
     if entry is None:
         return UTF8, ""
     if encoding := detect(entry.data):
-        return encoding, encoding.decode(entry.data) + "\n" * (entry.kind == "link")
+        return encoding, encoding.decode(entry.data) + ("\n" if entry.kind == "link" else "")
     # One NUL makes a script binary, and it still runs. So what can be read as text is shown.
     text = UTF8.decode(entry.data)
     sample = text[:8_000]
@@ -137,13 +139,14 @@ def _git_file(path: str, before: Entry | None, after: Entry | None) -> Iterator[
         yield f"old mode {old_mode}\nnew mode {new_mode}\n"
     if old == new:
         return
-    yield f"index {_git_id(before)}..{_git_id(after)}{f' {old_mode}' * (old_mode == new_mode)}\n"
+    same_mode = f" {old_mode}" if old_mode == new_mode else ""
+    yield f"index {_git_id(before)}..{_git_id(after)}{same_mode}\n"
     if b"\0" in old or b"\0" in new:
         yield "GIT binary patch\n"
         yield from _git_literal(new)
         yield from _git_literal(old)
     else:
-        tab = "\t" * (" " in path)
+        tab = "\t" if " " in path else ""
         yield f"--- {a + tab if before else '/dev/null'}\n+++ {b + tab if after else '/dev/null'}\n"
         yield from hunks(split_lines(old.decode("latin-1")), split_lines(new.decode("latin-1")))
 

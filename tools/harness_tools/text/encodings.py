@@ -28,6 +28,8 @@ _UNSEEN = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Encoding:
+    """How a file stores its text: the codec, and the byte order mark if it has one."""
+
     codec: str
     bom: bytes = b""
     guessed: bool = False
@@ -49,7 +51,8 @@ class Encoding:
         return self.bom + text.encode(self.codec, self.errors)
 
     def __str__(self) -> str:
-        return self.codec.upper() + " with BOM" * bool(self.bom) + " (a guess)" * self.guessed
+        name = f"{self.codec.upper()} with BOM" if self.bom else self.codec.upper()
+        return f"{name} (a guess)" if self.guessed else name
 
 
 UTF8 = Encoding("utf-8")
@@ -123,7 +126,7 @@ def _legacy_guesses(data: bytes) -> Iterator[Encoding]:
 def split_lines(text: str) -> list[str]:
     """Lines with their ends. As in git, only a line feed ends a line."""
     *ended, last = text.split("\n")
-    return [line + "\n" for line in ended] + [last] * bool(last)
+    return [line + "\n" for line in ended] + ([last] if last else [])
 
 
 def line_end(line: str) -> str:
@@ -158,8 +161,10 @@ def as_read(text: str) -> str:
 
 
 def rewrite(original: str, new: str, usual_end: str) -> str:
-    """`new`, which a model wrote from what it read of `original`, with what reading hid put back:
-    unchanged lines keep their bytes, and others end as their neighbours do."""
+    """A model's replacement for `original`, with the line ends and bytes that reading hid.
+
+    Unchanged lines keep their bytes, and other lines end as their neighbours do.
+    """
     if "\r" in new or (usual_end == "\n" and as_read(original) == original):
         return new
     old_lines, new_lines = split_lines(original), split_lines(new)

@@ -35,14 +35,17 @@ def show_nearest(text: str, wanted: str) -> str:
         f"{number}\t{_spelled_out(line, column)}"
         for number, line in enumerate(theirs[skipped:][:_SHOWN_LINES], first + skipped + 1)
     ]
-    shown += [f"Line {first + differing + 1} has {remark}."] * bool(remark)
+    if remark:
+        shown.append(f"Line {first + differing + 1} has {remark}.")
     return "\n".join([" The nearest text (→ is a tab, · a space):", *shown])
 
 
 def list_lines(numbers: Iterable[int]) -> str:
     """Such as `lines 3, 17`, cut short where there are many."""
     shown = [str(number) for number in islice(numbers, 11)]
-    return f"line{'s' * (len(shown) > 1)} {', '.join(shown[:10])}" + ", ..." * (len(shown) > 10)
+    if len(shown) > 10:
+        shown[10] = "..."
+    return f"{'lines' if len(shown) > 1 else 'line'} {', '.join(shown)}"
 
 
 def _likeliest(text: str, lines: list[str], ours: list[str]) -> tuple[int, int] | None:
@@ -92,9 +95,8 @@ def _name(character: str) -> str:
 
 def _around(line: str, column: int) -> str:
     start = max(column - 20, 0) if len(line) > _SHOWN_WIDTH else 0
-    return (
-        "…" * (start > 0) + line[start:][:_SHOWN_WIDTH] + "…" * (len(line) > start + _SHOWN_WIDTH)
-    )
+    end = start + _SHOWN_WIDTH
+    return ("…" if start else "") + line[start:end] + ("…" if len(line) > end else "")
 
 
 def _spelled_out(line: str, column: int) -> str:

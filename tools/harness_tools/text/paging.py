@@ -6,7 +6,10 @@ from harness_tools.results import PAGE_BYTES, PAGE_LINES, clip
 
 
 class Page:
-    """An item is what `offset` and `limit` count: a line, or a few that belong together."""
+    """Collects the items from `offset` on, until the result is full.
+
+    An item is what `offset` and `limit` count: a line, or a few that belong together.
+    """
 
     def __init__(self, offset: int, limit: int | None = None) -> None:
         self._offset, self._limit = offset, limit or PAGE_LINES

@@ -24,6 +24,11 @@ class _Plain(GenerateJsonSchema):
         return {k: v for k, v in super().model_schema(schema).items() if k != "title"}
 
 
+def drop_description(schema: dict[str, Any]) -> None:
+    """Keep a model's docstring out of its schema, when given as its `json_schema_extra`."""
+    schema.pop("description", None)
+
+
 @cache
 def plain_schema(model: type[BaseModel]) -> dict[str, Any]:
     schema = model.model_json_schema(schema_generator=_Plain)

@@ -21,6 +21,8 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Download:
+    """The response to one request, with its body cut at `MAX_BYTES`."""
+
     status: int
     media_type: str
     charset: str | None
@@ -30,7 +32,10 @@ class Download:
 
 
 async def download(url: httpx2.URL) -> Download:
-    """Connects to the very address that was checked, so a second DNS answer changes nothing."""
+    """GET a public URL, without following redirects.
+
+    Connects to the very address that was checked, so a second DNS answer changes nothing.
+    """
     host = url.raw_host.decode()
     *fallbacks, last = await _public_addresses(host)
     try:

@@ -13,7 +13,7 @@ _MAX_LINE = 2_000
 
 
 def readable_lines(url: str, document: Download) -> list[str]:
-    """Blocks for a while on a large page, so call it from a worker thread."""
+    """A document as lines of text, HTML as Markdown. Slow on a large page: use a thread."""
     if document.media_type in ("text/html", "application/xhtml+xml"):
         text = _markdown(url, document)
     elif _TEXT.match(document.media_type) and b"\0" not in document.body[:1024]:

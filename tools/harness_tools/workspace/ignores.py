@@ -10,7 +10,7 @@ _MAX_BYTES = 1024 * 1024
 
 
 class Ignores:
-    """Each .gitignore is read once, when it is first needed."""
+    """Tells which paths git would ignore. Each .gitignore is read once, when first needed."""
 
     def __init__(self, root: Path) -> None:
         self._root = root

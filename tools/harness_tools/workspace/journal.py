@@ -13,6 +13,11 @@ background, or as self-running configuration that a command made and we took awa
 
 
 class Journal(Protocol):
+    """The durable record of a workspace's changes.
+
+    Any method may wait for another process, so call it from a worker thread.
+    """
+
     def lock(self) -> AbstractContextManager[object]:
         """Keep every other writer of this workspace out, in this process and in others."""
 
@@ -31,7 +36,7 @@ class Journal(Protocol):
 
 @dataclass
 class JournalWrapper:
-    """Passes everything on. A subclass overrides only what it changes."""
+    """A journal that forwards to another. A subclass overrides only what it changes."""
 
     journal: Journal
 

@@ -27,6 +27,8 @@ _SPECIAL = {
 
 @dataclass(frozen=True, slots=True)
 class Location:
+    """A caller's path, resolved to a place inside the root."""
+
     path: str
     """Relative to the root, with every link resolved. The root itself is `.`."""
     alias: str | None = None
@@ -34,15 +36,21 @@ class Location:
 
 
 class Workspace:
-    """Paths are resolved once, before the decision. After it no link is followed again, so a
-    folder that is swapped for a link in between leads nowhere."""
+    """The root folder, and safe access to the paths in it.
+
+    Paths are resolved once, before the decision. After it no link is followed again, so a folder
+    that is swapped for a link in between leads nowhere.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve(strict=True)
         self._prefix = f"{self.root}/"
 
     def resolve(self, given: str, *, follow: bool = True) -> Location:
-        """With `follow` off, a link in the last place stands for itself."""
+        """Resolve a caller's path, or raise `ToolError` if it is invalid or leaves the root.
+
+        With `follow` off, a link in the last place stands for itself.
+        """
         if not given or "\0" in given:
             raise ToolError("invalid", "A path is empty or holds NUL. The root itself is '.'.")
         if len(given) > _MAX_PATH:

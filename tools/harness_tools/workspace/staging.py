@@ -11,9 +11,12 @@ from harness_tools.text.changes import Entry
 from harness_tools.workspace.paths import Workspace
 
 
-class Stage:
-    """The temporary files of one batch. Their names carry its number, so that they can be found
-    after a crash, and a random part, so that they cannot be foreseen."""
+class StagedFiles:
+    """The temporary files of one batch.
+
+    Their names carry its number, so that they can be found after a crash, and a random part, so
+    that they cannot be predicted.
+    """
 
     def __init__(self, workspace: Workspace, batch: int) -> None:
         self._workspace, self._prefix = workspace, f".harness-bridge-{batch}-"

@@ -22,6 +22,8 @@ _SHOWN_BYTES = 4_000
 
 @dataclass(frozen=True, slots=True)
 class _Stamp:
+    """The hash of a file when it was read, and the parts that the client was given."""
+
     digest: str
     delivered: tuple[Span, ...]
     """In order, and not touching each other."""
@@ -32,6 +34,8 @@ class _Stamp:
 
 
 class Stamps:
+    """Which parts of which files one client has read, and their content at the time."""
+
     def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
         self._stamps = {
             path: _Stamp(digest, tuple((tuple(start), tuple(end)) for start, end in spans))
@@ -57,8 +61,11 @@ class Stamps:
         self._keep(path, entry, tuple(joined))
 
     def note_written(self, files: Mapping[str, tuple[Entry, str | None]]) -> None:
-        """Each file comes with the path that it was made from, or None if the client supplied all
-        of it. The client knows the new content as well as it knew the old."""
+        """Count the client's own writes as read, as far as it had read the old content.
+
+        Each file comes with the path that it was made from, or None if the client supplied all of
+        it.
+        """
         whole = {
             origin
             for _, origin in files.values()
@@ -73,6 +80,7 @@ class Stamps:
     def require(
         self, path: str, entry: Entry, *, whole: bool, may_show: Callable[[str], bool]
     ) -> None:
+        """Raise `not_read` or `stale` unless the client has read the file as it is now."""
         stamp = self._stamps.get(path)
         if stamp is None:
             raise ToolError("not_read", f"{path} has not been read. Call fs_read on it first.")
@@ -81,11 +89,10 @@ class Stamps:
             raise ToolError("stale", f"{path} changed since you read it. Read it again.{shown}")
         if whole and stamp.first_unseen != END:
             line, column = stamp.first_unseen
+            place = f"offset={line}, column={column}" if column > 1 else f"offset={line}"
             raise ToolError(
                 "not_read",
-                f"Only part of {path} has been read. Use fs_edit, or read on from offset={line}"
-                + f", column={column}" * (column > 1)
-                + ".",
+                f"Only part of {path} has been read. Use fs_edit, or read on from {place}.",
             )
 
     def _what_changed(self, path: str, entry: Entry) -> str:
@@ -93,7 +100,7 @@ class Stamps:
             return ""
         diff = readable_diff([Change(path, Entry("file", known, entry.mode), entry)])
         shown = clip(diff, _SHOWN_BYTES)
-        return f" What changed:\n{shown}" + "\n[More changed.]" * (len(shown) < len(diff))
+        return f" What changed:\n{shown}" + ("\n[More changed.]" if len(shown) < len(diff) else "")
 
     def _keep(self, path: str, entry: Entry, delivered: tuple[Span, ...]) -> None:
         self._stamps[path] = _Stamp(entry.digest, delivered)

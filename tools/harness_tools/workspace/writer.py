@@ -2,7 +2,7 @@
 
 1. Under the lock, check that every path holds what the caller saw.
 2. Journal the old and the new bytes.
-3. Stage all new content. A full disk strikes here, while nothing has changed.
+3. Stage all new content. A full disk fails here, while nothing has changed.
 4. Rename it into place, sync each folder once, and settle the journal.
 
 Everything here blocks, so call it from a worker thread.
@@ -18,7 +18,7 @@ from harness_tools.errors import ToolError
 from harness_tools.text.changes import Change, Entry, find_moves
 from harness_tools.workspace.journal import Journal
 from harness_tools.workspace.paths import Workspace, file_error
-from harness_tools.workspace.staging import Stage
+from harness_tools.workspace.staging import StagedFiles
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def write(workspace: Workspace, journal: Journal, changes: Sequence[Change]) -> 
         changes.sort(key=_order)
         _require_writable_files(workspace, changes)
         batch = journal.begin(changes)
-        stage = Stage(workspace, batch)
+        stage = StagedFiles(workspace, batch)
         reached: list[Change] = []
         try:
             staged = [_stage(workspace, stage, c, moves.get(c.path)) for c in changes]
@@ -79,18 +79,18 @@ def write_without_undo(
         for folder in {_nearest_folder(workspace, path) for path in touched}:
             _require_permission(workspace, folder, top)
         if destination:
-            with _blaming(destination):
+            with _as_tool_error(destination):
                 _rename(workspace, top, destination)
         else:
             for path in reversed(touched):
-                with _blaming(path), workspace.parent(path) as (parent, name):
+                with _as_tool_error(path), workspace.parent(path) as (parent, name):
                     is_folder = stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode)
                     (os.rmdir if is_folder else os.unlink)(name, dir_fd=parent)
         _sync_folders(workspace, [top, destination or top])
 
 
 def recover(workspace: Workspace, journal: Journal) -> None:
-    """Take back whatever a writer that died left half done."""
+    """Roll back the writes that a killed process left half done. Blocks."""
     if journal.unsettled():
         with journal.lock():
             try:
@@ -118,7 +118,7 @@ def _require_writable_files(workspace: Workspace, changes: Sequence[Change]) -> 
 
 
 def fingerprint(status: os.stat_result | None) -> Fingerprint:
-    """Tells cheaply that a path was touched. A folder is not touched by changes in it."""
+    """A cheap value that changes when a path is touched. A folder's ignores its content."""
     if status is None:
         return None
     content = () if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns)
@@ -151,7 +151,7 @@ def _order(change: Change) -> tuple[bool, int]:
 
 
 def _require_permission(workspace: Workspace, guarded: str, path: str) -> None:
-    with _blaming(path), workspace.parent(guarded) as (folder, name):
+    with _as_tool_error(path), workspace.parent(guarded) as (folder, name):
         mode = os.lstat(name, dir_fd=folder).st_mode
         if not (mode & 0o222 and os.access(name, os.W_OK, dir_fd=folder)):
             why = "is read-only" if guarded == path else f"is in the read-only folder {guarded}"
@@ -165,18 +165,20 @@ def _nearest_folder(workspace: Workspace, path: str) -> str:
     return "."
 
 
-def _stage(workspace: Workspace, stage: Stage, change: Change, moves: str | None) -> str | None:
+def _stage(
+    workspace: Workspace, stage: StagedFiles, change: Change, moves: str | None
+) -> str | None:
     if change.after is None or change.after.kind == "folder":
         return None
     replaces = change.path if change.before and change.before.kind == "file" else None
-    with _blaming(change.path):
+    with _as_tool_error(change.path):
         folder = _nearest_folder(workspace, change.path)
         return stage.add(change.after, folder, replaces=replaces, moves=moves)
 
 
 def _commit(workspace: Workspace, change: Change, staged: str | None) -> None:
     before, after = change.before, change.after
-    with _blaming(change.path):
+    with _as_tool_error(change.path):
         if before and (after is None or _is_folder(before) != _is_folder(after)):
             with workspace.parent(change.path) as (folder, name):
                 (os.rmdir if _is_folder(before) else os.unlink)(name, dir_fd=folder)
@@ -205,7 +207,7 @@ def _sync_folders(workspace: Workspace, paths: Iterable[str]) -> None:
 
 def _recover(workspace: Workspace, journal: Journal) -> None:
     for batch, changes in journal.unsettled().items():
-        stage = Stage(workspace, batch)
+        stage = StagedFiles(workspace, batch)
         cut_short = stage.clear(change.path for change in changes) or any(
             _holds(workspace, change.path, change.before) or _is_midway(workspace, change)
             for change in changes
@@ -217,7 +219,7 @@ def _recover(workspace: Workspace, journal: Journal) -> None:
         journal.settle(batch, applied=applied)
 
 
-def _roll_back(workspace: Workspace, stage: Stage, changes: Sequence[Change]) -> None:
+def _roll_back(workspace: Workspace, stage: StagedFiles, changes: Sequence[Change]) -> None:
     for change in reversed(changes):
         undo = change.reversed()
         if _is_midway(workspace, change):
@@ -261,7 +263,7 @@ def _stale(path: str) -> ToolError:
 
 
 @contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def _as_tool_error(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

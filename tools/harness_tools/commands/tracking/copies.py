@@ -19,6 +19,8 @@ _MAX_STORED_BYTES = 512 * 1024 * 1024
 
 @dataclass(frozen=True, slots=True)
 class _Stored:
+    """Where one content lies in the file of copies."""
+
     kind: Kind
     mode: int
     digest: str
@@ -27,21 +29,23 @@ class _Stored:
 
 
 @dataclass(frozen=True, slots=True)
-class Copy:
+class FileCopy:
+    """One file or link as it was at one moment."""
+
     stamp: tuple[int, int, int]
     settled: bool
     """Old enough that another change would show in the stamp."""
     stored: _Stored | None
     """None if the file is secret, too large or unreadable."""
 
-    def differs_from(self, other: "Copy") -> bool:
+    def differs_from(self, other: "FileCopy") -> bool:
         if self.stored and other.stored:
             return self.stored is not other.stored
         return self.stamp != other.stamp
 
 
-class Copies:
-    """One file without a name holds them all, and a file is read again only once it changes."""
+class FileCopies:
+    """The store of copies: one unnamed temporary file holds all their contents."""
 
     def __init__(self, workspace: Workspace, scratch: Path) -> None:
         self._workspace, self._scratch = workspace, scratch
@@ -52,8 +56,8 @@ class Copies:
         if self._file:
             self._file.close()
 
-    def take(self, path: str, earlier: Copy | None, *, secret: bool) -> Copy | None:
-        """None if no file or link is there."""
+    def take(self, path: str, earlier: FileCopy | None, *, secret: bool) -> FileCopy | None:
+        """Copy a path, reusing `earlier` if it is unchanged. None if no file or link is there."""
         try:
             status = os.lstat(f"{self._workspace.root}/{path}")
         except OSError:
@@ -68,9 +72,9 @@ class Copies:
             with suppress(ToolError, OSError):
                 if entry := self._workspace.entry(path):
                     stored = self._store(entry, earlier.stored if earlier else None)
-        return Copy(stamp, settled, stored)
+        return FileCopy(stamp, settled, stored)
 
-    def entry(self, copy: Copy) -> Entry | None:
+    def entry(self, copy: FileCopy) -> Entry | None:
         if copy.stored is None or self._file is None:
             return None
         data = os.pread(self._file.fileno(), copy.stored.size, copy.stored.offset)

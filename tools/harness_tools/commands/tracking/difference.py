@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from harness_tools.commands.tracking.copies import Copies, Copy
-from harness_tools.commands.tracking.survey import Survey
+from harness_tools.commands.tracking.copies import FileCopies, FileCopy
+from harness_tools.commands.tracking.scan import Scan
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.text.changes import Change, Entry
 from harness_tools.workspace.paths import Workspace
@@ -17,13 +17,17 @@ MAX_BYTES = 48 * 1024 * 1024
 
 @dataclass(frozen=True)
 class Snapshot:
-    survey: Survey
-    copies: Mapping[str, Copy | None]
+    """The workspace at one moment: a scan, and copies of the files that git cannot restore."""
+
+    scan: Scan
+    copies: Mapping[str, FileCopy | None]
     """Of each loose path. None where nothing is."""
 
 
 @dataclass
 class Difference:
+    """What changed between two snapshots."""
+
     changes: list[Change] = field(default_factory=list)
     unrecorded: list[str] = field(default_factory=list)
     """Changed, but with a content before or after that is secret, too large or unknown."""
@@ -31,11 +35,14 @@ class Difference:
 
 def compare(
     old: Snapshot,
-    now: Mapping[str, Copy | None],
+    now: Mapping[str, FileCopy | None],
     known: Mapping[str, Entry | None],
-    copies: Copies,
+    copies: FileCopies,
 ) -> Difference:
-    """`known` is what some paths held, according to git or to the file tools."""
+    """Find the changes from `old` to `now`.
+
+    `known` is what some paths held, according to git or to the file tools.
+    """
     found, room = Difference(), MAX_BYTES
     for path, copy in sorted(now.items()):
         earlier = old.copies.get(path)
@@ -46,7 +53,7 @@ def compare(
             if earlier and copy and not copy.differs_from(earlier):
                 continue
         else:  # it may have been there all along, and ignored until now
-            existed = old.survey.tree.kind(path) == "file"
+            existed = old.scan.tree.kind(path) == "file"
         if not existed and copy is None:
             continue
         if room <= 0 or len(found.changes) >= MAX_FILES:
@@ -62,8 +69,8 @@ def compare(
     return found
 
 
-def with_modes_of(entry: Entry, copy: Copy | None) -> Entry:
-    """Of a mode, git knows only whether it is executable. The rest has most likely stayed."""
+def with_modes_of(entry: Entry, copy: FileCopy | None) -> Entry:
+    """A committed entry with the file's current mode, since git stores only the execute bit."""
     now = copy.stored if copy else None
     if now and now.kind == entry.kind and (now.mode ^ entry.mode) & 0o100 == 0:
         return replace(entry, mode=now.mode)
@@ -73,7 +80,7 @@ def with_modes_of(entry: Entry, copy: Copy | None) -> Entry:
 def with_folders(
     changes: Collection[Change], old: Tree, workspace: Workspace, spared: Collection[str]
 ) -> list[Change]:
-    """With the folders that came and went, in the order in which the write path would go."""
+    """The changes plus the folders that were made or removed, in the write path's order."""
     gone = [change for change in changes if change.after is None]
     rest = [change for change in changes if change.after is not None]
     removed = [

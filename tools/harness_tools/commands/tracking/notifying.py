@@ -1,4 +1,4 @@
-"""Hears of the file tools' own writes, which a command that runs meanwhile did not make."""
+"""Reports the file tools' writes, so that a running command is not blamed for them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +9,9 @@ from harness_tools.workspace.journal import JournalWrapper
 
 @dataclass
 class NotifyingJournal(JournalWrapper):
-    """A journal that also tells `hear` of each batch that is on disk, still under the lock."""
+    """A journal that calls `on_written` with each batch that is on disk, still under the lock."""
 
-    hear: Callable[[Sequence[Change]], None]
+    on_written: Callable[[Sequence[Change]], None]
     _begun: dict[int, Sequence[Change]] = field(default_factory=dict)
 
     def begin(self, changes: Sequence[Change]) -> int:
@@ -22,4 +22,4 @@ class NotifyingJournal(JournalWrapper):
     def settle(self, batch: int, *, applied: bool) -> None:
         self.journal.settle(batch, applied=applied)
         if (changes := self._begun.pop(batch, None)) and applied:
-            self.hear(changes)
+            self.on_written(changes)

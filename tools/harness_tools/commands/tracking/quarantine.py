@@ -1,4 +1,4 @@
-"""Takes away the self-running files that a command made. No mount can forbid a new name."""
+"""Removes the self-running files that a command made, since no mount can forbid a new name."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from harness_tools.commands.tracking.watch import Finding, Watch
+from harness_tools.commands.tracking.watch import ChangeNote, Watch
 from harness_tools.errors import ToolError
 from harness_tools.text.changes import Change
 from harness_tools.workspace.journal import JournalWrapper
@@ -15,12 +15,12 @@ from harness_tools.workspace.writer import write
 
 logger = logging.getLogger(__name__)
 
-# All by which a new repository can name a program. Its history may stay.
+# The parts of a new repository that can name a program to run. Its history may stay.
 _OF_A_REPOSITORY = ("config", "config.worktree", "commondir", "hooks", "modules")
 
 
 def quarantine(workspace: Workspace, watch: Watch, path: str, spared: Collection[str]) -> None:
-    """Move what is at `path` to the byte store, but for the `spared` files in it. Blocks."""
+    """Move what is at `path` to the byte store, except the `spared` files in it. Blocks."""
     is_repository = os.path.basename(path).casefold() == ".git" and _is_folder(workspace, path)
     starts = [f"{path}/{name}" for name in _OF_A_REPOSITORY] if is_repository else [path]
     changes = []
@@ -29,19 +29,19 @@ def quarantine(workspace: Workspace, watch: Watch, path: str, spared: Collection
             try:
                 changes += [Change(found, entry, None)] if (entry := workspace.entry(found)) else []
             except ToolError:
-                watch.note(Finding.NOT_QUARANTINED, [found])
+                watch.note(ChangeNote.NOT_QUARANTINED, [found])
                 spared = [*spared, found]
     try:
         if changes:
             write(workspace, _Quarantining(watch.journal), changes)
-            watch.note(Finding.QUARANTINED, starts[:1])
+            watch.note(ChangeNote.QUARANTINED, starts[:1])
             _tell_the_user([c.path for c in changes if c.path in starts])
     except ToolError:
-        watch.note(Finding.NOT_QUARANTINED, [path])
+        watch.note(ChangeNote.NOT_QUARANTINED, [path])
 
 
 def _tell_the_user(taken: Sequence[str]) -> None:
-    """It may have been theirs, and at the end of a turn the model reads no more results."""
+    """Log how to restore the files: they may be the user's, and the model may not pass it on."""
     options = [shlex.quote(f"--path={p}") if p.isprintable() else f"--path={p!a}" for p in taken]
     logger.warning(
         "Something that runs by itself appeared during a command, and was taken away. "

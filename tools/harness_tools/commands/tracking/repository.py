@@ -15,15 +15,17 @@ _INDEX_ENTRY = re.compile(r"\d+ (\w+) \d\t([^\0]*)\0.*?size: (\d+)[^\n]*", re.DO
 
 
 @dataclass(frozen=True)
-class Status:
-    repository: "Repository"
+class RepositoryStatus:
+    """A repository's HEAD at one moment, and the files that differ from it."""
+
+    repository: "TrackedRepository"
     head: str | None
     differing: Collection[str]
     """The modified, deleted and untracked files, relative to the root."""
 
 
 @dataclass(frozen=True)
-class Repository:
+class TrackedRepository:
     """The part of a repository that lies in one folder of the workspace."""
 
     root: Path
@@ -34,8 +36,8 @@ class Repository:
     """Fixed, so that git is not led to a repository that a command makes in between."""
 
     @classmethod
-    async def at(cls, root: Path, folder: str) -> "Repository | None":
-        """None if git is missing, or does not look after this folder."""
+    async def at(cls, root: Path, folder: str) -> "TrackedRepository | None":
+        """The repository of a folder. None if git is missing, or does not track the folder."""
         git = Git(root / folder, root=root)
         try:
             found = await git.line(
@@ -52,10 +54,11 @@ class Repository:
     def _git(self) -> Git:
         return Git(self.root / self.folder, root=self.root, env=self.location)
 
-    async def status(self) -> Status:
+    async def status(self) -> RepositoryStatus:
         records = await self._git().fields(
             *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-            *("--untracked-files=all", "--ignore-submodules=all", *["--", "."] * bool(self.prefix)),
+            *("--untracked-files=all", "--ignore-submodules=all"),
+            *(("--", ".") if self.prefix else ()),
         )
         head, differing = None, set()
         for record in records:
@@ -64,7 +67,7 @@ class Repository:
             elif (fields := FIELDS_BEFORE_PATH.get(record[0])) and not record.endswith("/"):
                 path = record.split(" ", fields)[fields]
                 differing.add(self.folder + path.removeprefix(self.prefix))
-        return Status(self, head, differing)
+        return RepositoryStatus(self, head, differing)
 
     async def changed_between(self, old: str | None, new: str | None) -> list[str]:
         both = ["diff-tree", "--relative", "--no-renames"] if old and new else ["ls-tree"]
@@ -95,7 +98,10 @@ class Repository:
 
 
 def _checked_out(git_mode: str, content: bytes, size_on_disk: int | None) -> Entry | None:
-    """Git may store other bytes than were on disk. The size in its index tells whether it did."""
+    """A blob as it was on disk, or None if unknown.
+
+    Git may store other bytes than were on disk. The size in its index tells whether it did.
+    """
     if git_mode == "120000":
         return Entry("link", content, 0o777)
     mode = 0o755 if git_mode == "100755" else 0o644

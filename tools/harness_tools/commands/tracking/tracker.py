@@ -13,12 +13,12 @@ import anyio
 
 from harness_policy import Category
 from harness_tools.commands.tracking import difference
-from harness_tools.commands.tracking.copies import Copies, Copy
+from harness_tools.commands.tracking.copies import FileCopies, FileCopy
 from harness_tools.commands.tracking.difference import Snapshot
 from harness_tools.commands.tracking.notifying import NotifyingJournal
 from harness_tools.commands.tracking.quarantine import quarantine
-from harness_tools.commands.tracking.survey import Survey, Surveyor
-from harness_tools.commands.tracking.watch import Finding, Watch, inode
+from harness_tools.commands.tracking.scan import Scan, Scanner
+from harness_tools.commands.tracking.watch import ChangeNote, Watch, inode
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.text.changes import Change, Entry
@@ -29,21 +29,23 @@ logger = logging.getLogger(__name__)
 
 
 class Tracker:
+    """Records in the journal what commands change, and quarantines new self-running files."""
+
     def __init__(self, workspace: Workspace, sandbox: Sandbox, scratch: Path) -> None:
         self._workspace, self._sandbox = workspace, sandbox
-        self._surveyor = Surveyor(workspace.root, sandbox)
-        self._copies = Copies(workspace, scratch)
-        self._baseline = Snapshot(Survey(Tree({}), {}, ()), {})
+        self._scanner = Scanner(workspace.root, sandbox)
+        self._copies = FileCopies(workspace, scratch)
+        self._baseline = Snapshot(Scan(Tree({}), {}, ()), {})
         self._watches: list[Watch] = []
         self._written: dict[str, Entry | None] = {}
         """What the file tools have written since the baseline."""
-        self._first_tree = self._baseline.survey.tree
-        """From when no command was running. Guarded paths that it lacks are new."""
+        self._first_tree = self._baseline.scan.tree
+        """The tree before the running commands started. Guarded paths that it lacks are new."""
         self._first_guarded: set[tuple[str, int | None]] = set()
         """The name and inode of each of its guarded paths, by which a moved one is known."""
         self._spared: set[str] = set()
         """New paths that are known not to be a command's."""
-        self._turn = anyio.Lock(fast_acquire=True)
+        self._lock = anyio.Lock(fast_acquire=True)
         self._is_secret = cache(lambda path: sandbox.marker.is_secret(path))
 
     def close(self) -> None:
@@ -53,12 +55,12 @@ class Tracker:
         """The same tool, whose writes are not taken for a command's."""
 
         def begin(arguments: Any, context: Context) -> ToolCall:
-            context.journal = NotifyingJournal(context.journal, self._hear)
+            context.journal = NotifyingJournal(context.journal, self._note_written)
             return tool.begin(arguments, context)
 
         return tool if tool.read_only else replace(tool, begin=begin)
 
-    def _hear(self, changes: Sequence[Change]) -> None:
+    def _note_written(self, changes: Sequence[Change]) -> None:
         if self._watches:
             self._written |= {change.path: change.after for change in changes}
             self._spared.update(change.path for change in changes)
@@ -76,7 +78,7 @@ class Tracker:
 
     async def begin(self, watch: Watch) -> Tree:
         """Take the baseline. If that fails, the command must not start."""
-        async with self._turn:
+        async with self._lock:
             running = self._watches[-1] if self._watches else None
             self._watches.append(watch)
             try:
@@ -84,21 +86,21 @@ class Tracker:
                     with anyio.CancelScope(shield=True):
                         await self._advance(running)
                 else:
-                    survey = await self._surveyor.survey(at_rest=True)
-                    await anyio.to_thread.run_sync(self._restart, watch, survey)
+                    scan = await self._scanner.scan(idle=True)
+                    await anyio.to_thread.run_sync(self._restart, watch, scan)
             except BaseException:
                 self._watches.remove(watch)
                 raise
-            return self._baseline.survey.tree
+            return self._baseline.scan.tree
 
     async def catch_up(self, watch: Watch) -> None:
         """Record what has changed since the baseline as seen by `watch`."""
         with anyio.CancelScope(shield=True):
-            async with self._turn:
+            async with self._lock:
                 try:
                     if watch in self._watches:
                         await self._advance(watch)
-                except Exception:  # the command has run, so its result must still be told
+                except Exception:  # the command has run, so its result must still be returned
                     logger.exception("A command's changes could not be recorded")
                     watch.failed = True
 
@@ -107,29 +109,29 @@ class Tracker:
         if watch in self._watches:
             self._watches.remove(watch)
 
-    def _restart(self, watch: Watch, survey: Survey) -> None:
+    def _restart(self, watch: Watch, scan: Scan) -> None:
         with watch.journal.lock():
-            self._baseline = Snapshot(survey, self._copy({*survey.loose, *self._written}))
-            self._first_tree, self._spared, self._written = survey.tree, set(self._written), {}
+            self._baseline = Snapshot(scan, self._copy({*scan.loose, *self._written}))
+            self._first_tree, self._spared, self._written = scan.tree, set(self._written), {}
             self._first_guarded = {
-                self._identity(path) for path, link in survey.tree.guarded.items() if link is None
+                self._identity(path) for path, link in scan.tree.guarded.items() if link is None
             }
 
     async def _advance(self, watch: Watch) -> None:
-        old, new = self._baseline, await self._surveyor.survey(at_rest=False)
+        old, new = self._baseline, await self._scanner.scan(idle=False)
         moved: set[str] = set()
         for folder, status in new.statuses.items():
-            if (earlier := old.survey.statuses.get(folder)) and earlier.head != status.head:
+            if (earlier := old.scan.statuses.get(folder)) and earlier.head != status.head:
                 moved.update(await status.repository.changed_between(earlier.head, status.head))
         paths = {*new.loose, *moved}
-        committed = await self._committed(old.survey, paths - old.copies.keys())
+        committed = await self._committed(old.scan, paths - old.copies.keys())
         if self._sandbox.active and new.tree is not self._first_tree:
             # A confined command cannot move HEAD, so what came with a commit is the user's.
             self._spared |= moved.difference(new.loose)
             await anyio.to_thread.run_sync(self._quarantine, watch, new.tree)
         await anyio.to_thread.run_sync(self._record, watch, new, paths, committed)
 
-    async def _committed(self, old: Survey, paths: Collection[str]) -> dict[str, Entry]:
+    async def _committed(self, old: Scan, paths: Collection[str]) -> dict[str, Entry]:
         """What the paths held that were as git had them."""
         wanted = [p for p in sorted(paths) if old.tree.kind(p) == "file" and not self._is_secret(p)]
         found: dict[str, Entry] = {}
@@ -147,17 +149,17 @@ class Tracker:
                 quarantine(self._workspace, watch, path, list(self._spared))
         locked = tree.unreadable - self._first_tree.unreadable
         root = self._workspace.root
-        watch.note(Finding.LOCKED, (f or "." for f in locked if os.path.exists(root / f)))
+        watch.note(ChangeNote.LOCKED, (f or "." for f in locked if os.path.exists(root / f)))
 
     def _identity(self, path: str) -> tuple[str, int | None]:
         return os.path.basename(path), inode(self._workspace.root / path)
 
     def _is_in_reach(self, path: str) -> bool:
-        """What no running command could have changed is somebody else's work."""
+        """Whether a running command could have changed the path. If not, somebody else did."""
         return any(watch.could_change(self._workspace.root / path) for watch in self._watches)
 
     def _record(
-        self, watch: Watch, new: Survey, paths: Collection[str], committed: Mapping[str, Entry]
+        self, watch: Watch, new: Scan, paths: Collection[str], committed: Mapping[str, Entry]
     ) -> None:
         old, marker = self._baseline, self._sandbox.marker
         with watch.journal.lock():
@@ -171,17 +173,19 @@ class Tracker:
             self._baseline = Snapshot(new, {path: now[path] for path in (*new.loose, *written)})
             if found.changes:
                 batch = difference.with_folders(
-                    found.changes, old.survey.tree, self._workspace, written
+                    found.changes, old.scan.tree, self._workspace, written
                 )
                 watch.journal.observe(batch, "background" if watch.in_background else "command")
-        watch.note(Finding.CHANGED, [*(change.path for change in found.changes), *found.unrecorded])
-        watch.note(Finding.UNRECORDED, found.unrecorded)
+        watch.note(
+            ChangeNote.CHANGED, [*(change.path for change in found.changes), *found.unrecorded]
+        )
+        watch.note(ChangeNote.UNRECORDED, found.unrecorded)
         for change in found.changes:
             category = Category.WRITE if change.after else Category.DELETE
             if marker.denies(category, change.path):
-                watch.note(Finding.FORBIDDEN, [change.path])
+                watch.note(ChangeNote.FORBIDDEN, [change.path])
 
-    def _copy(self, paths: Collection[str]) -> dict[str, Copy | None]:
+    def _copy(self, paths: Collection[str]) -> dict[str, FileCopy | None]:
         earlier = self._baseline.copies
         return {
             path: self._copies.take(path, earlier.get(path), secret=self._is_secret(path))

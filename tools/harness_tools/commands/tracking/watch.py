@@ -13,7 +13,9 @@ from harness_tools.workspace.journal import Journal
 _NAMED = 20
 
 
-class Finding(Enum):
+class ChangeNote(Enum):
+    """A kind of note about the paths that a command changed. The value is its wording."""
+
     CHANGED = "Changed while it ran: {}."
     FORBIDDEN = "The policy does not allow these changes, which are still there: {}. Tell the user."
     UNRECORDED = "Undo does not cover: {}."
@@ -22,19 +24,21 @@ class Finding(Enum):
         "{}. Write such a file with fs_write, which asks the user. If the user made it, tell them "
         "that `harness undo --path` brings it back."
     )
-    NOT_QUARANTINED = "These run by themselves and could not be taken away: {}. Tell the user."
+    NOT_QUARANTINED = "These run by themselves and could not be removed: {}. Tell the user."
     LOCKED = (
         "These folders cannot be read any more, so their changes are unknown: {}. Tell the user."
     )
 
 
 class Watch:
+    """The changes seen during one command that have not been reported yet."""
+
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
         self.in_background = False
         self.failed = False
         """Some changes may have gone unseen."""
-        self._paths: defaultdict[Finding, set[str]] = defaultdict(set)
+        self._paths: defaultdict[ChangeNote, set[str]] = defaultdict(set)
         self.view: View | None = None
         """What the command sees, once it is known to be confined."""
         self._sealed: dict[Path, int | None] = {}
@@ -55,13 +59,15 @@ class Watch:
         # Replacing a path from outside lifts its mount.
         return not self._sealed.get(place) or self._sealed[place] != inode(place)
 
-    def note(self, finding: Finding, paths: Iterable[str]) -> None:
-        self._paths[finding].update(paths)
+    def note(self, kind: ChangeNote, paths: Iterable[str]) -> None:
+        self._paths[kind].update(paths)
 
     def take_report(self, may_read: Callable[[str], bool]) -> list[str]:
+        """Return the notes so far as lines for the model, and forget them."""
         found, self._paths = self._paths, defaultdict(set)
-        lines = [f.value.format(_listed(found[f], may_read)) for f in Finding if found[f]]
-        lines += ["Its changes could not be recorded, so undo misses them."] * self.failed
+        lines = [f.value.format(_listed(found[f], may_read)) for f in ChangeNote if found[f]]
+        if self.failed:
+            lines.append("Its changes could not be recorded, so undo misses them.")
         self.failed = False
         return [f"[{line}]" for line in lines]
 
@@ -76,6 +82,6 @@ def inode(path: Path) -> int | None:
 def _listed(paths: set[str], may_read: Callable[[str], bool]) -> str:
     shown = [path for path in sorted(paths) if may_read(path)]
     named = clip(", ".join(shown[:_NAMED]), 600)
-    more = f"{len(shown) - _NAMED:,} more" * (len(shown) > _NAMED)
-    hidden = f"{len(paths) - len(shown):,} that the policy hides" * (len(shown) < len(paths))
+    more = f"{len(shown) - _NAMED:,} more" if len(shown) > _NAMED else ""
+    hidden = f"{len(paths) - len(shown):,} that the policy hides" if len(shown) < len(paths) else ""
     return ", and ".join(filter(None, [named, more, hidden]))

@@ -13,6 +13,8 @@ from harness_tools.text.patch.model import Hunk
 
 @dataclass(frozen=True, slots=True)
 class _Splice:
+    """Lines that replace the rows from `start` up to `stop`."""
+
     start: int
     stop: int
     lines: list[str]
@@ -41,7 +43,7 @@ def apply_hunks(
             )
         (row,) = rows
         if hunk.position is not None and hunk.position != row:
-            ignoring = f"not at line {hunk.position + 1}" + f", {ignoring}" * bool(ignoring)
+            ignoring = f"not at line {hunk.position + 1}" + (f", {ignoring}" if ignoring else "")
         if ignoring:
             notes.append(f"{name} matched at line {row + 1}, {ignoring}.")
         splices += _splices(hunk, number, row)

@@ -64,6 +64,8 @@ class _Index:
 
 
 class Locator:
+    """Finds where hunks fit in one file."""
+
     def __init__(self, lines: list[str]) -> None:
         """`lines` are without their ends."""
         self._lines = lines
@@ -77,7 +79,9 @@ class Locator:
         if not old:
             if hunk.anchors and not hunk.at_end:
                 return (self._after(hunk.anchors, cursor) or self._after(hunk.anchors, 0)), ""
-            return [last] if stated is None else [stated] * (stated <= last), ""
+            if stated is None:
+                return [last], ""
+            return ([stated] if stated <= last else []), ""
         fits = stated is not None and self._lines[stated : stated + len(old)] == old
         if stated is not None and fits and (stated == last or not hunk.at_end):
             return [stated], ""

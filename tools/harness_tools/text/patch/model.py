@@ -1,4 +1,4 @@
-"""What both patch formats come down to."""
+"""The parsed form of a patch, which both formats share."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ _NO_NUMBERS = re.compile(r"^(?:\.\.\. *)?@@(?: |$)| @@$")
 
 @dataclass(slots=True)
 class Hunk:
+    """One run of context, removed and added lines, with what the patch says of its place."""
+
     lines: list[tuple[str, str]] = field(default_factory=list)
     """A mark (space, `-` or `+`) and a line. It has its end, unless the patch says it has none."""
     anchors: list[str] = field(default_factory=list)
@@ -55,6 +57,8 @@ class Hunk:
 
 @dataclass(slots=True)
 class FilePatch:
+    """All that a patch does to one file."""
+
     source: str | None
     """None for a new file."""
     target: str | None

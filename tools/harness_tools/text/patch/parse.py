@@ -7,7 +7,10 @@ from harness_tools.text.patch.v4a import is_v4a_heading, parse_v4a
 
 
 def parse_patch(patch: str) -> list[FilePatch]:
-    """Raises nothing but `ToolError`. Prose or a code fence around the patch is passed over."""
+    """Parse a V4A patch or a unified diff, skipping prose or a code fence around it.
+
+    Raises nothing but `ToolError`.
+    """
     lines = patch.removeprefix("\ufeff").removesuffix("\n").split("\n")
     for index, line in enumerate(lines):
         v4a = is_v4a_heading(line)

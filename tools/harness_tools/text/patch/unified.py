@@ -22,6 +22,8 @@ def parse_unified(lines: list[str], start: int) -> list[FilePatch]:
 
 
 class _Parser:
+    """Reads a unified diff line by line."""
+
     def __init__(self, lines: list[str], start: int) -> None:
         self._lines, self._at = lines, start
 

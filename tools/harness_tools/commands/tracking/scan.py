@@ -7,7 +7,7 @@ from pathlib import Path
 
 import anyio
 
-from harness_tools.commands.tracking.repository import Repository, Status
+from harness_tools.commands.tracking.repository import RepositoryStatus, TrackedRepository
 from harness_tools.errors import ToolError
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import UNENTERED, Tree
@@ -15,32 +15,39 @@ from harness_tools.workspace.ignores import Ignores
 
 
 @dataclass(frozen=True)
-class Survey:
+class Scan:
+    """The names in the workspace at one moment, and which files git could not restore."""
+
     tree: Tree
-    statuses: Mapping[str, Status]
+    statuses: Mapping[str, RepositoryStatus]
     """By the folder of each repository, as in `Tree.listings`."""
     loose: Collection[str]
-    """The paths that are not ignored, and of which no commit has the present content."""
+    """The paths that are not ignored and whose current content is not committed."""
 
-    def status_of(self, path: str) -> Status | None:
+    def status_of(self, path: str) -> RepositoryStatus | None:
         folders = [folder for folder in self.statuses if path.startswith(folder)]
         return self.statuses[max(folders, key=len)] if folders else None
 
 
-class Surveyor:
+class Scanner:
+    """Scans one workspace repeatedly, remembering its repositories and ignore rules."""
+
     def __init__(self, root: Path, sandbox: Sandbox) -> None:
         self._root, self._sandbox = root, sandbox
-        self._repositories: dict[str, Repository | None] = {}
+        self._repositories: dict[str, TrackedRepository | None] = {}
         self._ignores = Ignores(root)
 
-    async def survey(self, *, at_rest: bool) -> Survey:
-        """Repositories are only discovered `at_rest`, when no command runs. Git runs outside the
-        sandbox, so it must not be started in one whose configuration a command can still write."""
-        statuses: dict[str, Status] = {}
+    async def scan(self, *, idle: bool) -> Scan:
+        """Scan the workspace. New repositories are only looked for when `idle`.
+
+        That means that no command is running. Git runs outside the sandbox, so it must not start in
+        a repository whose configuration a command can still write.
+        """
+        statuses: dict[str, RepositoryStatus] = {}
 
         async def ask_git(folder: str) -> None:
-            if at_rest and folder not in self._repositories:
-                self._repositories[folder] = await Repository.at(self._root, folder)
+            if idle and folder not in self._repositories:
+                self._repositories[folder] = await TrackedRepository.at(self._root, folder)
             if repository := self._repositories.get(folder):
                 with suppress(ToolError):  # the folder is then watched as if it had no git
                     statuses[folder] = await repository.status()
@@ -63,7 +70,7 @@ class Surveyor:
             if folder not in statuses and not self._ignores.match(folder):
                 inner = tuple(other for other in statuses if len(other) > len(folder))
                 loose |= await anyio.to_thread.run_sync(set, self._files(tree, folder, inner))
-        return Survey(tree, statuses, loose)
+        return Scan(tree, statuses, loose)
 
     def _files(self, tree: Tree, start: str, left_out: tuple[str, ...]) -> Iterator[str]:
         for folder, listing in tree.listings.items():

@@ -10,22 +10,24 @@ from harness_tools.search.globs import Glob
 from harness_tools.search.walk import Walk
 from harness_tools.tool import Context
 
-# In a large tree that walk costs more than the search, so its result serves for a while.
+# In a large tree that walk costs more than the search, so its result is cached.
 _LARGE_TREE = 1_000
 _KEPT_S = 300
 
 
-class Census:
+class HiddenFileCounter:
+    """Counts the files under a folder that the policy hides. Large trees are cached."""
+
     def __init__(self) -> None:
         self._recent: dict[str, tuple[float, list[str]]] = {}
 
-    async def hidden(self, context: Context, walk: Walk, glob: Glob | None) -> int:
+    async def count(self, context: Context, walk: Walk, glob: Glob | None) -> int:
         now = anyio.current_time()
         self._recent = {start: kept for start, kept in self._recent.items() if kept[0] > now}
-        _, paths = self._recent.get(walk.start) or (now, await self._take(context, walk))
+        _, paths = self._recent.get(walk.start) or (now, await self._find(context, walk))
         return sum(glob is None or glob.matches(path) for path in paths)
 
-    async def _take(self, context: Context, walk: Walk) -> list[str]:
+    async def _find(self, context: Context, walk: Walk) -> list[str]:
         hidden: list[str] = []
         files = 0
 
