@@ -10,9 +10,9 @@ from harness_bridge.ledger.changes import ChangeRecord, Changes
 from harness_bridge.undo.history import by_path, stretches
 from harness_bridge.undo.merge import ConflictError, revert
 from harness_tools.errors import ToolError
-from harness_tools.fs.draft import UMASK
 from harness_tools.text.changes import Change, Entry
 from harness_tools.workspace.paths import Workspace
+from harness_tools.workspace.umask import current_umask
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _add_missing_folders(
         if folder in changes:
             there = changes[folder].after
         elif (there := _kind_at(workspace, folder)) is None:
-            there = Entry("folder", b"", 0o777 & ~UMASK)
+            there = Entry("folder", b"", 0o777 & ~current_umask())
             changes[folder] = Change(folder, None, there)
         if there is None or there.kind != "folder":
             conflicts[folder] = "it is no longer a folder"

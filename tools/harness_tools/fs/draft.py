@@ -3,6 +3,7 @@
 import os
 import stat
 from dataclasses import replace
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from harness_policy import Action, Category
@@ -10,10 +11,7 @@ from harness_tools.errors import ToolError
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Change, Entry
 from harness_tools.text.encodings import UTF8, Encoding, detect, rewrite, usual_line_end
 from harness_tools.tool import Context
-
-# The mask can only be read by setting it, which is safest before there are threads.
-UMASK = os.umask(0o077)
-os.umask(UMASK)
+from harness_tools.workspace.umask import current_umask
 
 
 class Draft:
@@ -31,6 +29,10 @@ class Draft:
         """The source of each destination."""
         self.notes: list[str] = []
         """What the model, and whoever approves, should know besides the change itself."""
+
+    @cached_property
+    def _umask(self) -> int:
+        return current_umask()
 
     def changes(self) -> list[Change]:
         planned = [Change(path, self.on_disk(path), entry) for path, entry in self._planned.items()]
@@ -96,7 +98,7 @@ class Draft:
             self._copied_from.pop(path, None)
             self.overwrite(path, content)
         else:
-            self.add(path, Entry("file", _encode(UTF8, content, path), 0o666 & ~UMASK))
+            self.add(path, Entry("file", _encode(UTF8, content, path), 0o666 & ~self._umask))
             self.origins[path] = None
 
     def add(self, path: str, entry: Entry) -> None:
@@ -115,7 +117,8 @@ class Draft:
         for folder in map(str, [*reversed(PurePosixPath(path).parents), path]):
             entry = self.get(folder)
             if entry is None:
-                entry = self._planned[folder] = Entry("folder", b"", 0o777 & ~UMASK | inherited)
+                mode = 0o777 & ~self._umask | inherited
+                entry = self._planned[folder] = Entry("folder", b"", mode)
             elif entry.kind != "folder":
                 raise ToolError(
                     "exists", f"{folder} exists and is not a folder. Choose another path."
