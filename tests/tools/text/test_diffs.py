@@ -122,6 +122,7 @@ def test_git_applies_our_patch_and_reverses_it(project):
         (file(b"\0\1"), file(b"\0\2\3"), "becomes binary (3 bytes, SHA-256 "),
         (None, file(b"echo one\n#\0\necho two\n"), "+echo one\n+#␀\n+echo two\n"),
         (None, file("a\x1b[2K\u202eb\n".encode()), "+a␛[2K<U+202E>b\n"),
+        (None, file("é\u3164\xa0\u200d漢\n".encode()), "+é<U+3164><U+00A0><U+200D>漢\n"),
         (file(b"p\n"), link(b"p"), "\\ file becomes link\n"),
         (None, Entry("folder", b"", 0o755), "new folder f/\n"),
     ],

@@ -11,7 +11,7 @@ from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall, digest_of
 from harness_tools.results import Result, count
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, MAX_FILES
-from harness_tools.text.encodings import visible
+from harness_tools.text.escaping import escape_source
 from harness_tools.tool import Arguments, Context, Preview
 from harness_tools.workspace.paths import Location
 from harness_tools.workspace.writer import fingerprint, write_without_undo
@@ -116,7 +116,7 @@ class _TreeCall(ChangingCall):
     def preview(self) -> Preview:
         if not self.caution:
             return super().preview()
-        listing = "".join(f"\n{visible(path)}" for path in self.tree)
+        listing = "".join(f"\n{escape_source(path)}" for path in self.tree)
         state = [(path, fingerprint(status)) for path, status in self.tree.items()]
         return Preview(self.summary(), self.caution + listing, binding=digest_of(state))
 

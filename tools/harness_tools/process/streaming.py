@@ -8,6 +8,7 @@ import anyio
 from anyio.abc import Process
 
 from harness_tools.process.spawning import spawn
+from harness_tools.process.tasks import background_tasks
 
 _KEPT_ERROR_BYTES = 4_000
 
@@ -50,12 +51,7 @@ async def stream_program(
 
     An exception in the block is raised as itself, not in a group.
     """
-    async with spawn(argv, cwd=cwd, env=env) as process:
+    async with spawn(argv, cwd=cwd, env=env) as process, background_tasks() as tasks:
         output = OutputStream(process)
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(output._keep_errors)
-                yield output
-                tasks.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+        tasks.start_soon(output._keep_errors)
+        yield output

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from harness_tools.text.alignment import Opcode, opcodes
 from harness_tools.text.changes import Change, Entry, find_moves
-from harness_tools.text.encodings import UTF8, Encoding, detect, split_lines, visible
+from harness_tools.text.encodings import UTF8, Encoding, detect, split_lines
+from harness_tools.text.escaping import escape_source
 
 _NO_FINAL_NEWLINE = "\n\\ No newline at end of file\n"
 _BINARY_LINE_LENGTHS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -63,7 +64,7 @@ def readable_diff(changes: Iterable[Change]) -> str:
 
 
 def _shown(path: str) -> str:
-    return visible(path).replace("\n", "␊")
+    return escape_source(path).replace("\n", "␊")
 
 
 def _readable_file(change: Change) -> str:
@@ -89,7 +90,7 @@ def _readable_file(change: Change) -> str:
     # Carriage returns are shown, unless every line has one both before and after.
     if old and new and all(text.count("\r\n") == text.count("\n") for text in (old, new)):
         old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
-    return "\n".join([*heading, visible("".join(hunks(split_lines(old), split_lines(new))))])
+    return "\n".join([*heading, escape_source("".join(hunks(split_lines(old), split_lines(new))))])
 
 
 def _as_text(entry: Entry | None) -> tuple[Encoding | None, str]:

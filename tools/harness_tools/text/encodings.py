@@ -20,10 +20,6 @@ _BOMS = {
 _DECLARATION = re.compile(rb"(?:.*\n)??[ \t]*(?:#|<\?xml).*?coding[:=][ \t\"']*([-\w.]+)")
 _HIGH_RUN = re.compile(rb"[\x80-\xff]+")
 _UNDECODABLE = re.compile("[\ud800-\udfff]")
-_UNSEEN = re.compile(
-    "[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060\u2066-\u2069\ufeff"
-    "\ud800-\udfff\U000e0000-\U000e007f]"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,19 +135,6 @@ def without_end(line: str) -> str:
 
 def usual_line_end(text: str) -> str:
     return "\r\n" if 2 * text.count("\r\n") > text.count("\n") else "\n"
-
-
-def visible(text: str) -> str:
-    """Spell out what a reader would not see: controls, direction marks and undecodable bytes."""
-    return _UNSEEN.sub(lambda match: _spell(match[0]), text)
-
-
-def _spell(character: str) -> str:
-    if "\udc80" <= character <= "\udcff":
-        return f"\\x{ord(character) - 0xDC00:02x}"
-    if character < " ":
-        return chr(0x2400 + ord(character))  # its control picture, such as ␍
-    return f"<U+{ord(character):04X}>"
 
 
 def as_read(text: str) -> str:

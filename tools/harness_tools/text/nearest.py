@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import accumulate, islice, takewhile
 
-from harness_tools.text.encodings import as_read, visible
+from harness_tools.text.encodings import as_read
+from harness_tools.text.escaping import escape_source
 
 _TOKEN = re.compile(r"\w{1,24}|[^\w\s]{2,8}")
 _MAX_TOKENS = 40
@@ -16,7 +17,6 @@ _MAX_HITS = 200
 _SHOWN_LINES = 12
 _SHOWN_WIDTH = 200
 _EDGE_SPACES = re.compile(r"^[ \t]+|[ \t]+$| {2,}")
-_ODD_SPACE = re.compile(r"[^\S ]")
 
 
 def show_nearest(text: str, wanted: str) -> str:
@@ -90,7 +90,7 @@ def _name(character: str) -> str:
     if plain := {"": "its end", " ": "a space", "\t": "a tab"}.get(character):
         return plain
     name = None if character.isascii() else unicodedata.name(character, None)
-    return f"U+{ord(character):04X} {name}" if name else f"`{visible(character)}`"
+    return f"U+{ord(character):04X} {name}" if name else f"`{escape_source(character)}`"
 
 
 def _around(line: str, column: int) -> str:
@@ -101,4 +101,4 @@ def _around(line: str, column: int) -> str:
 
 def _spelled_out(line: str, column: int) -> str:
     line = _EDGE_SPACES.sub(lambda run: run[0].replace(" ", "·"), _around(line, column))
-    return _ODD_SPACE.sub(lambda odd: f"<U+{ord(odd[0]):04X}>", visible(line.replace("\t", "→")))
+    return escape_source(line.replace("\t", "→"))
