@@ -1,7 +1,7 @@
 """Reads one policy file, with all that it extends, into a layer."""
 
-import codecs
 import hashlib
+import json
 import os
 import re
 import tomllib
@@ -66,12 +66,13 @@ def _read(path: Path) -> str:
         raise PolicyError(f"{path} cannot be read: {error.strerror}") from None
     if len(data) > _MAX_BYTES:
         raise PolicyError(f"{path} is larger than 1 MB; check that it is the right file")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise PolicyError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
+        raise PolicyError(
+            f"{path}:{line}: this is not {error.encoding.upper()}; save the file as UTF-8"
+        ) from None
 
 
 def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...], int]]:

@@ -67,7 +67,7 @@ def test_a_broken_upper_layer_stops_the_start(project):
         load(project, "extends = 'coding'", project_file="[[deny]]\npath = ['a']")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_a_file_saved_on_windows_loads_the_same(project, encoding):
     text = (
         "version = 1\nextends = 'team\\base.toml'\n"
@@ -96,3 +96,27 @@ def test_extends_joins_rules_and_overrides_key_by_key(project):
     found = [verdict(policy, text) for text in ("read a", "read b", "read c", "read d", "write d")]
     assert found == ["deny", "deny", "deny", "allow", "ask"]
     assert policy.settings.sandbox.mode == "required"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_policy_keeps_the_digest_under_which_users_have_trusted_it(project, encoding, line_end):
+    text = "version = 1\nextends = 'coding'\n# café\n".replace("\n", line_end)
+    project.write({".harness-bridge.toml": text.encode(encoding)})
+    trusted = "e8f958dcb27d228ef34a3fb2f5d91b5ccf6cef0c013c4ac1d912d986a0c14519"
+    policy = load_policy(project.root, is_trusted=trusted.__eq__)
+    assert verdict(policy, "write a") == "allow"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"version = 1\n# caf\xe9\n", "p.toml:2: this is not UTF-8; save the file as UTF-8"),
+        (b"\xef\xbb\xbfversion = 1\n#\xe9\n", "p.toml:2: this is not UTF-8; save"),
+        ("version = 1 # \u010a\n#".encode("utf-16")[:-1], "p.toml:2: this is not UTF-16"),
+    ],
+)
+def test_a_policy_that_cannot_be_decoded_is_refused_with_its_line(project, content, message):
+    project.write({"p.toml": content})
+    with pytest.raises(PolicyError, match=message):
+        load_policy(project.root, project.root / "p.toml")

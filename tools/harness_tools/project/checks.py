@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from harness_tools.project.ecosystems import DETECTORS
@@ -39,7 +40,7 @@ def detect_packages(workspace: Workspace) -> list[Package]:
     folders, seen = [root], {root.path}
     for folder in folders:  # grows on the way
         found = [package for detect in DETECTORS if (package := detect(folder))]
-        packages += found
+        packages += [replace(p, syntax_error=folder.syntax_errors.get(p.source)) for p in found]
         patterns = [member for package in found for member in package.members]
         if folder is root:
             patterns += _CUSTOMARY

@@ -41,6 +41,8 @@ class Package:
     commands: Sequence[Check]
     members: Sequence[str] = ()
     """Globs for the folders of a monorepo's packages, relative to `folder`. `!` excludes."""
+    syntax_error: str | None = None
+    """Why `source` could not be parsed, in which case its commands are missing."""
 
 
 class Folder:
@@ -52,6 +54,8 @@ class Folder:
     def __init__(self, workspace: Workspace, path: str, outer: "Folder | None" = None) -> None:
         self._workspace, self.path, self._outer = workspace, path, outer
         self._tables: dict[str, dict[str, Any]] = {}
+        self.syntax_errors: dict[str, str] = {}
+        """By the path of each file that `table` could not parse."""
 
     @cached_property
     def _entries(self) -> dict[str, bool]:
@@ -88,14 +92,18 @@ class Folder:
         try:
             location = self._workspace.resolve(self.at(name))
             with self._workspace.open(location.path) as file:
-                return file.read(_MAX_MANIFEST_BYTES).decode("utf-8-sig", "replace")
+                data = file.read(_MAX_MANIFEST_BYTES)
         except ToolError:
             return ""
+        return data.decode(json.detect_encoding(data), "replace")
 
     def table(self, name: str, *keys: str) -> dict[str, Any]:
         """The table under `keys` in a JSON, TOML or YAML file."""
         if name not in self._tables:
-            self._tables[name] = parse_table(self.text(name), name.rpartition(".")[2])
+            try:
+                self._tables[name] = parse_table(self.text(name), name.rpartition(".")[2])
+            except ValueError as error:
+                self._tables[name], self.syntax_errors[self.at(name)] = {}, str(error)
         found: Any = self._tables[name]
         for key in keys:
             found = found.get(key) if isinstance(found, dict) else None
@@ -103,11 +111,11 @@ class Folder:
 
 
 def parse_table(text: str, form: str) -> dict[str, Any]:
-    """Parse `text` as a table in the form `json`, `toml` or `yaml`. Empty if it is not one."""
+    """Parse a table in the form `json`, `toml` or `yaml`. Raises `ValueError` for bad syntax."""
     try:
         table = (json.loads if form == "json" else tomllib.loads if form == "toml" else _yaml)(text)
-    except (ValueError, RecursionError):
-        return {}
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     return table if isinstance(table, dict) else {}
 
 
@@ -117,7 +125,7 @@ def _yaml(text: str) -> object:
     try:
         return yaml.load(text, yaml.BaseLoader)  # makes nothing but strings, lists and tables
     except yaml.YAMLError as error:
-        raise ValueError from error
+        raise ValueError(str(error)) from error
 
 
 def strings(value: object) -> list[str]:

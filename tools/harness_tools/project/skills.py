@@ -1,6 +1,7 @@
 """Skills: folders with a SKILL.md, as the harnesses find them."""
 
 import glob
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,8 +16,8 @@ SKILL_FILE = "SKILL.md"
 
 Origin = Literal["project", "user", "plugin"]
 
-_HEAD_BYTES = 16 * 1024
-_FRONT_MATTER = re.compile(r"---[ \t]*\r?\n(.*?)^---", re.DOTALL | re.MULTILINE)
+_HEAD_BYTES = 64 * 1024
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,19 @@ def _describe(folder: Path, origin: Origin) -> Skill | None:
     if not os.path.isfile(folder / SKILL_FILE):
         return None
     try:
-        with open(folder / SKILL_FILE, encoding="utf-8-sig", errors="replace") as file:
-            match = _FRONT_MATTER.match(file.read(_HEAD_BYTES))
+        with open(folder / SKILL_FILE, "rb") as file:
+            data = file.read(_HEAD_BYTES)
     except OSError:
         return None
+    text = data.decode(json.detect_encoding(data), "replace")
+    match = _FRONT_MATTER.match(re.sub(r"\r\n?", "\n", text))
     head = match[1] if match else ""
+    try:
+        table = parse_table(head, "yaml")
+    except ValueError:
+        table = {}
     # Harnesses forgive an unquoted colon in a description, which YAML does not.
-    table = parse_table(head, "yaml") or dict(re.findall(r"^(\w+): *(.+)", head, re.MULTILINE))
+    table = table or dict(re.findall(r"^(\w+): *(.+)", head, re.MULTILINE))
     name, description = (
         " ".join(value.split()) if isinstance(value := table.get(key), str) else ""
         for key in ("name", "description")

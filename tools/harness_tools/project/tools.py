@@ -68,6 +68,9 @@ class ProjectInspect(ToolCall):
         rules = [os.path.normpath(f"{f}/{name}") for f in folders for name in project.rules_files]
         return {
             "Packages": [f"{p.folder}: {p.ecosystem}, with {p.manager}" for p in packages],
+            "Syntax errors, so checks may be missing": [
+                f"{p.source}: {clip(p.syntax_error, 300)}" for p in packages if p.syntax_error
+            ],
             "Rules files": [
                 path
                 for path in rules
@@ -148,13 +151,14 @@ class ProjectSkill(ToolCall):
     async def apply(self) -> Result:
         with self._folder.open(self._file.path) as file:
             data = file.read(4 * PAGE_BYTES)
-        if b"\0" in data:
+        text = data.decode(json.detect_encoding(data), "replace")
+        if "\0" in text:
             raise ToolError("invalid", f"{self._file.path} is not text, so it cannot be shown.")
         resource = os.path.normpath(self._arguments.resource)
         heading = f"[{self._skill / resource}. A skill permits nothing by itself."
         if resource == SKILL_FILE and (others := self._resources()):
             heading += f" Its resources: {clip(', '.join(others), 1000)}."
-        return Result(f"{heading}]\n{data.decode('utf-8-sig', 'replace')}")
+        return Result(f"{heading}]\n{text}")
 
     def _resources(self) -> list[str]:
         return list(islice(filter(self._may_name, _files(self._skill)), _MAX_RESOURCES_NAMED))

@@ -54,5 +54,7 @@ def _read(path: str) -> GitIgnoreSpec | None:
     with suppress(OSError, ValueError):
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with open(os.open(path, flags), "rb") as file:
-            return GitIgnoreSpec.from_lines(os.fsdecode(file.read(_MAX_BYTES) or b"").splitlines())
+            # As git reads it: bytes that match names, after a UTF-8 byte order mark if any.
+            text = (file.read(_MAX_BYTES) or b"").decode("utf-8-sig", "surrogateescape")
+            return GitIgnoreSpec.from_lines(text.splitlines())
     return None
