@@ -39,7 +39,7 @@ class CmdPoll(ToolCall):
     async def apply(self) -> Result:
         await self._job.wait(self._context, self._arguments.wait_s)
         await self._tracker.catch_up(self._job.watch)
-        return self._job.result(self._context, self._arguments.offset)
+        return await self._job.result(self._context, self._arguments.offset)
 
 
 class CmdStop(ToolCall):
@@ -54,7 +54,7 @@ class CmdStop(ToolCall):
         self._job.stop()
         await self._job.ended.wait()
         try:
-            return self._job.result(self._context)
+            return await self._job.result(self._context)
         except ToolError as failure:  # the command's, and not this call's
             return Result(f"It had ended already. {failure.message}")
 

@@ -73,7 +73,7 @@ class Job:
             command.argv, cwd=command.folder, network=command.network, tree=tree
         )
         if confined.view:
-            self.watch.confine(confined.view, self._root)
+            await self.watch.confine(confined.view, self._root)
         async with spawn(
             confined.argv, cwd=command.folder, env=confined.env, merge_stderr=True
         ) as process:
@@ -111,25 +111,28 @@ class Job:
                 line = self.output.ending().rstrip().rpartition("\n")[2]
                 await context.progress(f"{self._age()}: {clip(line, 200)}")
 
-    def result(self, context: Context, offset: int | None = None) -> Result:
+    async def result(self, context: Context, offset: int | None = None) -> Result:
         """Report the state, the output that is new or at `offset`, and the changed files.
 
         If the command has failed, the report is raised as a `ToolError`.
         """
-        ended = self.ended.is_set()
+        ended, advice = self.ended.is_set(), []
+        # Both come before the output is taken, so that a cancelled call loses none of it.
+        if ended and self._end and (view := self.watch.view) and offset is None:
+            found = hints(self.output.ending(), view, self._root)
+            advice = await anyio.to_thread.run_sync(lambda: [f"[{hint}]" for hint in found])
+        report = await self.watch.take_report(context.may_read)
         if offset is None:
             text, self._shown = self.output.since(self._shown, final=ended)
         else:
             text = self.output.page(offset)
-        lines = [text.removesuffix("\n"), *self.watch.take_report(context.may_read)]
+        lines = [text.removesuffix("\n"), *report, *advice]
         if not ended:
             state = f"Still running after {self._age()}. Call cmd_poll or cmd_stop, id={self.id}."
         elif isinstance(self._end, ToolError):
             state = self._end.message
         else:
             state = "Stopped." if self._end is None else f"Exit code {self._end}."
-        if ended and self._end and (view := self.watch.view) and offset is None:
-            lines += [f"[{hint}]" for hint in hints(self.output.ending(), view, self._root)]
         message = "\n".join(filter(None, [state, *lines]))
         if ended and self._end:
             raise ToolError(

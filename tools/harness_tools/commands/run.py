@@ -15,6 +15,10 @@ from harness_policy.actions import UNCONFINED
 from harness_tools.commands.argv import argv_advice, as_seen_from_root, locate, refuse_shell_syntax
 from harness_tools.commands.jobs import Command, Jobs
 from harness_tools.errors import ToolError
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.results import Result
 from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 
@@ -52,19 +56,26 @@ class CmdRun(ToolCall):
         self, jobs: Jobs, checks: CheckKeys, arguments: RunArguments, context: Context
     ) -> None:
         self._jobs, self._arguments, self._context = jobs, arguments, context
-        root, argv = context.workspace.root, tuple(arguments.argv)
+        self._checks = checks
         self._cwd = context.workspace.resolve(arguments.cwd).path
         self._search_path = jobs.sandbox.environment["PATH"]
-        refuse_shell_syntax(argv, root / self._cwd, self._search_path)
-        if (self._cwd, argv) not in checks:
-            argv = as_seen_from_root(argv, root, self._cwd)
-        revision = "" if jobs.sandbox.active else UNCONFINED
-        self.actions = [
-            Action(Category.COMMAND, context.tool, argv=argv, cwd=self._cwd, revision=revision)
-        ]
         # A caller whose timeout fits the budget counts on an outcome, even after a slow approval.
         budget_s = context.deadline - anyio.current_time()
         self._must_end = not arguments.background and (arguments.timeout_s or math.inf) <= budget_s
+
+    async def name_actions(self) -> None:
+        await offload(self._name_actions, unless=len(self._arguments.argv) <= FEW_ITEMS)
+
+    def _name_actions(self) -> None:
+        context = self._context
+        root, argv = context.workspace.root, tuple(self._arguments.argv)
+        refuse_shell_syntax(argv, root / self._cwd, self._search_path)
+        if (self._cwd, argv) not in self._checks:
+            argv = as_seen_from_root(argv, root, self._cwd)
+        revision = "" if self._jobs.sandbox.active else UNCONFINED
+        self.actions = [
+            Action(Category.COMMAND, context.tool, argv=argv, cwd=self._cwd, revision=revision)
+        ]
 
     async def prepare(self, decision: Decision) -> None:
         arguments, (name, *rest) = self._arguments, self._arguments.argv
@@ -123,7 +134,7 @@ class CmdRun(ToolCall):
             job.stop()
             raise
         job.watch.in_background |= not job.ended.is_set()
-        return job.result(context)
+        return await job.result(context)
 
 
 def cmd_run(jobs: Jobs, checks: CheckKeys) -> Tool[RunArguments]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
 
@@ -10,19 +11,22 @@ import anyio
 from harness_policy import Action, Category, Decision
 from harness_tools.errors import ToolError
 from harness_tools.fs.draft import Draft
+from harness_tools.process.offloading import (
+    FEW_PATHS,
+    SMALL_FILE_BYTES,
+    SMALL_TEXT_BYTES,
+    offload,
+)
 from harness_tools.results import Result, count
 from harness_tools.text.alignment import opcodes
 from harness_tools.text.changes import MAX_FILES, Change, Entry
 from harness_tools.text.credentials import find_credentials
 from harness_tools.text.diffs import readable_diff
-from harness_tools.text.encodings import UTF8, detect, split_lines
+from harness_tools.text.encodings import UTF8, detect, is_utf8, split_lines
 from harness_tools.tool import Context, Preview, ToolCall
 from harness_tools.workspace.paths import Location
 from harness_tools.workspace.writer import require_writable, write
 
-INLINE_BYTES = 128 * 1024
-"""Up to here, the work takes less time than handing it to a thread would."""
-_INLINE_FILES = 8
 _LISTED = 5
 _REPORTED_FILES = 40
 
@@ -34,11 +38,11 @@ class ChangingCall(ToolCall):
     """
 
     def __init__(
-        self, context: Context, *, size: int = 0, refuse_credentials: bool = False
+        self, context: Context, *, size: int = 0, passes: int = 1, refuse_credentials: bool = False
     ) -> None:
-        """`size` is how much text the request brings."""
+        """`size` is how much text the request brings, and `passes` how often it scans a file."""
         self.context, self.draft = context, Draft(context)
-        self._size, self._refuse_credentials = size, refuse_credentials
+        self._size, self._passes, self._refuse_credentials = size, passes, refuse_credentials
         self._changes: list[Change] = []
         self._report = ""
 
@@ -50,16 +54,22 @@ class ChangingCall(ToolCall):
         return self.context.action(Category.WRITE, file, creates=creates)
 
     async def prepare(self, decision: Decision) -> None:
-        if self._is_small():
-            self._prepare()
-        else:
-            await anyio.to_thread.run_sync(self._prepare)
+        await offload(self._prepare, unless=self.is_small())
 
-    def _is_small(self) -> bool:
-        if len(self.actions) > _INLINE_FILES:
+    def is_small(self) -> bool:
+        """Whether planning is quick enough to be done on the event loop."""
+        if len(self.actions) > FEW_PATHS or self._size > SMALL_TEXT_BYTES:
             return False
-        found = [self.context.workspace.status(action.path or ".") for action in self.actions]
-        return self._size + sum(status.st_size for status in found if status) <= INLINE_BYTES
+        total = 0
+        for path in (action.path or "." for action in self.actions):
+            status = self.context.workspace.status(path)
+            # A stale file is compared with what was read, which may have been much larger.
+            seen = self.context.stamps.last_seen(path)
+            total += self._passes * max(status.st_size if status else 0, len(seen))
+            is_folder = status is not None and stat.S_ISDIR(status.st_mode)
+            if is_folder or total > SMALL_FILE_BYTES or not is_utf8(seen):
+                return False
+        return True
 
     def _prepare(self) -> None:
         self.plan()
@@ -67,6 +77,7 @@ class ChangingCall(ToolCall):
         require_writable(self.context.workspace, self._changes)
         for change in self._changes:
             if change.after and change.after.kind == "file":
+                _ = change.after.digest  # the stamps need it later, on the event loop
                 if self._refuse_credentials:
                     self._check_for_credentials(change, change.after)
                 if change.before:

@@ -11,6 +11,10 @@ from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall, require_few
 from harness_tools.fs.draft import too_large
+from harness_tools.process.offloading import (
+    FEW_PATHS,
+    offload,
+)
 from harness_tools.text.changes import MAX_EDITABLE_BYTES
 from harness_tools.text.encodings import Encoding, line_end, rewrite, usual_line_end
 from harness_tools.text.nearest import list_lines, show_nearest
@@ -42,9 +46,20 @@ class FsEdit(ChangingCall):
         self, arguments: EditArguments, context: Context, *, refuse_credentials: bool
     ) -> None:
         self._edits = arguments.edits
-        # `all` can multiply the work, so it counts for more than its text.
-        size = sum(len(edit.old) + len(edit.new) * (100 if edit.all else 1) for edit in self._edits)
-        super().__init__(context, size=size, refuse_credentials=refuse_credentials)
+        few = self._edits[:FEW_PATHS]
+        size = sum(len(edit.old) + len(edit.new) for edit in few)
+        # `all` can change every line, and multiply the size of the file.
+        passes = sum(8 + len(edit.new) // len(edit.old) if edit.all else 1 for edit in few)
+        super().__init__(context, size=size, passes=passes, refuse_credentials=refuse_credentials)
+
+    def is_small(self) -> bool:
+        return len(self._edits) <= FEW_PATHS and super().is_small()
+
+    async def name_actions(self) -> None:
+        await offload(self._name_actions, unless=len(self._edits) <= FEW_PATHS)
+
+    def _name_actions(self) -> None:
+        context = self.context
         given = dict.fromkeys(edit.path for edit in self._edits)
         require_few(given)
         self._files = {path: context.workspace.resolve(path) for path in given}

@@ -1,10 +1,9 @@
 """fs_patch: a V4A patch or a unified diff, applied all or nothing."""
 
-import anyio
-
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
-from harness_tools.fs.changing import INLINE_BYTES, ChangingCall, require_few
+from harness_tools.fs.changing import ChangingCall, require_few
+from harness_tools.process.offloading import FEW_PATHS, SMALL_TEXT_BYTES, offload
 from harness_tools.text.encodings import UTF8
 from harness_tools.text.patch import FilePatch, apply_hunks, parse_patch
 from harness_tools.tool import Arguments, Context
@@ -29,13 +28,14 @@ class FsPatch(ChangingCall):
         """With their paths resolved."""
 
     async def name_actions(self) -> None:
-        if len(self._patch) > INLINE_BYTES // 8:
-            await anyio.to_thread.run_sync(self._name_actions)
-        else:
-            self._name_actions()
+        is_short = len(self._patch) <= SMALL_TEXT_BYTES
+        self._files = await offload(parse_patch, self._patch, unless=is_short)
+        await offload(self._name_actions, unless=len(self._files) <= FEW_PATHS)
+
+    def is_small(self) -> bool:
+        return len(self._files) <= FEW_PATHS and super().is_small()
 
     def _name_actions(self) -> None:
-        self._files = parse_patch(self._patch)
         require_few({file.target or file.source for file in self._files})
         actions = [action for file in self._files for action in self._resolve(file)]
         self.actions = list(dict.fromkeys(actions))

@@ -13,11 +13,14 @@ from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.fs.changing import INLINE_BYTES
 from harness_tools.fs.pages import FilePager
+from harness_tools.process.offloading import (
+    SMALL_FILE_BYTES,
+    offload,
+)
 from harness_tools.results import Image, Result, count
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
-from harness_tools.text.encodings import UTF8, Encoding, detect
+from harness_tools.text.encodings import UTF8, Encoding, detect, is_utf8
 from harness_tools.tool import Arguments, Context, ToolCall
 from harness_tools.workspace.stamps import END, START, Span
 
@@ -57,7 +60,9 @@ class FsRead(ToolCall):
         try:
             file = self._context.workspace.open(self._path)
         except ToolError as error:
-            if error.code == "not_found" and (similar := self._similar_path()):
+            if error.code == "not_found" and (
+                similar := await anyio.to_thread.run_sync(self._similar_path)
+            ):
                 message = f"{self._path} does not exist. Did you mean {similar}?"
                 raise ToolError("not_found", message) from None
             raise
@@ -65,24 +70,22 @@ class FsRead(ToolCall):
             status = os.fstat(file.fileno())
             if status.st_size > MAX_EDITABLE_BYTES:
                 return await anyio.to_thread.run_sync(self._stream, file, status.st_size)
-            if status.st_size > INLINE_BYTES:
-                result, entry, span = await anyio.to_thread.run_sync(self._load, file, status)
-            else:
-                result, entry, span = self._load(file, status)
+            is_small = status.st_size <= SMALL_FILE_BYTES
+            data = await offload(file.read, status.st_size, unless=is_small)
+        entry = Entry("file", data, stat.S_IMODE(status.st_mode))
+        result, span = await offload(self._show, entry, unless=is_small and is_utf8(data))
         self._context.stamps.note_read(self._path, entry, span)
         return result
 
-    def _load(self, file: BinaryIO, status: os.stat_result) -> tuple[Result, Entry, Span]:
-        data = file.read(status.st_size)
-        entry = Entry("file", data, stat.S_IMODE(status.st_mode))
+    def _show(self, entry: Entry) -> tuple[Result, Span]:
+        data = entry.data
         _ = entry.digest  # hashed here, which for a large file is off the event loop
         if (encoding := detect(data)) is None:
-            return self._image(data, len(data)), entry, (START, START)
+            return self._image(data, len(data)), (START, START)
         body = data[len(encoding.bom) :]
         starts = range(0, len(body), _CHUNK_BYTES)
         pages = FilePager(lambda: (body[at : at + _CHUNK_BYTES] for at in starts), encoding)
-        result, span = self._page(pages, pages.count_lines(), encoding)
-        return result, entry, span
+        return self._page(pages, pages.count_lines(), encoding)
 
     def _stream(self, file: BinaryIO, size: int) -> Result:
         """Read one page of a file too large to edit. It needs no stamp, so the rest is skipped."""

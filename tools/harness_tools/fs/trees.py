@@ -2,6 +2,7 @@
 
 import os
 import stat
+from abc import abstractmethod
 from itertools import islice
 
 import anyio
@@ -72,10 +73,16 @@ class _TreeCall(ChangingCall):
         self.caution: str | None = None
         """Why this cannot be undone, if it cannot."""
 
-    async def list_tree(self, *, recursive: bool) -> None:
+    async def name_actions(self) -> None:
+        self.actions = await anyio.to_thread.run_sync(self.list_actions)
+
+    @abstractmethod
+    def list_actions(self) -> list[Action]:
+        """Walk the tree, and name what happens to each entry. Runs in a worker thread."""
+
+    def list_tree(self, *, recursive: bool) -> None:
         limit = _MAX_ENTRIES + 1 if recursive else 1
-        entries = islice(self.context.workspace.walk(self.top.path), limit)
-        self.tree = await anyio.to_thread.run_sync(lambda: dict(entries))
+        self.tree = dict(islice(self.context.workspace.walk(self.top.path), limit))
         if len(self.tree) > _MAX_ENTRIES:
             raise ToolError(
                 "too_large",
@@ -124,14 +131,16 @@ class _TreeCall(ChangingCall):
         result = await super().apply()
         if not self.caution:
             return result
-        await anyio.to_thread.run_sync(
-            write_without_undo,
+        await anyio.to_thread.run_sync(self._write_without_undo)
+        return Result(f"{result.text}\n{self.caution}")
+
+    def _write_without_undo(self) -> None:
+        write_without_undo(
             self.context.workspace,
             self.context.journal,
             {path: fingerprint(status) for path, status in self.tree.items()},
             self.destination.path if self.destination else None,
         )
-        return Result(f"{result.text}\n{self.caution}")
 
 
 class FsDelete(_TreeCall):
@@ -141,9 +150,9 @@ class FsDelete(_TreeCall):
         super().__init__(arguments.path, context)
         self._recursive = arguments.recursive
 
-    async def name_actions(self) -> None:
-        await self.list_tree(recursive=self._recursive)
-        self.actions = self.deletions()
+    def list_actions(self) -> list[Action]:
+        self.list_tree(recursive=self._recursive)
+        return self.deletions()
 
     def plan(self) -> None:
         self.require_found()
@@ -172,11 +181,11 @@ class FsMove(_TreeCall):
         if self.destination.path.startswith(f"{self.top.path}/"):
             raise ToolError("invalid", "The destination is inside the source. Choose another.")
 
-    async def name_actions(self) -> None:
-        await self.list_tree(recursive=True)
+    def list_actions(self) -> list[Action]:
+        self.list_tree(recursive=True)
         action = self.context.action
         creates = self.context.workspace.status(self.destination.path) is None
-        self.actions = [
+        return [
             *self.deletions(),
             *(action(Category.READ, entry) for entry in self.below(self.top)),
             *(

@@ -14,6 +14,10 @@ from harness_tools.git.omissions import why_empty
 from harness_tools.git.porcelain import StatusEntry, read_state
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import CommitIndex, nul_separated, scratch_folder
+from harness_tools.process.offloading import (
+    FEW_PATHS,
+    offload,
+)
 from harness_tools.results import Result, clip, count, valid_unicode
 from harness_tools.sandbox import Sandbox
 from harness_tools.text.diffs import readable_diff
@@ -58,15 +62,24 @@ class GitCommit(ToolCall):
         if not self._message or "\0" in self._message:
             raise ToolError("invalid", "The message is empty or holds NUL. Say what changed.")
         self._message = f"{valid_unicode(self._message)}\n"
-        self._named = [context.workspace.resolve(path, follow=False) for path in arguments.paths]
+        self._given = arguments.paths
 
     async def name_actions(self) -> None:
         """Name each changed file under the given paths, so that each is decided on its own."""
+        self._named = await offload(self._resolve, unless=len(self._given) <= FEW_PATHS)
         repository = self._repository()
         state = await read_state(repository, [place.path for place in self._named])
         self._items, self._hooks = state.items, await Hooks.of(repository)
-        self._files = sorted({p for item in state.items for p in (item.path, item.source) if p})
-        self._unchanged = [place for place in self._named if not _covers_any(place, self._files)]
+        await anyio.to_thread.run_sync(self._name_actions)
+
+    def _resolve(self) -> list[Location]:
+        return [self._context.workspace.resolve(path, follow=False) for path in self._given]
+
+    def _name_actions(self) -> None:
+        self._removed = _removed(self._items)
+        self._files = sorted({p for item in self._items for p in (item.path, item.source) if p})
+        changed = _with_folders(self._files)
+        self._unchanged = [place for place in self._named if place.path not in changed]
         places = [
             *map(Location, self._files),
             *self._unchanged,
@@ -86,10 +99,10 @@ class GitCommit(ToolCall):
 
     async def prepare(self, decision: Decision) -> None:
         repository = self._repository()
-        self._check_paths()
+        await anyio.to_thread.run_sync(self._check_paths)
         if (await repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
             raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
-        with scratch_folder() as scratch:
+        async with scratch_folder() as scratch:
             stage = CommitIndex(repository, scratch, await repository.shared_folder() / "objects")
             self._plan = await self._plan_commit(repository, stage)
             base = await repository.tree_of(self._plan.parent)
@@ -97,7 +110,8 @@ class GitCommit(ToolCall):
             if not self._files:  # a staged change that the file itself has taken back
                 raise ToolError("invalid", _NOTHING_TO_COMMIT)
             if decision.verdict is Verdict.ASK:
-                self._diff = readable_diff(await stage.changes(base, self._plan.tree))
+                changes = await stage.changes(base, self._plan.tree)
+                self._diff = await anyio.to_thread.run_sync(readable_diff, changes)
 
     def _check_paths(self) -> None:
         for place in self._unchanged:
@@ -119,9 +133,7 @@ class GitCommit(ToolCall):
                 "failed", f"{filtered[0]} needs a git filter, and none runs. Leave it to the user."
             )
         parent, branch = await repository.head(), await _branch(repository)
-        tree = await stage.fill(
-            await repository.tree_of(parent), self._files, _removed(self._items)
-        )
+        tree = await stage.fill(await repository.tree_of(parent), self._files, self._removed)
         return _Plan(branch, parent, tree, await Hooks.of(repository))
 
     def preview(self) -> Preview:
@@ -143,7 +155,7 @@ class GitCommit(ToolCall):
 
     async def apply(self) -> Result:
         repository = self._repository()
-        with scratch_folder() as scratch:
+        async with scratch_folder() as scratch:
             plan = await self._plan_commit(repository, CommitIndex(repository, scratch))
             if plan != self._plan or plan.hooks != self._hooks:
                 raise ToolError("stale", _STALE)
@@ -211,8 +223,14 @@ class GitCommit(ToolCall):
         return commit
 
 
-def _covers_any(place: Location, files: list[str]) -> bool:
-    return any(place.path == "." or f"{file}/".startswith(f"{place.path}/") for file in files)
+def _with_folders(files: list[str]) -> set[str]:
+    """These paths and every folder above them, up to `.`."""
+    found = {"."} if files else set()
+    for path in files:
+        while path and path not in found:
+            found.add(path)
+            path = path.rpartition("/")[0]
+    return found
 
 
 def _removed(items: list[StatusEntry]) -> set[str]:

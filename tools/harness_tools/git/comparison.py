@@ -6,6 +6,10 @@ from dataclasses import dataclass
 
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.results import clip, count
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
@@ -38,6 +42,9 @@ class _Pair:
         return " -> ".join(map(quoted, dict.fromkeys((self.old, self.new))))
 
 
+_Changes = dict[_Pair, tuple[str, str]]
+
+
 class Comparison:
     """One git diff, from which the files that the policy hides are left out."""
 
@@ -52,59 +59,55 @@ class Comparison:
         """Add the patch or its summary to `page`. Returns how many files were left out."""
         changes = await self._changes(paths)
         # Git finds no rename whose other end is outside `paths`.
-        hidden_paths = self._hidden_paths(
-            changes if list(paths) == ["."] else await self._changes(["."])
-        )
-        hidden_paths |= self._hidden_paths(changes)
-        hidden = {pair for pair in changes if not hidden_paths.isdisjoint((pair.old, pair.new))}
-        shown = {pair: size for pair, size in changes.items() if pair not in hidden}
-        if stat or hidden:
-            touched = await self._merely_touched(changes, paths)
-            shown = {pair: size for pair, size in shown.items() if pair not in touched}
-            hidden -= touched
+        everything = {} if list(paths) == ["."] else await self._changes(["."])
+        is_small = len(changes) + len(everything) <= FEW_ITEMS
+        hidden = await offload(self._hidden_pairs, changes, everything, unless=is_small)
+        touched = await self._merely_touched(changes, paths) if stat or hidden else set()
+        shown = await offload(_without, changes, hidden | touched, unless=is_small)
+        hidden -= touched
         if shown and stat:
-            all(map(page.add, _summary(shown)))
+            await offload(lambda: all(map(page.add, _summary(shown))), unless=is_small)
         elif shown:
             # Paths cannot select the parts: `a` also names `a/.env`, once `a` is a folder.
-            await self._write_patch(page, paths, _headings(shown) - _headings(hidden))
+            wanted = await offload(lambda: _headings(shown) - _headings(hidden), unless=is_small)
+            await self._write_patch(page, paths, wanted)
         return len(hidden)
 
     async def hides(self, path: str) -> bool:
         """Whether a path is one end of a rename whose other end may not be read."""
-        return path in self._hidden_paths(await self._changes(["."]))
+        changes = await self._changes(["."])
+        return path in await offload(self._hidden_paths, changes, unless=len(changes) <= FEW_ITEMS)
+
+    def _hidden_pairs(self, changes: _Changes, others: _Changes) -> set[_Pair]:
+        paths = self._hidden_paths([*changes, *others])
+        return {pair for pair in changes if not paths.isdisjoint((pair.old, pair.new))}
 
     def _hidden_paths(self, pairs: Iterable[_Pair]) -> set[str]:
         ends = ({pair.old, pair.new} for pair in pairs)
         return {path for both in ends if not all(map(self._may_read, both)) for path in both}
 
-    async def _changes(self, paths: Sequence[str]) -> dict[_Pair, tuple[str, str]]:
+    async def _changes(self, paths: Sequence[str]) -> _Changes:
         """The changed files, each with its counts of added and removed lines.
 
         Unlike a list of names, this skips text files whose timestamp alone has changed.
         """
-        fields = iter(await self._git.fields(*self._command, "--numstat", "-z", "--", *paths))
-        changes = {}
-        for record in fields:
-            added, removed, path = record.split("\t", 2)
-            pair = _Pair(path, path) if path else _Pair(next(fields), next(fields))
-            changes[pair] = added, removed
-        return changes
+        fields = await self._git.fields(*self._command, "--numstat", "-z", "--", *paths)
+        return await offload(_parse_numstat, fields, unless=len(fields) <= FEW_ITEMS)
 
-    async def _merely_touched(
-        self, changes: dict[_Pair, tuple[str, str]], paths: Sequence[str]
-    ) -> set[_Pair]:
+    async def _merely_touched(self, changes: _Changes, paths: Sequence[str]) -> set[_Pair]:
         """The binary files whose timestamp alone has changed. Git lists them without a patch."""
         binary = [pair for pair, (added, _) in changes.items() if added == "-"]
         if not binary or self._command[0] == "diff-tree":
             return set()
-        absent = _headings(binary)
+        is_small = len(binary) <= FEW_ITEMS
+        absent = await offload(_headings, binary, unless=is_small)
 
         def note(line: bytes) -> bool:
             absent.discard(line)
             return True
 
         await self._each_line(paths, note)
-        return {pair for pair in binary if pair.headings <= absent}
+        return await offload(lambda: {p for p in binary if p.headings <= absent}, unless=is_small)
 
     async def _write_patch(self, page: Page, paths: Sequence[str], wanted: set[bytes]) -> None:
         showing = False
@@ -124,8 +127,21 @@ class Comparison:
         async with self._git.stream(*self._command, "--patch", "--", *paths) as output:
             async for chunk in output:
                 *lines, unfinished = (unfinished[:_MAX_HEADING] + chunk).split(b"\n")
-                if not all(map(take, lines)):
+                if not await offload(all, map(take, lines), unless=len(lines) <= FEW_ITEMS):
                     return
+
+
+def _parse_numstat(output: list[str]) -> _Changes:
+    changes, fields = {}, iter(output)
+    for record in fields:
+        added, removed, path = record.split("\t", 2)
+        pair = _Pair(path, path) if path else _Pair(next(fields), next(fields))
+        changes[pair] = added, removed
+    return changes
+
+
+def _without(changes: _Changes, unwanted: set[_Pair]) -> _Changes:
+    return {pair: size for pair, size in changes.items() if pair not in unwanted}
 
 
 def _headings(pairs: Iterable[_Pair]) -> set[bytes]:
@@ -137,7 +153,7 @@ def _readable(line: bytes) -> str:
     return text if len(line) <= _MAX_LINE else f"{clip(text, _MAX_LINE)} [line cut]"
 
 
-def _summary(changes: dict[_Pair, tuple[str, str]]) -> list[str]:
+def _summary(changes: _Changes) -> list[str]:
     counted = [size for size in changes.values() if size[0] != "-"]
     added, removed = (sum(int(size[side]) for size in counted) for side in (0, 1))
     return [

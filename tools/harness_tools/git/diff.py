@@ -7,6 +7,11 @@ from harness_tools.errors import ToolError
 from harness_tools.git.comparison import Comparison
 from harness_tools.git.omissions import changed_submodules, why_empty
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    FEW_PATHS,
+    offload,
+)
 from harness_tools.results import Result, clip, count, withheld
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
@@ -29,7 +34,13 @@ class GitDiff(ToolCall):
 
     def __init__(self, arguments: DiffArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
-        places = [context.workspace.resolve(p, follow=False) for p in arguments.paths or ["."]]
+
+    async def name_actions(self) -> None:
+        await offload(self._name_actions, unless=len(self._arguments.paths) <= FEW_PATHS)
+
+    def _name_actions(self) -> None:
+        context, paths = self._context, self._arguments.paths or ["."]
+        places = [context.workspace.resolve(path, follow=False) for path in paths]
         self._paths = [place.path for place in places]
         self.actions = [context.action(Category.READ, place, surveys=True) for place in places]
 
@@ -41,7 +52,8 @@ class GitDiff(ToolCall):
         if not self._arguments.staged and command[0] != "diff-tree":
             notes += await self._untracked(repository) + await self._submodules(repository)
         if not page.has_begun and not notes:
-            notes = why_empty(self._context, self._paths)
+            is_small = len(self._paths) <= FEW_PATHS
+            notes = await offload(why_empty, self._context, self._paths, unless=is_small)
         return Result(page.text(if_empty="No changes.") + notes)
 
     async def _command(self, repository: Repository) -> list[str]:
@@ -64,7 +76,9 @@ class GitDiff(ToolCall):
         """A note that names untracked files. Without it, a moved file would seem deleted."""
         options = ["-z", "--others", "--exclude-standard"]
         found = await repository.git.fields("ls-files", *options, "--", *self._paths)
-        return self._left_out(found, "untracked file")
+        return await offload(
+            self._left_out, found, "untracked file", unless=len(found) <= FEW_ITEMS
+        )
 
     async def _submodules(self, repository: Repository) -> str:
         asked = tuple("" if path == "." else f"{path}/" for path in self._paths)

@@ -88,7 +88,7 @@ class GitFetch(ToolCall):
             done = await git.run(*direct, "fetch", *_OPTIONS, "--", self._remote)
         if waiting.cancelled_caught:
             raise ToolError("timeout", f"{self._host} is too slow. Ask the user to run git fetch.")
-        said = clip(error_output(done), 20_000)
+        said = clip(await anyio.to_thread.run_sync(error_output, done), 20_000)
         if done.code != 0:
             raise ToolError("failed", f"git says: {said}\nAsk the user to run git fetch.")
         self._fetched[self._remote] = time.strftime("%H:%M:%S %Z")

@@ -12,6 +12,9 @@ import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    offload,
+)
 from harness_tools.process.spawning import is_executable
 from harness_tools.sandbox import Sandbox
 from harness_tools.tool import Context
@@ -44,15 +47,15 @@ class Hooks:
             folder = repository.top / os.path.expanduser(chosen)
         else:
             folder = await repository.shared_folder() / "hooks"
-        present = (name for name in _NAMES if is_executable(str(folder / name)))
-        return cls(folder, {name: _digest(folder / name) for name in present})
+        present = [name for name in _NAMES if is_executable(str(folder / name))]
+        return cls(folder, await offload(_digests, folder, present, unless=not present))
 
     def __str__(self) -> str:
         return ", ".join(self.digests)
 
 
-def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def _digests(folder: Path, names: Sequence[str]) -> dict[str, str]:
+    return {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in names}
 
 
 class HookRunner:

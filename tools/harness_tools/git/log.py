@@ -6,6 +6,10 @@ from harness_policy import Category
 from harness_tools.git.omissions import why_empty
 from harness_tools.git.program import without_userinfo
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    SMALL_TEXT_BYTES,
+    offload,
+)
 from harness_tools.results import PAGE_LINES, Result, clip
 from harness_tools.text.paging import Page
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
@@ -42,12 +46,17 @@ class GitLog(ToolCall):
             *(f"--skip={offset}", f"--max-count={limit + 1}"),
             *("".join(span) if span else await repository.commit(ref), "--", *paths),
         )
+        if not listing and not offset:
+            return Result("No commits match." + why_empty(self._context, paths))
+        is_small = len(listing) <= SMALL_TEXT_BYTES
+        return await offload(self._page, listing, limit, unless=is_small)
+
+    def _page(self, listing: bytes, limit: int) -> Result:
+        offset = self._arguments.offset
         page = Page(offset, limit)
         page.skip(offset if listing else 0)
         for line in listing.decode(errors="replace").split("\0")[:-1]:
             page.add(clip(without_userinfo(line), 500))
-        if not listing and not offset:
-            return Result("No commits match." + why_empty(self._context, paths))
         return Result(page.text(if_empty="No more commits."))
 
 

@@ -6,6 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from harness_tools.git.porcelain import read_state
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context
 
@@ -39,6 +43,10 @@ async def _submodules(repository: Repository) -> list[Path]:
     if not (repository.top / ".gitmodules").exists():
         return []
     entries = await repository.git.fields("ls-files", "-z", "--stage")
+    return await offload(_checked_out, repository, entries, unless=len(entries) <= FEW_ITEMS)
+
+
+def _checked_out(repository: Repository, entries: Iterable[str]) -> list[Path]:
     paths = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")}
     folders = (repository.folder / path for path in sorted(paths))
     return [f for f in folders if f.resolve() == f and os.path.exists(f / ".git")]

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 
 # Left to itself, git would look into each submodule, and run that one's filters.
 SUBMODULES_UNENTERED = "--ignore-submodules=dirty"
@@ -34,10 +38,12 @@ class WorktreeStatus:
 
 async def read_state(repository: Repository, paths: Sequence[str] = (".",)) -> WorktreeStatus:
     options = ["--porcelain=v2", "-z", "--branch", "--renames", "--untracked-files=all"]
-    fields = iter(
-        await repository.git.fields("status", *options, SUBMODULES_UNENTERED, "--", *paths)
-    )
-    state, skipped = WorktreeStatus(), len(repository.prefix)
+    fields = await repository.git.fields("status", *options, SUBMODULES_UNENTERED, "--", *paths)
+    return await offload(_parse, fields, len(repository.prefix), unless=len(fields) <= FEW_ITEMS)
+
+
+def _parse(output: list[str], skipped: int) -> WorktreeStatus:
+    state, fields = WorktreeStatus(), iter(output)
     for record in fields:
         kind = record[0]
         if kind == "#":

@@ -9,6 +9,10 @@ from pathlib import Path
 
 from harness_tools.errors import ToolError
 from harness_tools.git.configuration import SAFE_SETTINGS, GitConfiguration, Setting
+from harness_tools.process.offloading import (
+    SMALL_TEXT_BYTES,
+    offload,
+)
 from harness_tools.process.spawning import Completed, find_program, folders_outside, run_program
 from harness_tools.process.streaming import OutputStream, stream_program
 from harness_tools.text.credentials import mask_credentials
@@ -75,16 +79,9 @@ class Git:
 
     async def blobs(self, names: Collection[str]) -> dict[str, bytes]:
         """The content of each of these objects."""
-        asked = "".join(f"{name}\n" for name in names).encode()
+        asked = "\n".join([*names, ""]).encode()
         output = await self.output("cat-file", "--batch=%(objectsize)", stdin=asked)
-        blobs, position = {}, 0
-        for name in names:
-            start = output.index(b"\n", position) + 1
-            if not (size := output[position : start - 1]).isdigit():
-                raise ToolError("failed", f"The repository lacks object {name}. Tell the user.")
-            blobs[name] = output[start : start + int(size)]
-            position = start + int(size) + 1
-        return blobs
+        return await offload(_split_blobs, names, output, unless=len(output) <= SMALL_TEXT_BYTES)
 
     async def run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
         return await self._run((await self.configuration()).overrides(), arguments, stdin)
@@ -136,6 +133,17 @@ class Git:
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
             env["GIT_CONFIG_COUNT"] = str(index + 1)
         return env
+
+
+def _split_blobs(names: Iterable[str], output: bytes) -> dict[str, bytes]:
+    blobs, position = {}, 0
+    for name in names:
+        start = output.index(b"\n", position) + 1
+        if not (size := output[position : start - 1]).isdigit():
+            raise ToolError("failed", f"The repository lacks object {name}. Tell the user.")
+        blobs[name] = output[start : start + int(size)]
+        position = start + int(size) + 1
+    return blobs
 
 
 def without_userinfo(text: str) -> str:

@@ -1,5 +1,6 @@
 """git_show: a commit, or a file as it was in one."""
 
+import anyio
 from pydantic import Field
 
 from harness_policy import Category
@@ -7,6 +8,10 @@ from harness_tools.errors import ToolError
 from harness_tools.git.comparison import Comparison
 from harness_tools.git.program import without_userinfo
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    SMALL_TEXT_BYTES,
+    offload,
+)
 from harness_tools.results import Result, withheld
 from harness_tools.text.changes import MAX_EDITABLE_BYTES
 from harness_tools.text.encodings import detect, split_lines, without_end
@@ -56,10 +61,13 @@ class GitShow(ToolCall):
         heading = [f"commit {commit}", f"Author: {author}", f"Date: {date}"]
         if " " in parents:
             heading.append(f"Merges: {parents} (the diff is against the first)")
-        body = [f"    {line}" for line in without_userinfo(message).strip().split("\n")]
-        all(map(self._page.add, [*heading, "", *body, ""]))
+        await offload(self._add_message, heading, message, unless=len(message) <= SMALL_TEXT_BYTES)
         hidden = await changes.write(self._page, [self._path])
         return Result(self._page.text(if_empty="").removesuffix("\n") + withheld(hidden))
+
+    def _add_message(self, heading: list[str], message: str) -> None:
+        body = [f"    {line}" for line in without_userinfo(message).strip().split("\n")]
+        all(map(self._page.add, [*heading, "", *body, ""]))
 
     async def _entry(self, repository: Repository, tree: str) -> list[str]:
         """The mode, kind, id and size of what is at the path, or nothing."""
@@ -70,8 +78,11 @@ class GitShow(ToolCall):
         if size > MAX_EDITABLE_BYTES:
             raise ToolError("too_large", f"{self._path} is over 16 MB there. Try git_diff.")
         data = await repository.git.output("cat-file", "blob", blob)
+        return await anyio.to_thread.run_sync(self._numbered, data)
+
+    def _numbered(self, data: bytes) -> Result:
         if (encoding := detect(data)) is None:
-            return Result(f"{self._path} is a binary file of {size:,} bytes.")
+            return Result(f"{self._path} is a binary file of {len(data):,} bytes.")
         for number, line in enumerate(split_lines(encoding.decode(data)), 1):
             if not self._page.add(f"{number}\t{without_end(line)}"):
                 break

@@ -3,29 +3,37 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+
+import anyio
 
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    FEW_PATHS,
+    offload,
+)
 from harness_tools.text.changes import Change, Entry
 
 _DIFF_TREE = ("diff-tree", "-r", "-z", "--relative", SUBMODULES_UNENTERED)
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
+@asynccontextmanager
+async def scratch_folder() -> AsyncIterator[Path]:
     # Not TemporaryDirectory: before Python 3.11.8 its clean-up follows links that a hook has left.
     folder = Path(tempfile.mkdtemp(prefix="harness-commit-")).resolve()
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
 def nul_separated(paths: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+    return os.fsencode("\0".join([*paths, ""]))
 
 
 class CommitIndex:
@@ -46,18 +54,22 @@ class CommitIndex:
         are `removed`, whatever is on disk. Returns the new tree."""
         # A copy keeps what git knows of unchanged and sparse files, on which hooks depend.
         with suppress(FileNotFoundError):
-            shutil.copy2(self._repository.git_folder / "index", self._index)
+            index = self._repository.git_folder / "index"
+            await anyio.to_thread.run_sync(shutil.copy2, index, self._index)
         unsplit = ("-c", "core.splitIndex=false")
         await self._git.output(*unsplit, "read-tree", "--reset", base)
         if removed:
             remove = ("update-index", "--force-remove", "-z", "--stdin")
             await self._git.output(*unsplit, *remove, stdin=nul_separated(removed))
-            files = [path for path in files if path not in removed]
-        # Removals come first, since a file may take a folder's place, or a folder a file's.
-        ordered = sorted(files, key=lambda path: os.path.isfile(self._repository.folder / path))
+        ordered = await offload(self._to_update, files, removed, unless=len(files) <= FEW_PATHS)
         update = ("update-index", "--add", "--remove", "-z", "--stdin")
         await self._git.output(*unsplit, *update, stdin=nul_separated(ordered))
         return await self._git.line(*unsplit, "write-tree")
+
+    def _to_update(self, files: Sequence[str], removed: Collection[str]) -> list[str]:
+        # Deletions come first, since a file may take a folder's place, or a folder a file's.
+        kept = (path for path in files if path not in removed)
+        return sorted(kept, key=lambda path: os.path.isfile(self._repository.folder / path))
 
     async def filtered(self, files: Sequence[str]) -> list[str]:
         """The files that git would pass through a clean filter."""
@@ -78,12 +90,22 @@ class CommitIndex:
     async def changes(self, base: str, tree: str) -> list[Change]:
         """The changes from `base` to `tree`, read from objects so that no attribute hides any."""
         fields = await self._git.fields(*_DIFF_TREE, base, tree)
-        records = [record.removeprefix(":").split() for record in fields[::2]]
-        sides = [side for r in records for side in ((r[0], r[2]), (r[1], r[3]))]
-        names = {name for mode, name in sides if mode.startswith(("10", "12"))}
+        is_small = len(fields) <= FEW_ITEMS
+        sides, names = await offload(_parse_raw, fields[::2], unless=is_small)
         blobs = await self._git.blobs(names)
-        entries = [_entry(mode, name, blobs) for mode, name in sides]
-        return list(map(Change, fields[1::2], entries[::2], entries[1::2]))
+
+        def pair_up() -> list[Change]:
+            entries = [_entry(mode, name, blobs) for mode, name in sides]
+            return list(map(Change, fields[1::2], entries[::2], entries[1::2]))
+
+        return await offload(pair_up, unless=is_small)
+
+
+def _parse_raw(lines: Iterable[str]) -> tuple[list[tuple[str, str]], set[str]]:
+    """The mode and object of each change's old and new side, and which objects are blobs."""
+    records = [line.removeprefix(":").split() for line in lines]
+    sides = [side for r in records for side in ((r[0], r[2]), (r[1], r[3]))]
+    return sides, {name for mode, name in sides if mode.startswith(("10", "12"))}
 
 
 def _entry(mode: str, name: str, blobs: dict[str, bytes]) -> Entry | None:

@@ -7,8 +7,18 @@ from itertools import accumulate
 
 from harness_policy import Category
 from harness_tools.git.omissions import changed_submodules
-from harness_tools.git.porcelain import UNCHANGED, UNTRACKED, StatusEntry, read_state
+from harness_tools.git.porcelain import (
+    UNCHANGED,
+    UNTRACKED,
+    StatusEntry,
+    WorktreeStatus,
+    read_state,
+)
 from harness_tools.git.repository import Repository
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.results import PAGE_BYTES, PAGE_LINES, Result, count, valid_unicode, withheld
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
@@ -49,8 +59,15 @@ class GitStatus(ToolCall):
         self.actions = [context.action(Category.READ, Location("."), surveys=True)]
 
     async def apply(self) -> Result:
-        repository, may_read = Repository(self._context.workspace.root), self._context.may_read
-        state = await read_state(repository)
+        repository = Repository(self._context.workspace.root)
+        state, submodules = await read_state(repository), await changed_submodules(repository)
+        is_small = len(state.items) <= FEW_ITEMS
+        return await offload(self._describe, repository, state, submodules, unless=is_small)
+
+    def _describe(
+        self, repository: Repository, state: WorktreeStatus, submodules: Sequence[str]
+    ) -> Result:
+        may_read = self._context.may_read
         shown = [
             item
             for item in state.items
@@ -64,7 +81,7 @@ class GitStatus(ToolCall):
             lines.append(f"The workspace is {quoted(repository.prefix)}; the rest is not shown.")
         sections = _sections(shown)
         sections["Submodules with uncommitted changes"] = [
-            quoted(path) for path in await changed_submodules(repository) if may_read(path)
+            quoted(path) for path in submodules if may_read(path)
         ]
         lines += _laid_out(sections) or ["No other changes." if hidden else "No changes."]
         return Result("\n".join(lines) + withheld(hidden))

@@ -45,12 +45,17 @@ class ProjectInspect(ToolCall):
 
     def __init__(self, project: ProjectInfo, arguments: InspectArguments, context: Context) -> None:
         self._project, self._context = project, context
-        self._checks = project.checks
-        if arguments.changed is not None:
-            changed = [context.workspace.resolve(path).path for path in arguments.changed]
-            self._checks = checks_for(project.checks, changed)
+        self._checks, self._changed = project.checks, arguments.changed
         self._hidden: set[str] = set()
         self.actions = [context.action(Category.READ, Location("."), surveys=True)]
+
+    async def name_actions(self) -> None:
+        if self._changed is not None:
+            self._checks = await anyio.to_thread.run_sync(self._checks_for, self._changed)
+
+    def _checks_for(self, changed: Sequence[str]) -> list[Check]:
+        resolve = self._context.workspace.resolve
+        return checks_for(self._project.checks, [resolve(path).path for path in changed])
 
     async def apply(self) -> Result:
         sections = await anyio.to_thread.run_sync(self._sections)
@@ -149,6 +154,9 @@ class ProjectSkill(ToolCall):
             self.actions = [Action(Category.READ, context.tool)]
 
     async def apply(self) -> Result:
+        return await anyio.to_thread.run_sync(self._load)
+
+    def _load(self) -> Result:
         with self._folder.open(self._file.path) as file:
             data = file.read(4 * PAGE_BYTES)
         text = data.decode(json.detect_encoding(data), "replace")

@@ -97,14 +97,29 @@ class Sandbox:
         env = {**self.environment, **(env or {})}
         if isinstance(self._mechanism, str):
             return Invocation(with_reaper(argv), env)
+        mechanism, tree = self._mechanism, tree or await self.look()
+        return await anyio.to_thread.run_sync(
+            self._wrap, mechanism, tree, argv, cwd, env, writable, network
+        )
+
+    def _wrap(
+        self,
+        mechanism: Mechanism,
+        tree: Tree,
+        argv: Sequence[str],
+        cwd: Path,
+        env: dict[str, str],
+        writable: Iterable[Path],
+        network: bool,
+    ) -> Invocation:
         cache, blank = self._own_files()
-        places = self._places(tree or await self.look(), [argv[0], *env["PATH"].split(os.pathsep)])
+        places = self._places(tree, [argv[0], *env["PATH"].split(os.pathsep)])
         places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}
         # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
-        temporary = Path("/tmp") if isinstance(self._mechanism, Bubblewrap) else cache / "tmp"
+        temporary = Path("/tmp") if isinstance(mechanism, Bubblewrap) else cache / "tmp"
         env |= private_folders(cache, temporary) | self._policy.settings.commands.env
         view = View(places, network=network)
-        return Invocation(self._mechanism.wrap(argv, view, cwd, blank), env, view)
+        return Invocation(mechanism.wrap(argv, view, cwd, blank), env, view)
 
     async def run(
         self,
@@ -131,11 +146,13 @@ class Sandbox:
 
     def _places(self, tree: Tree, programs: Iterable[str]) -> dict[Path, Access]:
         root, policy = self._root, self._policy
-        if self._inside is None or self._inside[0] is not tree:
-            self._inside = tree, inside_places(root, tree, writable=self.marker.writes_allowed)
+        inside = self._inside  # another command's thread may replace it
+        if inside is None or inside[0] is not tree:
+            inside = tree, inside_places(root, tree, writable=self.marker.writes_allowed)
+            self._inside = inside
         private = [str(self._state), *self._private]
         places = outside_places(root, private, programs, policy.guards.is_secret)
-        places |= self._inside[1]
+        places |= inside[1]
         for ours in granted([f"./{path}" for path in policy.guards.installation], root):
             # Build output may have been opened anywhere inside it.
             opened = [p for p, a in places.items() if a is Access.WRITABLE and ours in p.parents]

@@ -48,7 +48,7 @@ class FsSearch(ToolCall):
     async def apply(self) -> Result:
         walk, notes = self._walk, ""
         walk.check_start()
-        glob = walk.glob(self._arguments.glob)
+        glob = await walk.glob(self._arguments.glob)
         with in_time(self._context):
             if self._arguments.mode == "lines":
                 await self._list_lines(glob)

@@ -8,6 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harness_tools.errors import ToolError
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.results import clip
 from harness_tools.search.ripgrep import RecordSplitter, ripgrep
 from harness_tools.text.paging import Page
@@ -44,9 +48,15 @@ class Excerpts:
                     continue
                 async with ripgrep(workspace.root, options, list(files), folder) as output:
                     async for chunk in output:
-                        for name, line in records.lines(chunk):
-                            if not self._add(files[name], line.decode(errors="replace")):
-                                return
+                        few = chunk.count(0) <= FEW_ITEMS
+                        if not await offload(self._add_chunk, records, files, chunk, unless=few):
+                            return
+
+    def _add_chunk(self, records: RecordSplitter, files: dict[str, str], chunk: bytes) -> bool:
+        return all(
+            self._add(files[name], line.decode(errors="replace"))
+            for name, line in records.lines(chunk)
+        )
 
     def _add(self, path: str, line: str) -> bool:
         parts = _LINE.fullmatch(line)

@@ -37,7 +37,7 @@ class FsFind(ToolCall):
         if not walk.is_folder:
             raise ToolError("invalid", f"{walk.start} is a file. Give a folder as `path`.")
         with in_time(self._context):
-            await walk.in_order(["--files"], walk.glob(self._arguments.glob), self._take)
+            await walk.in_order(["--files"], await walk.glob(self._arguments.glob), self._take)
         notes = "" if self._page.is_full else withheld(self._hidden) + walk.caveat
         return Result(self._page.text(if_empty="No files match.") + notes)
 

@@ -6,6 +6,10 @@ count comes from a walk that knows nothing of the pattern.
 
 import anyio
 
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.search.globs import Glob
 from harness_tools.search.walk import Walk
 from harness_tools.tool import Context
@@ -25,7 +29,9 @@ class HiddenFileCounter:
         now = anyio.current_time()
         self._recent = {start: kept for start, kept in self._recent.items() if kept[0] > now}
         _, paths = self._recent.get(walk.start) or (now, await self._find(context, walk))
-        return sum(glob is None or glob.matches(path) for path in paths)
+        if glob is None:
+            return len(paths)
+        return await offload(lambda: sum(map(glob.matches, paths)), unless=len(paths) <= FEW_ITEMS)
 
     async def _find(self, context: Context, walk: Walk) -> list[str]:
         hidden: list[str] = []

@@ -9,6 +9,10 @@ import anyio
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.search.globs import Glob
 from harness_tools.search.ripgrep import RecordSplitter, ripgrep
 from harness_tools.tool import Context
@@ -46,8 +50,10 @@ class Walk:
         if not self.is_folder:
             self._workspace.open(self.start).close()  # names what is missing, or not a file
 
-    def glob(self, text: str | None) -> Glob | None:
-        return Glob(text, self.start) if text is not None and self.is_folder else None
+    async def glob(self, text: str | None) -> Glob | None:
+        if text is None or not self.is_folder:
+            return None
+        return await anyio.to_thread.run_sync(Glob, text, self.start)
 
     @property
     def caveat(self) -> str:
@@ -74,7 +80,10 @@ class Walk:
             return weight < _MAX_UNSORTED
 
         if await self._walk(options, glob, gather):
-            all(map(take, sorted(hits, key=_as_ripgrep_sorts)))
+            await offload(
+                lambda: all(map(take, sorted(hits, key=_as_ripgrep_sorts))),
+                unless=len(hits) <= FEW_ITEMS,
+            )
         else:
             await self._walk([*options, "--sort=path"], glob, lambda batch: all(map(take, batch)))
 
@@ -101,17 +110,21 @@ class Walk:
         ignoring, is_ignored = self._ignoring()
         everything = [*options, *ignoring, *(glob.ripgrep_options if glob else ())]
         records = RecordSplitter()
+
+        def offer(chunk: bytes) -> bool:
+            if "--count" in options:
+                batch = [(path, int(number)) for path, number in records.lines(chunk)]
+            else:
+                batch = [(path, 1) for path in records.names(chunk)]
+            if glob and not glob.is_left_to_ripgrep:
+                batch = [hit for hit in batch if glob.matches(hit[0])]
+            if is_ignored:
+                batch = [hit for hit in batch if not is_ignored(hit[0])]
+            return take(batch)
+
         async with ripgrep(self._workspace.root, everything, [self.start]) as output:
             async for chunk in output:
-                if "--count" in options:
-                    batch = [(path, int(number)) for path, number in records.lines(chunk)]
-                else:
-                    batch = [(path, 1) for path in records.names(chunk)]
-                if glob and not glob.is_left_to_ripgrep:
-                    batch = [hit for hit in batch if glob.matches(hit[0])]
-                if is_ignored:
-                    batch = [hit for hit in batch if not is_ignored(hit[0])]
-                if not take(batch):
+                if not await offload(offer, chunk, unless=chunk.count(0) <= FEW_ITEMS):
                     return False
         self._met_errors = output.code == 2
         return True

@@ -66,6 +66,11 @@ def detect(data: bytes, *, complete: bool = True) -> Encoding | None:
     return None
 
 
+def is_utf8(data: bytes) -> bool:
+    """Whether `data` is valid UTF-8. If not, `detect` may have to guess, which is slow."""
+    return data.isascii() or len(data.decode(errors="ignore").encode()) == len(data)
+
+
 def _candidates(data: bytes) -> Iterator[Encoding]:
     for bom, codec in _BOMS.items():
         if data.startswith(bom):

@@ -39,10 +39,7 @@ async def download(url: httpx2.URL) -> Download:
     host = url.raw_host.decode()
     *fallbacks, last = await _public_addresses(host)
     try:
-        # No proxy from the environment: it would choose the address in our place.
-        async with httpx2.AsyncClient(
-            trust_env=False, timeout=httpx2.Timeout(None, connect=_CONNECT_S)
-        ) as client:
+        async with await anyio.to_thread.run_sync(_new_client) as client:
             for address in fallbacks:
                 try:
                     return await _get(client, url, address)
@@ -54,6 +51,12 @@ async def download(url: httpx2.URL) -> Download:
         raise ToolError(
             "failed", f"The request to {host} failed: {reason}. Try another source."
         ) from None
+
+
+def _new_client() -> httpx2.AsyncClient:
+    """Make an HTTP client. The first imports the transport, and each sets up TLS, which blocks."""
+    # No proxy from the environment: it would choose the address in our place.
+    return httpx2.AsyncClient(trust_env=False, timeout=httpx2.Timeout(None, connect=_CONNECT_S))
 
 
 async def _public_addresses(host: str) -> list[str]:

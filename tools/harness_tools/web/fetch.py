@@ -56,7 +56,8 @@ class WebFetch(ToolCall):
         self._recent[str(self._url)] = lines
         if len(self._recent) > _KEPT_DOCUMENTS:
             del self._recent[next(iter(self._recent))]
-        return Result(page(lines, self._offset, if_empty="The document is empty."))
+        cut = partial(page, lines, self._offset, if_empty="The document is empty.")
+        return Result(await anyio.to_thread.run_sync(cut))
 
     async def _fetch(self) -> list[str]:
         url = self._url

@@ -74,6 +74,10 @@ class Stamps:
         for path, (entry, origin) in files.items():
             self._keep(path, entry, ((START, END),) if origin in whole else ())
 
+    def last_seen(self, path: str) -> bytes:
+        """The content that the client last read or wrote. Empty if that is not kept."""
+        return self._contents.get(path, b"")
+
     def is_fresh(self, path: str, entry: Entry) -> bool:
         return path in self._stamps and self._stamps[path].digest == entry.digest
 

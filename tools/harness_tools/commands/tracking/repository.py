@@ -8,6 +8,11 @@ from pathlib import Path
 from harness_tools.errors import ToolError
 from harness_tools.git.porcelain import FIELDS_BEFORE_PATH
 from harness_tools.git.program import Git
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    SMALL_FILE_BYTES,
+    offload,
+)
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
 
 _PATHS_AT_ONCE = 200
@@ -60,6 +65,9 @@ class TrackedRepository:
             *("--untracked-files=all", "--ignore-submodules=all"),
             *(("--", ".") if self.prefix else ()),
         )
+        return await offload(self._parse_status, records, unless=len(records) <= FEW_ITEMS)
+
+    def _parse_status(self, records: Sequence[str]) -> RepositoryStatus:
         head, differing = None, set()
         for record in records:
             if record.startswith("# branch.oid ") and not record.endswith("(initial)"):
@@ -92,7 +100,9 @@ class TrackedRepository:
             sizes = {(name, oid): int(size) for oid, name, size in _INDEX_ENTRY.findall(index)}
             contents = await git.blobs([oid for _, _, oid in blobs])
             for name, mode, oid in blobs:
-                if entry := _checked_out(mode, contents[oid], sizes.get((name, oid))):
+                content, on_disk = contents[oid], sizes.get((name, oid))
+                is_small = len(content) <= SMALL_FILE_BYTES
+                if entry := await offload(_checked_out, mode, content, on_disk, unless=is_small):
                     found[self.folder + name] = entry
         return found
 

@@ -9,6 +9,10 @@ import anyio
 
 from harness_tools.commands.tracking.repository import RepositoryStatus, TrackedRepository
 from harness_tools.errors import ToolError
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import UNENTERED, Tree
 from harness_tools.workspace.ignores import Ignores
@@ -55,11 +59,17 @@ class Scanner:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(ask_git, "")
             tree = await self._sandbox.look()
-            if self._ignores.is_stale():
-                self._ignores = Ignores(self._root)
-            for folder in tree.nested_repositories:
-                if not self._ignores.match(folder):
-                    tasks.start_soon(ask_git, folder)
+            is_small = len(tree.listings) <= FEW_ITEMS
+            for folder in await offload(self._nested_repositories, tree, unless=is_small):
+                tasks.start_soon(ask_git, folder)
+        return Scan(tree, statuses, await anyio.to_thread.run_sync(self._loose, tree, statuses))
+
+    def _nested_repositories(self, tree: Tree) -> list[str]:
+        if self._ignores.is_stale():
+            self._ignores = Ignores(self._root)
+        return [folder for folder in tree.nested_repositories if not self._ignores.match(folder)]
+
+    def _loose(self, tree: Tree, statuses: Mapping[str, RepositoryStatus]) -> set[str]:
         loose = {
             path
             for status in statuses.values()
@@ -69,8 +79,8 @@ class Scanner:
         for folder in ("", *tree.nested_repositories):
             if folder not in statuses and not self._ignores.match(folder):
                 inner = tuple(other for other in statuses if len(other) > len(folder))
-                loose |= await anyio.to_thread.run_sync(set, self._files(tree, folder, inner))
-        return Scan(tree, statuses, loose)
+                loose.update(self._files(tree, folder, inner))
+        return loose
 
     def _files(self, tree: Tree, start: str, left_out: tuple[str, ...]) -> Iterator[str]:
         for folder, listing in tree.listings.items():

@@ -17,8 +17,13 @@ from harness_tools.commands.tracking.copies import FileCopies, FileCopy
 from harness_tools.commands.tracking.difference import Snapshot
 from harness_tools.commands.tracking.notifying import NotifyingJournal
 from harness_tools.commands.tracking.quarantine import quarantine
+from harness_tools.commands.tracking.repository import RepositoryStatus
 from harness_tools.commands.tracking.scan import Scan, Scanner
 from harness_tools.commands.tracking.watch import ChangeNote, Watch, inode
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.text.changes import Change, Entry
@@ -74,7 +79,8 @@ class Tracker:
             yield
         finally:
             await self.end(watch)
-            report += watch.take_report(context.may_read)
+            with anyio.CancelScope(shield=True):
+                report += await watch.take_report(context.may_read)
 
     async def begin(self, watch: Watch) -> Tree:
         """Take the baseline. If that fails, the command must not start."""
@@ -133,14 +139,23 @@ class Tracker:
 
     async def _committed(self, old: Scan, paths: Collection[str]) -> dict[str, Entry]:
         """What the paths held that were as git had them."""
-        wanted = [p for p in sorted(paths) if old.tree.kind(p) == "file" and not self._is_secret(p)]
+        wanted = await offload(self._by_repository, old, paths, unless=len(paths) <= FEW_ITEMS)
         found: dict[str, Entry] = {}
-        for status in old.statuses.values():
-            its = [path for path in wanted[: difference.MAX_FILES] if old.status_of(path) is status]
+        for status, its in wanted:
             if status.head:
                 room = difference.MAX_BYTES - sum(len(entry.data) for entry in found.values())
                 found |= await status.repository.committed(status.head, its, room)
         return found
+
+    def _by_repository(
+        self, old: Scan, paths: Collection[str]
+    ) -> list[tuple[RepositoryStatus, list[str]]]:
+        files = [p for p in sorted(paths) if old.tree.kind(p) == "file" and not self._is_secret(p)]
+        owners = {path: old.status_of(path) for path in files[: difference.MAX_FILES]}
+        return [
+            (status, [path for path, owner in owners.items() if owner is status])
+            for status in old.statuses.values()
+        ]
 
     def _quarantine(self, watch: Watch, tree: Tree) -> None:
         for path, _ in tree.guarded.items() - self._first_tree.guarded.items():

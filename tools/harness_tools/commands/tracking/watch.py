@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from pathlib import Path
 
+from harness_tools.process.offloading import (
+    FEW_ITEMS,
+    offload,
+)
 from harness_tools.results import clip
 from harness_tools.sandbox.view import Access, View
 from harness_tools.workspace.journal import Journal
@@ -43,7 +47,11 @@ class Watch:
         """What the command sees, once it is known to be confined."""
         self._sealed: dict[Path, int | None] = {}
 
-    def confine(self, view: View, root: Path) -> None:
+    async def confine(self, view: View, root: Path) -> None:
+        """Remember what the command may not write, so that changes there are not blamed on it."""
+        await offload(self._confine, view, root, unless=len(view.places) <= FEW_ITEMS)
+
+    def _confine(self, view: View, root: Path) -> None:
         inside = f"{root}/"
         self._sealed = {
             place: inode(place)
@@ -62,8 +70,12 @@ class Watch:
     def note(self, kind: ChangeNote, paths: Iterable[str]) -> None:
         self._paths[kind].update(paths)
 
-    def take_report(self, may_read: Callable[[str], bool]) -> list[str]:
+    async def take_report(self, may_read: Callable[[str], bool]) -> list[str]:
         """Return the notes so far as lines for the model, and forget them."""
+        is_small = sum(map(len, list(self._paths.values()))) <= FEW_ITEMS
+        return await offload(self._take_report, may_read, unless=is_small)
+
+    def _take_report(self, may_read: Callable[[str], bool]) -> list[str]:
         found, self._paths = self._paths, defaultdict(set)
         lines = [f.value.format(_listed(found[f], may_read)) for f in ChangeNote if found[f]]
         if self.failed:
