@@ -93,7 +93,7 @@ REFUSED = [
     ("p\n", v4a("*** Add File: f", "+q"), "exists", "f exists"),
     ("p\n", v4a("*** Add File: g", "+q", "*** Update File: g", "*** Move to: f"), "exists", "f "),
     ("p\n", v4a("*** Add File: g", "+q", "*** Delete File: h"), "not_found", "h does not"),
-    ("p\n", v4a("*** Add File: g", "+q", "*** Add File: g/h", "+q"), "exists", "no folder"),
+    ("p\n", v4a("*** Add File: g", "+q", "*** Add File: g/h", "+q"), "exists", "not a folder"),
     ("p\nq\n", "--- a/f\n+++ /dev/null\n@@ -1 +0,0 @@\n-p\n", "no_match", "holds more"),
     ("p\n", "diff --git a/f b/f\nBinary files a/f and b/f differ\n", "invalid", "binary"),
     (
