@@ -102,8 +102,8 @@ def test_explain_says_what_is_wrong_with_its_input(project, tool, arguments, mes
 
 def test_the_shipped_schema_is_current_and_tells_good_from_bad(project):
     shipped = files("harness_policy").joinpath("policy.schema.json").read_text()
-    mend = "harness policy schema > policy/harness_policy/policy.schema.json"
-    assert shipped == project.harness("policy", "schema").stdout, f"Run: {mend}"
+    fix = "harness policy schema > policy/harness_policy/policy.schema.json"
+    assert shipped == project.harness("policy", "schema").stdout, f"Run: {fix}"
     validator = jsonschema.Draft202012Validator(json.loads(shipped))
     good = "version = 1\n[[allow]]\ncategory = ['write']\npaths = ['src/']"
     validator.validate(tomllib.loads(good))

@@ -35,6 +35,11 @@ def names_a_credential(name: str) -> bool:
     return bool(re.search(_SENSITIVE_NAME, name, re.IGNORECASE))
 
 
+def mask_keys(text: str) -> str:
+    """The text without the keys and tokens that `find_credentials` would find."""
+    return _ISSUED.sub("[redacted]", text)
+
+
 def mask_credentials(text: str) -> str:
-    text = _ISSUED.sub("[redacted]", text)
-    return _LIKELY.sub(lambda match: f"{match[1] or match[2]}[redacted]", text)
+    """The text without keys, and without whatever follows a word such as `password`."""
+    return _LIKELY.sub(lambda match: f"{match[1] or match[2]}[redacted]", mask_keys(text))
