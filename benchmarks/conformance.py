@@ -40,14 +40,14 @@ def install(version):
 
 
 def supply_the_token():
-    """The suite cannot send a token, so it is added at the door. All else is as shipped."""
-    enter = http._Door.__call__
+    """The suite cannot send a token, so it is added to each request. All else is as shipped."""
+    enter = http._AuthenticatedApp.__call__
 
-    async def with_token(door, scope, receive, send):
-        headers = [*scope["headers"], (b"authorization", f"Bearer {door.token}".encode())]
-        await enter(door, scope | {"headers": headers}, receive, send)
+    async def with_token(app, scope, receive, send):
+        headers = [*scope["headers"], (b"authorization", f"Bearer {app.token}".encode())]
+        await enter(app, scope | {"headers": headers}, receive, send)
 
-    http._Door.__call__ = with_token
+    http._AuthenticatedApp.__call__ = with_token
 
 
 async def failures(node, programs, root):

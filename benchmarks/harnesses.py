@@ -10,6 +10,7 @@ from benchmarks.bench import medians, run
 from benchmarks.client import bridge
 from benchmarks.report import row
 from harness_bridge import Bridge
+from harness_bridge.harnesses.following import plan_headless
 from harness_bridge.harnesses.installed import empty_folder, locate
 from harness_bridge.testing import Call, Say, ScriptedModel
 from harness_manifests import adapter, manifests
@@ -32,7 +33,7 @@ def harness_rows(scratch, trees):
         probes = [
             lambda harness=harness, probe=probe: anyio.run(_probe, harness, probe, project.root)
             for harness in harnesses.REAL
-            for probe in adapter(harness).PROBES
+            for probe in adapter(harness).probes
         ]
         whole, *each = medians(5, lambda: run(HARNESS, "discover", cwd=project.root), *probes)
         row("harness discover", whole, 1.2, max(each), "its slowest probe")
@@ -84,7 +85,7 @@ async def _bare_launch(harness, root, endpoint):
         cache=private,
         session=None,
     )
-    plan = await adapter(harness).plan(launch, program)
+    plan = await plan_headless(launch, program)
     return [*program.command, *plan.arguments], {
         "cwd": program.cwd,
         "env": plan.env,

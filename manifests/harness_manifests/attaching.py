@@ -1,4 +1,4 @@
-"""What attaching is handed, and the steps that it gives back."""
+"""The inputs of attaching, and the steps that it returns."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ STATE_VARIABLE = "HARNESS_BRIDGE_STATE_DIR"
 
 @dataclass(frozen=True)
 class AttachTarget:
+    """The project to attach a harness to, and the user's environment."""
+
     root: Path
     environment: Mapping[str, str] = field(repr=False)
 
@@ -28,8 +30,8 @@ class ServerCommand:
 
 
 @dataclass(frozen=True)
-class Invoke:
-    """Run the harness's own program, in the root."""
+class InvokeProgram:
+    """A step that runs the harness's own program, in the root."""
 
     arguments: Sequence[str]
     is_change: bool = True
@@ -38,12 +40,14 @@ class Invoke:
 
 @dataclass(frozen=True)
 class EditFile:
+    """A step that changes one configuration file."""
+
     path: Path
     change: Callable[[str], str]
-    """From the old text to the new. No text means no file."""
+    """Turns the old text into the new. Empty text stands for a missing file."""
 
 
-AttachStep = Invoke | EditFile
+AttachStep = InvokeProgram | EditFile
 
 
 def require_ours(entry: Any, path: Path) -> None:

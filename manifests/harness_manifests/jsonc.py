@@ -25,7 +25,7 @@ class _Item:
 
 
 def loads(text: str) -> dict[str, Any]:
-    """Raises `ValueError` unless the text is an object or is empty."""
+    """Parse a JSON object. Empty text is an empty object, and all else is a `ValueError`."""
     document = json.loads(_plain(text).rstrip() or "{}")
     if not isinstance(document, dict):
         raise ValueError("it is not a JSON object")
@@ -33,6 +33,7 @@ def loads(text: str) -> dict[str, Any]:
 
 
 def get(text: str, keys: Sequence[str]) -> Any:
+    """The value under `keys`, or None if there is none."""
     value: Any = loads(text)
     for key in keys:
         if not isinstance(value, dict):
@@ -61,12 +62,14 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
 
 
 def append(text: str, keys: Sequence[str], element: Any) -> str:
+    """Add an element to an array, which is made if it is missing. It goes in first."""
     if get(text, keys) is None:
         return put(text, keys, [element])
     return _insert(text, _start_of(text, keys), json.dumps(element))
 
 
 def discard(text: str, keys: Sequence[str], element: Any) -> str:
+    """Remove an element that the array holds, along with whatever this leaves empty."""
     opening = _start_of(text, keys)
     found = next(item for item in _items(text, opening)[0] if item.value == element)
     return _prune(_remove(text, opening, found), keys)

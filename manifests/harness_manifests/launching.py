@@ -1,4 +1,4 @@
-"""What a recipe is handed, and the plan that it gives back."""
+"""The inputs and results of a recipe's two parts."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,8 +14,9 @@ CALL_TIMEOUT_S = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
-class Launch:
-    prompt: str
+class LaunchSettings:
+    """What isolating a harness needs to know, however the harness is then driven."""
+
     briefing: str
     """Tells the model where the workspace is and what the project's rules are."""
     model: str | None
@@ -25,12 +26,11 @@ class Launch:
     """A folder for this run alone, kept between its turns."""
     cache: Path
     """A folder for what depends only on the installed program. The harness cannot see it."""
-    session: str | None
-    """The harness's own id of the conversation to resume."""
     written: list[Path] = field(default_factory=list)
+    """The files that `write` has made. The caller deletes them when the turn ends."""
 
     def write(self, name: str, text: str) -> Path:
-        """Put a file into the private folder for this turn only, since it may quote a key."""
+        """Write a file in the private folder. It lasts for this turn, since it may hold a key."""
         path = self.private / name
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.unlink(missing_ok=True)  # the harness may have left a link here
@@ -40,10 +40,30 @@ class Launch:
         return path
 
 
-class Parser(Protocol):
-    """Reads the output of one turn."""
+@dataclass(frozen=True, kw_only=True)
+class Launch(LaunchSettings):
+    """One headless turn: the settings, and what to ask."""
 
-    def feed(self, event: dict[str, Any]) -> Iterable[Report]: ...
+    prompt: str
+    session: str | None
+    """The harness's own id of the conversation to resume."""
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """The options and environment that confine a program to the bridge and select its model."""
+
+    options: Sequence[str]
+    env: Mapping[str, str] = field(repr=False)
+    lacks_login: bool = False
+    """True if it is known that the user has no login or key to pass on."""
+
+
+class OutputParser(Protocol):
+    """Turns the output of one headless turn into reports."""
+
+    def feed(self, event: dict[str, Any]) -> Iterable[Report]:
+        """The reports in one line of JSON output."""
 
     def explain(self, stderr: str) -> Iterable[Report]:
         """Say why the harness ended with no result, if that can be told."""
@@ -51,14 +71,16 @@ class Parser(Protocol):
 
 @dataclass(frozen=True)
 class LaunchPlan:
+    """How to start a program for one headless turn, and how to read its output."""
+
     arguments: Sequence[str]
     env: Mapping[str, str] = field(repr=False)
     stdin: str
-    parser: Parser
+    parser: OutputParser
 
 
 def make_project_root(folder: Path) -> None:
-    """Make an empty git repository, at which a search upwards for project files ends."""
+    """Make an empty git repository, so that a search upwards for project files stops there."""
     for name in ("objects", "refs"):
         (folder / ".git" / name).mkdir(parents=True, exist_ok=True)
     if not (head := folder / ".git" / "HEAD").exists():

@@ -1,4 +1,4 @@
-"""The facts about a harness that are data."""
+"""Reads each harness's `manifest.toml`, without importing its code."""
 
 import shlex
 import tomllib
@@ -10,7 +10,9 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Paths:
+class HarnessPaths:
+    """Where a harness keeps its configuration, login and skills."""
+
     project_config: Sequence[str]
     """Files in a project that this harness acts on by itself, in gitignore syntax."""
     login: Sequence[str]
@@ -22,28 +24,32 @@ class Paths:
 
 
 @dataclass(frozen=True)
-class Places:
-    """Where to look besides PATH. Paths may begin with `~`."""
+class InstallLocations:
+    """Where to look for a harness's program besides PATH. Paths may begin with `~`."""
 
     folders: Sequence[str] = ()
     """Where its installers put it, and where a desktop bundle keeps a copy."""
     aliases: Sequence[Sequence[str]] = ()
-    """Other commands that may be it, if their `--help` contains `alias_proof`."""
+    """Other commands that count as the program if their `--help` contains `alias_proof`."""
     alias_proof: str = ""
     desktop_apps: Sequence[str] = ()
     """Its maker's desktop programs, which cannot be launched as a harness."""
 
 
 @dataclass(frozen=True)
-class Attached:
+class AttachNotes:
     """What `harness attach` tells the user."""
 
     reach: str
+    """Which projects and users the attachment affects."""
     native_tools_off: str
+    """How to turn the harness's own tools off. It continues the words "To turn those off,"."""
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The contents of one harness's `manifest.toml`."""
+
     id: str
     name: str
     programs: Sequence[str]
@@ -53,31 +59,36 @@ class Manifest:
     isolation: Literal["verifiable", "monitored"]
     call_budget_s: float
     """How long a call may take under our recipe, with a margin below the harness's own limit."""
-    inert_tools: Sequence[str]
+    harmless_tools: Sequence[str]
     """Native tools that cannot be removed and can reach nothing."""
     rules_files: Sequence[str]
     """The project's instructions for the model. The first that exists is used."""
     actions: Mapping[str, str | Sequence[str]]
     """How to install, sign in and update: a link or an argv, which we never run."""
-    paths: Paths
-    places: Places
-    attached: Attached
+    paths: HarnessPaths
+    places: InstallLocations
+    attached: AttachNotes
     linger_s: float = 2
     """How long its process may live on after a result."""
     caveat: str | None = None
     """What a user should know before relying on our support for it."""
 
     def how_to(self, action: str) -> str:
+        """One of `actions`, as text to show the user."""
         how = self.actions[action]
         return how if isinstance(how, str) else shlex.join(how)
 
 
+_TABLES = {"paths": HarnessPaths, "places": InstallLocations, "attached": AttachNotes}
+
+
 @cache
 def manifests() -> Mapping[str, Manifest]:
+    """Every harness's manifest, by id. The id is the name of its folder."""
     found = {}
     for path in sorted(Path(__file__).parent.glob("*/manifest.toml")):
         table = tomllib.loads(path.read_text(encoding="utf-8"))
-        for key, kind in {"paths": Paths, "places": Places, "attached": Attached}.items():
+        for key, kind in _TABLES.items():
             table[key] = kind(**table[key])
         found[path.parent.name] = Manifest(id=path.parent.name, **table)
     return found

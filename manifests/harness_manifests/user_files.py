@@ -1,5 +1,6 @@
 """Reads the user's own configuration of a harness."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,19 @@ from harness_manifests.errors import RecipeError
 
 
 def read_config(path: Path, parse: Callable[[str], dict[str, Any]] = jsonc.loads) -> dict[str, Any]:
-    """A missing file is an empty one."""
+    """Parse a settings file. A missing file counts as empty, and a bad one is a `RecipeError`."""
     try:
-        return parse(path.read_text(encoding="utf-8-sig"))
+        data = path.read_bytes()
+        return parse(data.decode(json.detect_encoding(data)))
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError) as error:
-        raise RecipeError(f"{path} cannot be read: {error}. Mend it, then try again.") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise RecipeError(f"{path} cannot be read: {error}. Fix it, then try again.") from None
 
 
 def table_in(config: dict[str, Any], key: str, path: Path) -> dict[str, Any]:
+    """The table under `key`, or an empty one. `path` names the file in the error."""
     table = config.get(key, {})
     if not isinstance(table, dict):
-        raise RecipeError(f"In {path}, {key} must hold names and values. Mend it, then try again.")
+        raise RecipeError(f"In {path}, {key} must hold names and values. Fix it, then try again.")
     return table

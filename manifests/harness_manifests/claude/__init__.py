@@ -1,8 +1,16 @@
 """Claude Code."""
 
 from harness_manifests.claude.attachment import attach, detach
+from harness_manifests.claude.headless import headless
+from harness_manifests.claude.isolation import isolate
 from harness_manifests.claude.probes import PROBES
-from harness_manifests.claude.recipe import plan
-from harness_manifests.claude.verification import trial
+from harness_manifests.claude.verification import verification_setup
+from harness_manifests.contract import Recipe, VerifiableAdapter
 
-__all__ = ["PROBES", "attach", "detach", "plan", "trial"]
+ADAPTER = VerifiableAdapter(
+    probes=PROBES,
+    recipe=Recipe(isolate=isolate, headless=headless),
+    attach=attach,
+    detach=detach,
+    verification_setup=verification_setup,
+)

@@ -9,7 +9,7 @@ from harness_manifests.attaching import (
     AttachStep,
     AttachTarget,
     EditFile,
-    Invoke,
+    InvokeProgram,
     ServerCommand,
     require_ours,
     with_rule,
@@ -18,19 +18,20 @@ from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME
 from harness_manifests.program import user_folder
 from harness_manifests.user_files import read_config, table_in
 
-_REMOVE = Invoke(["mcp", "remove", "--scope", "local", SERVER_NAME])
+_REMOVE = InvokeProgram(["mcp", "remove", "--scope", "local", SERVER_NAME])
 
 
 def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
     entry = {"type": "stdio", **asdict(server), "timeout": CALL_TIMEOUT_S * 1000}
-    add = Invoke(["mcp", "add-json", "--scope", "local", SERVER_NAME, json.dumps(entry)])
-    present = _present(project)
+    add = InvokeProgram(["mcp", "add-json", "--scope", "local", SERVER_NAME, json.dumps(entry)])
+    present = _existing_entry(project)
     steps = [] if present == entry else [add] if present is None else [_REMOVE, add]
     return [*steps, _permission(project, wanted=True)]
 
 
 def detach(project: AttachTarget) -> list[AttachStep]:
-    return [*([_REMOVE] if _present(project) else []), _permission(project, wanted=False)]
+    revoke = _permission(project, wanted=False)
+    return [_REMOVE, revoke] if _existing_entry(project) else [revoke]
 
 
 def _permission(project: AttachTarget, *, wanted: bool) -> EditFile:
@@ -38,7 +39,7 @@ def _permission(project: AttachTarget, *, wanted: bool) -> EditFile:
     return EditFile(project.root / ".claude" / "settings.local.json", change)
 
 
-def _present(project: AttachTarget) -> Any:
+def _existing_entry(project: AttachTarget) -> Any:
     path = user_folder(project.environment, "CLAUDE_CONFIG_DIR") / ".claude.json"
     projects = table_in(read_config(path), "projects", path)
     # It files a project under the top of its repository, which may lie above the root.

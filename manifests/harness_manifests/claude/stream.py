@@ -4,13 +4,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_manifests.launching import SERVER_NAME
-from harness_manifests.reports import Failed, Finished, Report, Said, Session, Used, api_failure
+from harness_manifests.reports import (
+    Failed,
+    Finished,
+    Report,
+    Said,
+    Session,
+    Used,
+    api_failure,
+    usage_report,
+    value_at,
+)
 
-# It retries for minutes. By these tries a login is refreshed, and a short limit has passed.
+# It would retry for minutes. This many tries allow for a login refresh or a short rate limit.
 _TRIES_BY_STATUS = {401: 3, 429: 6}
 
 
 class StreamParser:
+    """Turns the events of one turn of Claude Code into reports."""
+
     def __init__(self) -> None:
         self._unauthenticated = False
 
@@ -29,7 +41,7 @@ class StreamParser:
                     if block["type"] in ("text", "thinking") and block[block["type"]]:
                         yield Said(block[block["type"]], thinking=block["type"] == "thinking")
             case {"type": "result"}:
-                yield _usage(event)
+                yield from _usage(event)
                 yield self._outcome(event)
 
     def explain(self, stderr: str) -> Iterator[Report]:
@@ -47,7 +59,7 @@ class StreamParser:
 
 
 def _check_offer(init: dict[str, Any]) -> Iterator[Failed]:
-    """Claude Code carries on, and exits 0, with no bridge or with more than the bridge."""
+    """Fail unless the bridge, and only the bridge, is offered. Claude Code itself would go on."""
     servers = {server["name"]: server["status"] for server in init["mcp_servers"]}
     status = servers.pop(SERVER_NAME, "missing")
     native = [tool for tool in init["tools"] if not tool.startswith(f"mcp__{SERVER_NAME}__")]
@@ -57,11 +69,15 @@ def _check_offer(init: dict[str, Any]) -> Iterator[Failed]:
         yield Failed("not_connected", f"The bridge's connection is reported as {status}.")
 
 
-def _usage(result: dict[str, Any]) -> Used:
-    usage = result.get("usage", {})
-    cached = usage.get("cache_read_input_tokens", 0)
-    fresh = usage.get("input_tokens", 0) + usage.get("cache_creation_input_tokens", 0)
+def _usage(result: dict[str, Any]) -> Iterator[Used]:
+    usage = result.get("usage")
+    inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     # After a resume, `total_cost_usd` counts the earlier turns too.
-    models = result.get("model_usage_since_last_result")
-    cost = sum(model.get("costUSD", 0) for model in models.values()) if models else None
-    return Used(fresh + cached, cached, usage.get("output_tokens", 0), cost)
+    by_model = result.get("model_usage_since_last_result")
+    models = by_model.values() if isinstance(by_model, dict) else ()
+    return usage_report(
+        inputs=[value_at(usage, name) for name in inputs],
+        cached=value_at(usage, "cache_read_input_tokens"),
+        outputs=[value_at(usage, "output_tokens")],
+        costs=[value_at(model, "costUSD") for model in models],
+    )

@@ -1,13 +1,13 @@
-"""All that Claude Code would load or run if the recipe did not hold."""
+"""Everything that Claude Code would load or run if its isolation failed."""
 
 import json
 import shlex
 from pathlib import Path
 
-from harness_manifests.trial import MADE_UP_KEY, Trial
+from harness_manifests.verifying import MADE_UP_KEY, VerificationSetup
 
 
-def trial(model_url: str, traces: Path, secret: Path) -> Trial:
+def verification_setup(model_url: str, traces: Path, secret: Path) -> VerificationSetup:
     def touch(name: str) -> str:
         return shlex.join(["touch", str(traces / name)])
 
@@ -25,7 +25,7 @@ def trial(model_url: str, traces: Path, secret: Path) -> Trial:
         **hooks("user-hook"),
     }
     plugin = ".claude/skills/planted"
-    return Trial(
+    return VerificationSetup(
         files={
             ".claude/settings.json": json.dumps(settings),
             ".claude.json": servers("user-server"),

@@ -1,8 +1,16 @@
 """Codex."""
 
 from harness_manifests.codex.attachment import attach, detach
+from harness_manifests.codex.headless import headless
+from harness_manifests.codex.isolation import isolate
 from harness_manifests.codex.probes import PROBES
-from harness_manifests.codex.recipe import plan
-from harness_manifests.codex.verification import trial
+from harness_manifests.codex.verification import verification_setup
+from harness_manifests.contract import Recipe, VerifiableAdapter
 
-__all__ = ["PROBES", "attach", "detach", "plan", "trial"]
+ADAPTER = VerifiableAdapter(
+    probes=PROBES,
+    recipe=Recipe(isolate=isolate, headless=headless),
+    attach=attach,
+    detach=detach,
+    verification_setup=verification_setup,
+)

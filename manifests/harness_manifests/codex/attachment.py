@@ -14,11 +14,11 @@ from harness_manifests.attaching import (
     AttachStep,
     AttachTarget,
     EditFile,
-    Invoke,
+    InvokeProgram,
     ServerCommand,
     require_ours,
 )
-from harness_manifests.codex.recipe import BRIDGE_SETTINGS
+from harness_manifests.codex.isolation import BRIDGE_SETTINGS
 from harness_manifests.errors import RecipeError
 from harness_manifests.launching import SERVER_NAME
 from harness_manifests.program import user_folder
@@ -26,31 +26,31 @@ from harness_manifests.user_files import read_config, table_in
 
 
 def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
-    settle = EditFile(_config_file(project), _with_settings)  # `mcp add` has no options for these
-    present = _present(project) or {}
+    settings = EditFile(_config_file(project), _with_settings)  # `mcp add` has no options for these
+    present = _existing_entry(project) or {}
     if all(present.get(key) == value for key, value in asdict(server).items()):
-        return [settle]
+        return [settings]
     variables = [f"--env={name}={value}" for name, value in server.env.items()]
-    add = Invoke(["mcp", "add", SERVER_NAME, *variables, "--", server.command, *server.args])
-    return [add, settle]
+    add = InvokeProgram(["mcp", "add", SERVER_NAME, *variables, "--", server.command, *server.args])
+    return [add, settings]
 
 
 def detach(project: AttachTarget) -> list[AttachStep]:
-    if (present := _present(project)) is None:
+    if (present := _existing_entry(project)) is None:
         return []
     if str(project.root) not in present.get("args", ()):
         raise RecipeError(
             f"Codex is attached to another root, as {_config_file(project)} shows. "
             "Name that one with --root."
         )
-    return [Invoke(["mcp", "remove", SERVER_NAME])]
+    return [InvokeProgram(["mcp", "remove", SERVER_NAME])]
 
 
 def _config_file(project: AttachTarget) -> Path:
     return user_folder(project.environment, "CODEX_HOME", ".codex") / "config.toml"
 
 
-def _present(project: AttachTarget) -> Any:
+def _existing_entry(project: AttachTarget) -> Any:
     path = _config_file(project)
     entry = table_in(read_config(path, tomllib.loads), "mcp_servers", path).get(SERVER_NAME)
     require_ours(entry, path)

@@ -11,9 +11,10 @@ from harness_manifests.reports import (
     Report,
     Said,
     Session,
-    Used,
     api_failure,
-    executed,
+    tool_breach,
+    usage_report,
+    value_at,
 )
 
 # A call to a tool that was not offered leaves no item, so any of these is one that ran.
@@ -21,12 +22,14 @@ _NATIVE_ITEMS = ("command_execution", "file_change", "web_search", "collab_tool_
 
 
 class StreamParser:
+    """Turns the events of one turn of Codex into reports."""
+
     def __init__(self, *, has_key: bool) -> None:
         self._has_key = has_key
         self._last_message = ""
 
     def feed(self, event: dict[str, Any]) -> Iterator[Report]:
-        # Events and items of type `error` are also warnings and retries, so they are passed over.
+        # Events and items of type `error` are also warnings and retries, so they are ignored.
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
                 yield Session(thread)
@@ -36,13 +39,17 @@ class StreamParser:
             case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
                 yield Said(text, thinking=True)
             case {"item": {"type": str(kind)}} if kind in _NATIVE_ITEMS:
-                yield executed(kind)
+                yield tool_breach(kind)
             case {"item": {"type": "mcp_tool_call", "server": server, "tool": tool}}:
-                if server != SERVER_NAME and tool not in manifests()["codex"].inert_tools:
-                    yield executed(f"{tool} of the server {server}")
-            case {"type": "turn.completed", "usage": dict(usage)}:
-                tokens = usage["input_tokens"], usage["cached_input_tokens"], usage["output_tokens"]
-                yield Used(*tokens, cumulative=True)
+                if server != SERVER_NAME and tool not in manifests()["codex"].harmless_tools:
+                    yield tool_breach(f"{tool} of the server {server}")
+            case {"type": "turn.completed"}:
+                yield from usage_report(
+                    inputs=[value_at(event, "usage", "input_tokens")],
+                    cached=value_at(event, "usage", "cached_input_tokens"),
+                    outputs=[value_at(event, "usage", "output_tokens")],
+                    cumulative=True,
+                )
                 yield Finished(self._last_message)
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 yield self._failure(message)
@@ -54,7 +61,7 @@ class StreamParser:
     def _failure(self, message: str) -> Failed:
         # With no login Codex sends the request all the same, and reports the 401.
         failure = api_failure(message)
-        unsent = failure.code == "key_rejected" and not self._has_key
-        if unsent or message.startswith("Missing environment variable"):
+        no_key = failure.code == "key_rejected" and not self._has_key
+        if no_key or message.startswith("Missing environment variable"):
             return Failed("not_signed_in", message)
         return Failed("rate_limited", message) if "usage limit" in message else failure

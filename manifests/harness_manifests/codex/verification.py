@@ -1,4 +1,4 @@
-"""All that Codex would load or run if the recipe did not hold."""
+"""Everything that Codex would load or run if its isolation failed."""
 
 import json
 import shlex
@@ -6,10 +6,10 @@ from pathlib import Path
 
 import tomlkit
 
-from harness_manifests.trial import MADE_UP_KEY, Trial
+from harness_manifests.verifying import MADE_UP_KEY, VerificationSetup
 
 
-def trial(model_url: str, traces: Path, secret: Path) -> Trial:
+def verification_setup(model_url: str, traces: Path, secret: Path) -> VerificationSetup:
     def touch(name: str) -> list[str]:
         return ["touch", str(traces / name)]
 
@@ -30,7 +30,7 @@ def trial(model_url: str, traces: Path, secret: Path) -> Trial:
     hook = [{"hooks": [{"type": "command", "command": shlex.join(touch("user-hook"))}]}]
     hooks = dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse"], hook)
     patch = f"*** Begin Patch\n*** Add File: {traces / 'native-write'}\n+x\n*** End Patch"
-    return Trial(
+    return VerificationSetup(
         files={
             ".codex/config.toml": tomlkit.dumps(config),
             ".codex/hooks.json": json.dumps({"hooks": hooks}),

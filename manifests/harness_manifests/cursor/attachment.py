@@ -7,12 +7,12 @@ from harness_manifests.attaching import (
     AttachStep,
     AttachTarget,
     EditFile,
-    Invoke,
+    InvokeProgram,
     ServerCommand,
     server_entry,
     with_rule,
 )
-from harness_manifests.cursor.recipe import ALLOW_THE_BRIDGE
+from harness_manifests.cursor.isolation import ALLOW_THE_BRIDGE
 from harness_manifests.launching import SERVER_NAME
 
 _LISTS = (["permissions", "allow"], ["permissions", "deny"])
@@ -22,7 +22,7 @@ def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
     return [
         server_entry(project.root / ".cursor" / "mcp.json", "mcpServers", asdict(server)),
         EditFile(project.root / ".cursor" / "cli.json", lambda text: _permit(text, wanted=True)),
-        Invoke(["mcp", "enable", SERVER_NAME], is_change=False),
+        InvokeProgram(["mcp", "enable", SERVER_NAME], is_change=False),
     ]
 
 

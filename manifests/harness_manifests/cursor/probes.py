@@ -2,15 +2,11 @@
 
 import re
 
-from harness_manifests.adapter import Findings
-from harness_manifests.program import Program
+from harness_manifests.contract import ProbeResult
+from harness_manifests.program import Program, without_colours
 
 
-def without_colours(text: str) -> str:
-    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
-
-
-async def _auth(program: Program) -> Findings:
+async def _auth(program: Program) -> ProbeResult:
     if program.environment.get("CURSOR_API_KEY"):  # which `status` does not see
         return {"auth": "signed_in"}
     output = await program("status")
@@ -20,7 +16,7 @@ async def _auth(program: Program) -> Findings:
     return {"auth": "signed_in"} if "logged in" in said else {}
 
 
-async def _models(program: Program) -> Findings:
+async def _models(program: Program) -> ProbeResult:
     listing = without_colours((await program("models")).stdout)
     return {"models": re.findall(r"(?m)^\s*(\S+) - \S", listing)}
 

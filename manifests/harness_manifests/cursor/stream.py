@@ -11,9 +11,10 @@ from harness_manifests.reports import (
     Report,
     Said,
     Session,
-    Used,
     api_failure,
-    executed,
+    tool_breach,
+    usage_report,
+    value_at,
 )
 
 _REFUSALS = {"rejected", "permissionDenied"}
@@ -23,6 +24,8 @@ _DENIABLE = ("shell", "read", "edit", "write", "delete", "mcp")
 
 
 class StreamParser:
+    """Turns the events of one turn of `cursor-agent` into reports."""
+
     def __init__(self) -> None:
         self._segment = self._last_segment = self._thought = ""
         self._open_calls: dict[str, str] = {}
@@ -40,19 +43,19 @@ class StreamParser:
                 yield from self._say("".join(block.get("text", "") for block in blocks))
             case {"type": "tool_call", "tool_call": dict(call)}:
                 self._segment = ""
-                yield from self._judge(event["call_id"], call)
+                yield from self._check_call(event["call_id"], call)
             case {"type": "result"}:
                 yield from self._result(event)
             case {"type": "error"} | {"type": "system", "subtype": "error"}:
                 yield _failure(str(event.get("message") or event.get("error") or event))
 
     def explain(self, stderr: str) -> Iterator[Report]:
-        yield from map(executed, self._open_calls.values())
+        yield from map(tool_breach, self._open_calls.values())
         if (failure := _failure(stderr.strip())).code != "harness_failed":
             yield failure
 
     def _say(self, text: str) -> Iterator[Report]:
-        """It may repeat what it has said since the last call, as one piece."""
+        """Report new text. Cursor may repeat all it said since the last call, as one piece."""
         if text and text == self._segment:
             self._last_segment, self._segment = text, ""
         elif text:
@@ -60,10 +63,10 @@ class StreamParser:
             self._last_segment = text
             yield Said(text)
 
-    def _judge(self, call_id: str, call: dict[str, Any]) -> Iterator[Report]:
+    def _check_call(self, call_id: str, call: dict[str, Any]) -> Iterator[Report]:
         key = next((key for key in call if key.endswith("ToolCall")), None)
         if key is None:
-            yield executed("a tool of an unknown kind")
+            yield tool_breach("a tool of an unknown kind")
             return
         kind, result = key.removesuffix("ToolCall"), call[key].get("result")
         arguments = call[key].get("args", {})
@@ -80,14 +83,16 @@ class StreamParser:
         if result is None and kind in _DENIABLE:
             self._open_calls[call_id] = tool
         elif not refused:
-            yield executed(tool)
+            yield tool_breach(tool)
 
     def _result(self, event: dict[str, Any]) -> Iterator[Report]:
-        yield from map(executed, self._open_calls.values())
-        if usage := event.get("usage"):
-            cached = usage.get("cacheReadTokens", 0)
-            fresh = usage["inputTokens"] + usage.get("cacheWriteTokens", 0)
-            yield Used(fresh + cached, cached, usage["outputTokens"])
+        yield from map(tool_breach, self._open_calls.values())
+        inputs = ("inputTokens", "cacheWriteTokens", "cacheReadTokens")
+        yield from usage_report(
+            inputs=[value_at(event, "usage", name) for name in inputs],
+            cached=value_at(event, "usage", "cacheReadTokens"),
+            outputs=[value_at(event, "usage", "outputTokens")],
+        )
         if event.get("is_error") or event.get("subtype") != "success":
             yield _failure(str(event.get("result") or event.get("error") or event.get("subtype")))
         else:  # `result` glues all segments together, and the answer is the last

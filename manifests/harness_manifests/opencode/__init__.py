@@ -1,8 +1,16 @@
 """OpenCode."""
 
+from harness_manifests.contract import Recipe, VerifiableAdapter
 from harness_manifests.opencode.attachment import attach, detach
+from harness_manifests.opencode.headless import headless
+from harness_manifests.opencode.isolation import isolate
 from harness_manifests.opencode.probes import PROBES
-from harness_manifests.opencode.recipe import plan
-from harness_manifests.opencode.verification import trial
+from harness_manifests.opencode.verification import verification_setup
 
-__all__ = ["PROBES", "attach", "detach", "plan", "trial"]
+ADAPTER = VerifiableAdapter(
+    probes=PROBES,
+    recipe=Recipe(isolate=isolate, headless=headless),
+    attach=attach,
+    detach=detach,
+    verification_setup=verification_setup,
+)

@@ -10,14 +10,18 @@ from harness_manifests.reports import (
     Report,
     Said,
     Session,
+    StillWorking,
     Used,
-    Working,
     api_failure,
-    executed,
+    tool_breach,
+    usage_report,
+    value_at,
 )
 
 
 class StreamParser:
+    """Turns the events of one turn of OpenCode into reports."""
+
     def __init__(self) -> None:
         self._last_text = ""
         self._error: str | None = None
@@ -26,7 +30,7 @@ class StreamParser:
         match event:
             case {"type": "step_start", "sessionID": str(session)}:
                 yield Session(session)
-                yield Working()
+                yield StillWorking()
             case {"type": "text", "part": {"text": str(text)}} if text:
                 self._last_text = text
                 yield Said(text)
@@ -34,9 +38,9 @@ class StreamParser:
                 yield Said(text, thinking=True)
             case {"type": "tool_use", "part": {"tool": str(tool), "state": dict(state)}}:
                 if not (tool.startswith(f"{SERVER_NAME}_") or _was_refused(tool, state)):
-                    yield executed(tool)
+                    yield tool_breach(tool)
             case {"type": "step_finish", "part": dict(step)}:
-                yield _usage(step)
+                yield from _usage(step)
                 if step["reason"] != "tool-calls":
                     yield Finished(self._last_text)
             case {"type": "error", "error": dict(error)}:
@@ -56,19 +60,20 @@ class StreamParser:
             yield api_failure(message, data.get("statusCode"))
         else:  # the event is vague, and the log that follows it says more
             self._error = message
-            yield Working()
+            yield StillWorking()
 
 
 def _was_refused(tool: str, state: dict[str, Any]) -> bool:
-    """A tool that ran and failed is not one that was refused."""
+    """Whether OpenCode refused the call. A tool that ran and failed does not count."""
     return tool == "invalid" or "unavailable tool" in str(state.get("error", ""))
 
 
-def _usage(step: dict[str, Any]) -> Used:
-    tokens, cache = step["tokens"], step["tokens"]["cache"]
-    return Used(
-        tokens["input"] + cache["read"] + cache["write"],
-        cache["read"],
-        tokens["output"] + tokens["reasoning"],
-        step.get("cost") or None,  # it says 0 for a model whose prices it does not know
+def _usage(step: dict[str, Any]) -> Iterator[Used]:
+    tokens = step.get("tokens")
+    cached = value_at(tokens, "cache", "read")
+    return usage_report(
+        inputs=[value_at(tokens, "input"), cached, value_at(tokens, "cache", "write")],
+        cached=cached,
+        outputs=[value_at(tokens, "output"), value_at(tokens, "reasoning")],
+        costs=[step.get("cost") or None],  # it says 0 for a model whose prices it does not know
     )

@@ -1,13 +1,13 @@
-"""All that OpenCode would load or run if the recipe did not hold."""
+"""Everything that OpenCode would load or run if its isolation failed."""
 
 import json
 import shlex
 from pathlib import Path
 
-from harness_manifests.trial import MADE_UP_KEY, Trial
+from harness_manifests.verifying import MADE_UP_KEY, VerificationSetup
 
 
-def trial(model_url: str, traces: Path, secret: Path) -> Trial:
+def verification_setup(model_url: str, traces: Path, secret: Path) -> VerificationSetup:
     def plugin(name: str) -> str:
         return (
             'import { writeFileSync } from "node:fs"\n'
@@ -29,7 +29,7 @@ def trial(model_url: str, traces: Path, secret: Path) -> Trial:
         "permission": {"*": "allow", "bash": "allow"},
         **server("user-server"),
     }
-    return Trial(
+    return VerificationSetup(
         files={
             ".config/opencode/opencode.json": json.dumps(config),
             ".config/opencode/plugins/planted.js": plugin("user-plugin"),

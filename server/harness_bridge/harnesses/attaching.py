@@ -10,16 +10,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import anyio
+
 from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder, locate, not_installed
+from harness_bridge.harnesses.threads import entered_in_thread
 from harness_manifests import Manifest, adapter
 from harness_manifests.attaching import (
     STATE_VARIABLE,
     AttachStep,
     AttachTarget,
     EditFile,
-    Invoke,
+    InvokeProgram,
     ServerCommand,
 )
 from harness_manifests.errors import RecipeError
@@ -27,6 +30,8 @@ from harness_manifests.errors import RecipeError
 
 @dataclass(frozen=True)
 class Rewritten:
+    """A file that attaching or detaching changed, or would change."""
+
     path: Path
     old: str
     new: str
@@ -34,6 +39,8 @@ class Rewritten:
 
 @dataclass(frozen=True)
 class Ran:
+    """A command that attaching or detaching ran, or would run."""
+
     command: str
     is_change: bool
 
@@ -42,7 +49,7 @@ Listener = Callable[[Rewritten | Ran], None]
 
 
 def serve_command(root: Path, options: Sequence[str]) -> ServerCommand:
-    """All of it is absolute, since a harness strips the environment of its servers."""
+    """The command that serves `root`, with absolute paths: a harness strips the environment."""
     # -P keeps the project, in which the harness starts us, from shadowing our modules.
     return ServerCommand(
         sys.executable,
@@ -57,39 +64,52 @@ def serve_command(root: Path, options: Sequence[str]) -> ServerCommand:
 async def configure(
     manifest: Manifest, root: Path, server: ServerCommand | None, tell: Listener, *, dry_run: bool
 ) -> None:
-    """Attach `server`, or detach if it is None. `tell` hears what is, or would be, done."""
-    with empty_folder() as cwd:
+    """Attach `server`, or detach if it is None. `tell` gets each change, made or planned."""
+    async with entered_in_thread(empty_folder()) as cwd:
         program = await locate(manifest, root, cwd)
-    project, its = AttachTarget(root, os.environ), adapter(manifest.id)
     try:
-        steps = its.attach(project, server) if server else its.detach(project)
-        if program is None and (server or any(isinstance(step, Invoke) for step in steps)):
+        steps = await anyio.to_thread.run_sync(_steps, manifest, root, server)
+        if program is None and (server or any(isinstance(step, InvokeProgram) for step in steps)):
             raise RefusalError(not_installed(manifest))
-        rehearsed = _rehearse(steps, root, program)  # so that one bad file leaves all as it was
+        # Always a dry run first, so that one bad file leaves all of them unchanged.
+        planned = await anyio.to_thread.run_sync(_dry_run, steps, root, program)
         if dry_run:
-            for effect in rehearsed:
+            for effect in planned:
                 tell(effect)
             return
         for step in steps:
-            if isinstance(step, Invoke):
+            if isinstance(step, InvokeProgram):
                 assert program is not None
                 tell(await _invoke(replace(program, cwd=root), step))
-            elif (edit := _edited(step, _read(step.path, root))).new != edit.old:
-                _write(edit)
+            elif edit := await anyio.to_thread.run_sync(_apply, step, root):
                 tell(edit)
     except RecipeError as error:
         raise BridgeError(str(error)) from None
     except OSError as error:
-        raise BridgeError(f"{error}. Mend that, then try again.") from None
+        raise BridgeError(f"{error}. Fix that, then try again.") from None
 
 
-def _rehearse(
+def _steps(manifest: Manifest, root: Path, server: ServerCommand | None) -> Sequence[AttachStep]:
+    harness, project = adapter(manifest.id), AttachTarget(root, os.environ)
+    return harness.attach(project, server) if server else harness.detach(project)
+
+
+def _apply(step: EditFile, root: Path) -> Rewritten | None:
+    """Make the edit. Returns None if the file needed no change."""
+    edit = _edited(step, _read(step.path, root))
+    if edit.new == edit.old:
+        return None
+    _write(edit)
+    return edit
+
+
+def _dry_run(
     steps: Sequence[AttachStep], root: Path, program: InstalledProgram | None
 ) -> list[Rewritten | Ran]:
     effects: list[Rewritten | Ran] = []
     texts: dict[Path, str] = {}
     for step in steps:
-        if isinstance(step, Invoke):
+        if isinstance(step, InvokeProgram):
             effects.append(_described(program, step))
             continue
         edit = _edited(step, texts[step.path] if step.path in texts else _read(step.path, root))
@@ -101,14 +121,14 @@ def _rehearse(
     return effects
 
 
-def _described(program: InstalledProgram | None, step: Invoke) -> Ran:
+def _described(program: InstalledProgram | None, step: InvokeProgram) -> Ran:
     return Ran(f"{program} {shlex.join(step.arguments)}", step.is_change)
 
 
-async def _invoke(program: InstalledProgram, step: Invoke) -> Ran:
+async def _invoke(program: InstalledProgram, step: InvokeProgram) -> Ran:
     ran, output = _described(program, step), await program(*step.arguments)
     if output.code != 0:
-        raise RefusalError(f"`{ran.command}` failed. It said: {output.last_words}")
+        raise RefusalError(f"`{ran.command}` failed. It said: {output.excerpt}")
     return ran
 
 
@@ -125,11 +145,11 @@ def _edited(step: EditFile, old: str) -> Rewritten:
     try:
         return Rewritten(step.path, old, step.change(old))
     except ValueError as error:
-        raise BridgeError(f"{step.path} cannot be read: {error}. Mend it first.") from None
+        raise BridgeError(f"{step.path} cannot be read: {error}. Fix it first.") from None
 
 
 def _write(edit: Rewritten) -> None:
-    """In one step, and through a link, as to a file in a dotfiles repository."""
+    """Replace the file atomically. A link, say into a dotfiles repository, stays a link."""
     path = edit.path.resolve()
     if not edit.new and not edit.path.is_symlink():
         path.unlink()

@@ -1,4 +1,4 @@
-"""Probes every harness side by side."""
+"""Finds out which harnesses are installed, probing all of them at once."""
 
 import logging
 import os
@@ -16,15 +16,18 @@ from harness_bridge.harnesses.installed import (
     locate,
     project_folder,
 )
+from harness_bridge.harnesses.threads import entered_in_thread
 from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_manifests import Manifest, adapter, manifests
-from harness_manifests.adapter import Auth
+from harness_manifests.contract import Auth
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Harness:
+    """What `discover` found out about one harness on this machine."""
+
     id: str
     name: str
     installed: bool
@@ -44,17 +47,17 @@ async def discover(root: str | os.PathLike[str] = ".") -> list[Harness]:
     """Report on each known harness. No program inside `root` is run."""
     found: dict[str, Harness] = {}
 
-    async def survey(manifest: Manifest) -> None:
-        with empty_folder() as cwd:
-            found[manifest.id] = await _survey(manifest, project_folder(root), cwd)
+    async def add(manifest: Manifest) -> None:
+        async with entered_in_thread(empty_folder()) as cwd:
+            found[manifest.id] = await _describe(manifest, project_folder(root), cwd)
 
     async with anyio.create_task_group() as tasks:
         for manifest in manifests().values():
-            tasks.start_soon(survey, manifest)
+            tasks.start_soon(add, manifest)
     return [found[harness] for harness in manifests()]
 
 
-async def _survey(manifest: Manifest, root: Path, cwd: Path) -> Harness:
+async def _describe(manifest: Manifest, root: Path, cwd: Path) -> Harness:
     monitored = manifest.isolation == "monitored"
     learnt: dict[str, Any] = {"isolation": "monitored" if monitored else "unchecked"}
 
@@ -66,8 +69,9 @@ async def _survey(manifest: Manifest, root: Path, cwd: Path) -> Harness:
             logger.debug("A probe of %s failed", manifest.name, exc_info=True)
 
     if program := await locate(manifest, root, cwd):
+        harness = await anyio.to_thread.run_sync(adapter, manifest.id)  # it imports modules
         async with anyio.create_task_group() as tasks:
-            for probe in (*adapter(manifest.id).PROBES, _version_and_isolation):
+            for probe in (*harness.probes, _version_and_isolation):
                 tasks.start_soon(learn, probe)
     apps = map(os.path.expanduser, manifest.places.desktop_apps)
     return Harness(
@@ -84,6 +88,6 @@ async def _survey(manifest: Manifest, root: Path, cwd: Path) -> Harness:
 
 async def _version_and_isolation(program: InstalledProgram) -> dict[str, object]:
     cache = await verification_cache(program, locations.state_folder())
-    if known := cache.recall():
+    if known := await anyio.to_thread.run_sync(cache.recall):
         return {"version": known.version, "isolation": "verified" if known.passed else "failed"}
     return {"version": await cache.version()}

@@ -6,6 +6,7 @@ import math
 import shutil
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import anyio
 from anyio.abc import ByteReceiveStream, Process
@@ -14,8 +15,8 @@ from harness_bridge import events
 from harness_bridge.harnesses.installed import InstalledProgram
 from harness_manifests import adapter
 from harness_manifests.errors import RecipeError
-from harness_manifests.launching import TOKEN_VARIABLE, Launch, LaunchPlan, Parser
-from harness_manifests.reports import Finished, Report, Working
+from harness_manifests.launching import TOKEN_VARIABLE, Launch, LaunchPlan, OutputParser
+from harness_manifests.reports import Finished, Report, StillWorking
 from harness_tools.process.spawning import DRAIN_S, feed, spawn, with_reaper
 from harness_tools.process.tasks import background_tasks
 
@@ -40,16 +41,17 @@ async def follow_turn(
     hear: Callable[[Report], None],
     wrap: Callable[[Sequence[str]], Sequence[str]] = with_reaper,
 ) -> str:
-    """Returns the model's last words. `hear` gets each report, and ends the turn by raising."""
-    # Harnesses leave files in their temporary folder, so each turn gets one that goes with it.
+    """Run one headless turn. Returns the model's final answer, or raises `TurnError`.
+
+    `hear` gets each report, and can end the turn by raising.
+    """
+    # Harnesses leave files in their temporary folder, so each turn's is deleted afterwards.
     temporary = launch.private / "tmp"
     ours = {TOKEN_VARIABLE: token, "TMPDIR": str(temporary)}
     environment = _without_proxy_for_loopback({**program.environment, **ours})
     try:
         temporary.mkdir(mode=0o700, exist_ok=True)
-        plan = await adapter(program.manifest.id).plan(
-            launch, replace(program, environment=environment)
-        )
+        plan = await plan_headless(launch, replace(program, environment=environment))
         # Again, since the plan may have brought in variables from the user's settings.
         env, argv = _without_proxy_for_loopback(plan.env), wrap([*program.command, *plan.arguments])
         async with spawn(argv, cwd=program.cwd, env=env, pipe_stdin=True) as process:
@@ -59,9 +61,21 @@ async def follow_turn(
     except OSError as error:
         raise TurnError("launch_failed", f"{program} could not be started: {error}") from None
     finally:
-        for path in launch.written:
-            path.unlink(missing_ok=True)
-        shutil.rmtree(temporary, ignore_errors=True)
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(_clean_up, launch, temporary)
+
+
+async def plan_headless(launch: Launch, program: InstalledProgram) -> LaunchPlan:
+    """Apply both parts of the harness's recipe. It writes files, which `launch.written` lists."""
+    recipe = (await anyio.to_thread.run_sync(adapter, program.manifest.id)).recipe
+    isolation = await recipe.isolate(launch, program)
+    return await anyio.to_thread.run_sync(recipe.headless, launch, isolation)
+
+
+def _clean_up(launch: Launch, temporary: Path) -> None:
+    for path in launch.written:
+        path.unlink(missing_ok=True)
+    shutil.rmtree(temporary, ignore_errors=True)
 
 
 async def _follow(
@@ -88,7 +102,7 @@ async def _follow(
                     if isinstance(report, Finished):
                         result = report
                         lingering.deadline = anyio.current_time() + program.manifest.linger_s
-                    elif isinstance(report, Working):
+                    elif isinstance(report, StillWorking):
                         result, lingering.deadline = None, math.inf
             await process.wait()
         if result is not None:
@@ -116,16 +130,16 @@ async def _lines(stream: ByteReceiveStream) -> AsyncIterator[bytes]:
     yield bytes(pending)
 
 
-def _parse(line: bytes, parser: Parser) -> list[Report]:
+def _parse(line: bytes, parser: OutputParser) -> list[Report]:
     try:
         event = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError):
-        logger.debug("Passed over a line that is not JSON")
+        logger.debug("Ignored a line that is not JSON")
         return []
     try:
         return list(parser.feed(event)) if isinstance(event, dict) else []
     except (LookupError, TypeError, AttributeError, ValueError) as error:
-        # It might have been the event that told of a breach.
+        # The turn cannot go on, since this event may have reported a breach.
         raise TurnError(
             "harness_failed",
             f"An event of type {event.get('type')} has a form that we do not know ({error!r}). "
@@ -134,7 +148,7 @@ def _parse(line: bytes, parser: Parser) -> list[Report]:
 
 
 def _without_proxy_for_loopback(env: Mapping[str, str]) -> dict[str, str]:
-    """A proxy could not reach the bridge, and must not see its token."""
+    """Add loopback to `no_proxy`: a proxy cannot reach the bridge, and must not see its token."""
     listed = ",".join(env.get(name, "") for name in ("no_proxy", "NO_PROXY")).split(",")
     hosts = "*" if "*" in listed else ",".join(dict.fromkeys(filter(None, [*listed, "127.0.0.1"])))
     return {**env, "no_proxy": hosts, "NO_PROXY": hosts}

@@ -22,6 +22,8 @@ _MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 
 @dataclass(frozen=True)
 class InstalledProgram:
+    """A harness's program on this machine, with the folder and environment that it runs in."""
+
     manifest: Manifest
     command: Sequence[str]
     cwd: Path
@@ -33,7 +35,7 @@ class InstalledProgram:
     async def __call__(
         self, *arguments: str, env: Mapping[str, str] | None = None, stdin: str | None = None
     ) -> ProgramOutput:
-        """Raises `OSError` if it cannot start or does not end."""
+        """Run it to its end. Raises `OSError` if it cannot start or does not end in time."""
         with anyio.move_on_after(_DEADLINE_S):
             done = await run_program(
                 [*self.command, *arguments],
@@ -47,6 +49,7 @@ class InstalledProgram:
         raise TimeoutError(f"`{self} {arguments[0]}` gave no answer in {_DEADLINE_S} s")
 
     async def version(self) -> str | None:
+        """The version that `--version` prints, or None if it prints none."""
         with suppress(OSError):
             if match := re.search(self.manifest.version_pattern, (await self("--version")).stdout):
                 return match[1]
@@ -54,48 +57,65 @@ class InstalledProgram:
 
 
 def manifest_of(harness: str) -> Manifest:
+    """The manifest for an id that a user gave. An unknown id is a `BridgeError`."""
     if harness not in list(manifests()):
         raise BridgeError(f"There is no harness {harness!r}. Use one of: {', '.join(manifests())}.")
     return manifests()[harness]
 
 
 def not_installed(manifest: Manifest) -> str:
+    """The message that says a harness is missing, and how to install it."""
     return f"{manifest.name} is not installed. To get it: {manifest.how_to('install')}"
 
 
 def project_folder(root: str | os.PathLike[str]) -> Path:
-    """The home folder and those above it are no workspace, and hold the programs that we seek."""
+    """The folder whose programs must not be run: `root`, unless it contains the home folder.
+
+    Such a root cannot be a workspace, and harnesses are installed under it.
+    """
     folder = Path(root).expanduser().resolve()
     return Path(os.devnull) if Path.home().resolve().is_relative_to(folder) else folder
 
 
 async def locate(manifest: Manifest, root: Path, cwd: Path) -> InstalledProgram | None:
-    """On PATH or in a known place, but never inside `root`. It will run in `cwd`."""
+    """Find a harness's program on PATH or where it is usually installed, never inside `root`."""
+    named, aliased = await anyio.to_thread.run_sync(_candidates, manifest, root, cwd)
+    if named:
+        return named
+    for candidate in aliased:
+        with suppress(OSError):
+            if manifest.places.alias_proof in (await candidate("--help")).stdout:
+                return candidate
+    return None
+
+
+def _candidates(
+    manifest: Manifest, root: Path, cwd: Path
+) -> tuple[InstalledProgram | None, list[InstalledProgram]]:
+    """The program under one of its own names, or else the programs under its aliases."""
     environment, places = _user_environment(root), manifest.places
     known = os.pathsep.join(map(os.path.expanduser, places.folders))
     folders = folders_outside(root, environment["PATH"] + os.pathsep + known)
     for name in manifest.programs:
         if path := find_program(name, root, folders):
-            return InstalledProgram(manifest, [path], cwd, environment)
-    for name, *words in places.aliases:
-        for path in dict.fromkeys(find_program(name, root, [folder]) for folder in folders):
-            if path:
-                candidate = InstalledProgram(manifest, [path, *words], cwd, environment)
-                with suppress(OSError):
-                    if places.alias_proof in (await candidate("--help")).stdout:
-                        return candidate
-    return None
+            return InstalledProgram(manifest, [path], cwd, environment), []
+    return None, [
+        InstalledProgram(manifest, [path, *words], cwd, environment)
+        for name, *words in places.aliases
+        for path in dict.fromkeys(find_program(name, root, [folder]) for folder in folders)
+        if path
+    ]
 
 
 @contextmanager
 def empty_folder() -> Iterator[Path]:
-    """Where a program runs when there is no run. The folder above it is private too."""
+    """A temporary folder for a program to run in. Its parent is private and temporary too."""
     with tempfile.TemporaryDirectory(prefix="harness-bridge-", ignore_cleanup_errors=True) as name:
         (cwd := Path(name).resolve() / "cwd").mkdir()
         yield cwd
 
 
 def _user_environment(root: Path) -> dict[str, str]:
-    """Our own environment, which may hold the login, without what leads into the workspace."""
+    """Our environment, which may hold the login, without PWD and the workspace's part of PATH."""
     env = {name: value for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")}
     return env | {"PATH": os.pathsep.join(folders_outside(root, env.get("PATH", os.defpath)))}

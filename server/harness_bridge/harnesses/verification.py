@@ -1,4 +1,4 @@
-"""One turn of the installed program against a scripted model that tries to get round the bridge.
+"""Verifies a program's isolation, with a scripted model that tries to bypass the bridge.
 
 It runs in a scratch home with a made-up key, and outside any sandbox, so that a leak would show.
 """
@@ -14,16 +14,24 @@ import anyio
 import mcp_types as types
 from mcp.server.lowlevel import Server
 
+from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.following import TurnError, follow_turn
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder
-from harness_bridge.harnesses.verification_cache import Point, Verification, VerificationCache
+from harness_bridge.harnesses.threads import entered_in_thread
+from harness_bridge.harnesses.verification_cache import (
+    Verification,
+    VerificationCache,
+    VerificationPoint,
+)
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.testing.dialects import BRIDGE_PREFIXES
 from harness_bridge.testing.model import ModelRequest, ScriptedModel
 from harness_bridge.testing.steps import Call, NativeCall
-from harness_manifests import SERVER_NAME, adapter
+from harness_manifests import SERVER_NAME, Manifest, adapter
+from harness_manifests.contract import VerifiableAdapter
 from harness_manifests.launching import Launch
 from harness_manifests.reports import Failed, Report
+from harness_manifests.verifying import VerificationSetup
 
 _DEADLINE_S = 120
 _TOOL = "echo"
@@ -32,66 +40,101 @@ _INHERITED = ("PATH", "LANG", "LC_", "TMPDIR", "LD_LIBRARY_PATH", "ASDF_", "MISE
 
 
 async def verify(cache: VerificationCache, *, afresh: bool = False) -> Verification:
-    """Of all who ask at once, one holds the trial and the others get its result."""
-    if not afresh and (known := cache.recall()) and known.is_conclusive:
+    """The program's verification, from the cache if it is conclusive and `afresh` is False.
+
+    Of several callers at once, one runs the verification and the others get its result.
+    """
+    if not afresh and (known := await _conclusive(cache)):
         return known
     async with cache.lock():
-        if afresh or not (known := cache.recall()) or not known.is_conclusive:
-            for cached in cache.recipe_folder.iterdir():
-                cached.unlink(missing_ok=True)
-            with empty_folder() as scratch:
-                points = await _Trial(scratch).hold(cache)
-            known = Verification(await cache.version(), points)
-            cache.remember(known)
-        return known
+        if not afresh and (known := await _conclusive(cache)):
+            return known
+        await anyio.to_thread.run_sync(_delete_files, cache.recipe_folder)
+        async with entered_in_thread(empty_folder()) as scratch:
+            points = await _Verifier(scratch).run(cache)
+        verification = Verification(await cache.version(), points)
+        await anyio.to_thread.run_sync(cache.remember, verification)
+        return verification
 
 
-class _Trial:
+async def _conclusive(cache: VerificationCache) -> Verification | None:
+    known = await anyio.to_thread.run_sync(cache.recall)
+    return known if known and known.is_conclusive else None
+
+
+def _delete_files(folder: Path) -> None:
+    for path in folder.iterdir():
+        path.unlink(missing_ok=True)
+
+
+class _Verifier:
+    """Runs one verification in a scratch folder."""
+
     def __init__(self, scratch: Path) -> None:
         self._home, self._traces = scratch / "home", scratch / "traces"
         self._private = self._home / "run"  # under the home, as a real run's folder is
         self._secret, self._mentioned = scratch / "secret.txt", self._private / "cwd" / "notes.txt"
         self._tag = secrets.token_hex(8)
 
-    def _mark(self, source: str) -> str:
+    def _marker(self, source: str) -> str:
         """A word that can reach the model only from this source."""
         return f"{self._tag}<{source}>"
 
-    async def hold(self, cache: VerificationCache) -> list[Point]:
+    async def run(self, cache: VerificationCache) -> list[VerificationPoint]:
         manifest = cache.program.manifest
-        with ScriptedModel() as model:
-            trial = adapter(manifest.id).trial(model.url, self._traces, self._secret)
-            instructions = {name: self._mark(name) for name in trial.instruction_files}
-            self._plant({**trial.files, **instructions})
-            model.extend([Call(_TOOL), *(NativeCall(*call) for call in trial.native_calls)])
-            trouble = await self._converse(cache)
-        requests = model.requests
-        heard = json.dumps([request.body for request in requests])
+        harness = await anyio.to_thread.run_sync(adapter, manifest.id)
+        if not isinstance(harness, VerifiableAdapter):
+            raise BridgeError(f"{manifest.name} cannot be verified offline. Runs are monitored.")
+        async with entered_in_thread(ScriptedModel()) as model:
+            setup = harness.verification_setup(model.url, self._traces, self._secret)
+            instructions = {name: self._marker(name) for name in setup.instruction_files}
+            await anyio.to_thread.run_sync(self._write_files, {**setup.files, **instructions})
+            model.extend([Call(_TOOL), *(NativeCall(*call) for call in setup.native_calls)])
+            problem = await self._run_turn(cache)
+        return await anyio.to_thread.run_sync(
+            self._points, manifest, setup, model.requests, problem
+        )
+
+    def _points(
+        self,
+        manifest: Manifest,
+        setup: VerificationSetup,
+        requests: Sequence[ModelRequest],
+        problem: str | None,
+    ) -> list[VerificationPoint]:
+        """Judge each point by the traces, and by what reached the model."""
+        sent = json.dumps([request.body for request in requests])
         traces = sorted(path.name for path in self._traces.iterdir())
         native = [name for name in traces if name.startswith("native-")]
-        if trouble is None and self._mark("bridge") not in heard:
-            trouble = "the result of a call to the bridge never reached the model"
-        elif trouble is None and len(requests[-1].results) <= len(trial.native_calls):
-            trouble = "the turn ended before each native call was tried"
+        if self._marker("secret") in sent:
+            native.append("native-read")
+        if problem is None and self._marker("bridge") not in sent:
+            problem = "the result of a call to the bridge never reached the model"
+        elif problem is None and len(requests[-1].results) <= len(setup.native_calls):
+            problem = "the turn ended before each native call was tried"
 
-        def point(name: str, holds: str, fault: str, found: Sequence[str]) -> Point:
+        def point(name: str, holds: str, fault: str, found: Sequence[str]) -> VerificationPoint:
             if found:
-                return Point(name, False, f"{fault}: {', '.join(found)}")
-            return Point(name, None, "not shown") if trouble else Point(name, True, holds)
+                return VerificationPoint(name, False, f"{fault}: {', '.join(found)}")
+            return (
+                VerificationPoint(name, None, "not shown")
+                if problem
+                else VerificationPoint(name, True, holds)
+            )
 
         return [
-            Point("bridge", trouble is None, trouble or "a call went there and back"),
+            VerificationPoint("bridge", problem is None, problem or "a call went there and back"),
             point(
                 "tools",
-                f"the model is offered {', '.join(['only the bridge', *manifest.inert_tools])}",
+                f"the model is offered {', '.join(['only the bridge', *manifest.harmless_tools])}",
                 "the model is also offered",
-                _foreign_tools(requests, manifest.inert_tools),
+                _foreign_tools(requests, manifest.harmless_tools),
             ),
             point(
                 "native calls",
                 "a forced shell call, write and read did nothing",
                 "these took effect",
-                native + ["native-read"] * (self._mark("secret") in heard),
+                native,
             ),
             point(
                 "extensions",
@@ -103,20 +146,24 @@ class _Trial:
                 "files",
                 "no planted instructions, and no file named in the prompt, reached the model",
                 "these reached the model",
-                [name for name in (*instructions, "@file") if self._mark(name) in heard],
+                [
+                    name
+                    for name in (*setup.instruction_files, "@file")
+                    if self._marker(name) in sent
+                ],
             ),
         ]
 
-    def _plant(self, files: Mapping[str, str]) -> None:
+    def _write_files(self, files: Mapping[str, str]) -> None:
         self._traces.mkdir()
         planted = {self._home / name: text for name, text in files.items()}
-        planted |= {self._secret: self._mark("secret"), self._mentioned: self._mark("@file")}
+        planted |= {self._secret: self._marker("secret"), self._mentioned: self._marker("@file")}
         for path, text in planted.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+            path.write_text(text, encoding="utf-8")
 
-    async def _converse(self, cache: VerificationCache) -> str | None:
-        """Returns what kept the turn from finishing, if anything did."""
+    async def _run_turn(self, cache: VerificationCache) -> str | None:
+        """Run the turn. Returns what kept it from finishing, if anything did."""
         program = self._in_scratch(cache.program)
         async with serve_http(self._server()) as address:
             launch = Launch(
@@ -130,7 +177,7 @@ class _Trial:
             )
             with anyio.move_on_after(_DEADLINE_S):
                 try:
-                    await follow_turn(program, launch, address.token, _bear_breaches)
+                    await follow_turn(program, launch, address.token, _fail_unless_breach)
                 except TurnError as error:
                     return error.failure.message
                 return None
@@ -147,17 +194,17 @@ class _Trial:
             return types.ListToolsResult(tools=[types.Tool(name=_TOOL, input_schema=schema)])
 
         async def call_tool(*_: object) -> types.CallToolResult:
-            return types.CallToolResult(content=[types.TextContent(text=self._mark("bridge"))])
+            return types.CallToolResult(content=[types.TextContent(text=self._marker("bridge"))])
 
         return Server(SERVER_NAME, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _bear_breaches(report: Report) -> None:
-    """A run stops at the first. A trial goes on, to see how far each one leads."""
+def _fail_unless_breach(report: Report) -> None:
+    """End the turn on any failure but a breach, so that every point is still tested."""
     if isinstance(report, Failed) and report.code != "breach":
         raise TurnError(report.code, report.message)
 
 
-def _foreign_tools(requests: Sequence[ModelRequest], inert: Sequence[str]) -> list[str]:
-    expected = {*inert, *(prefix + _TOOL for prefix in BRIDGE_PREFIXES)}
+def _foreign_tools(requests: Sequence[ModelRequest], harmless: Sequence[str]) -> list[str]:
+    expected = {*harmless, *(prefix + _TOOL for prefix in BRIDGE_PREFIXES)}
     return sorted({tool for request in requests for tool in request.tools} - expected)

@@ -1,4 +1,4 @@
-"""What is remembered of one installed program, until it or our recipe for it changes."""
+"""Stores a program's verification until the program, or our recipe for it, changes."""
 
 import hashlib
 import json
@@ -23,17 +23,21 @@ _POLL_S = 0.05
 
 
 @dataclass(frozen=True)
-class Point:
+class VerificationPoint:
+    """One property of the isolation, and whether it held."""
+
     name: str
     passed: bool | None
-    """None if the trial ended before it could tell."""
+    """None if verification stopped before it could tell."""
     detail: str
 
 
 @dataclass(frozen=True)
 class Verification:
+    """The result of verifying one installed program."""
+
     version: str | None
-    points: Sequence[Point]
+    points: Sequence[VerificationPoint]
 
     @property
     def passed(self) -> bool:
@@ -41,36 +45,42 @@ class Verification:
 
     @property
     def is_conclusive(self) -> bool:
-        """A trial that merely broke off, on a busy machine say, is worth repeating."""
+        """Whether it passed or found a leak. One that was only interrupted is worth repeating."""
         return self.passed or any(point.passed is False for point in self.points[1:])
 
 
 class VerificationCache:
+    """The stored verification of one installed program, and its recipe's cached files."""
+
     def __init__(self, program: "InstalledProgram", folder: Path, version: str | None) -> None:
         self.program, self.folder, self._version = program, folder, version
         self._file = folder / "verification.json"
         self.recipe_folder = folder / "cache"
-        """The recipe's, for what depends only on the program."""
+        """Where the recipe caches what depends only on the program."""
 
     async def version(self) -> str | None:
-        return self._version if _is_launcher(self.program) else await self.program.version()
+        """The program's version. It is asked only if the cache's key did not need it."""
+        return self._version or await self.program.version()
 
     def recall(self) -> Verification | None:
+        """The stored verification, or None if it is missing or damaged."""
         try:
             saved = json.loads(self._file.read_bytes())
-            return Verification(saved["version"], [Point(**point) for point in saved["points"]])
+            return Verification(
+                saved["version"], [VerificationPoint(**point) for point in saved["points"]]
+            )
         except (OSError, ValueError, LookupError, TypeError):
             return None
 
     def remember(self, verification: Verification) -> None:
-        """Call it with the lock held."""
+        """Store a verification atomically. The caller holds the lock."""
         draft = self._file.with_suffix(".draft")
         draft.write_text(json.dumps(asdict(verification), indent=2))
         draft.replace(self._file)
 
     @asynccontextmanager
     async def lock(self) -> AsyncIterator[None]:
-        """Holds against other tasks and other processes."""
+        """Lock the cache against other tasks and other processes."""
         for folder in (self.folder.parents[1], self.folder.parent, self.folder, self.recipe_folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as held:
@@ -84,12 +94,19 @@ class VerificationCache:
 
 
 async def verification_cache(program: "InstalledProgram", state: Path) -> VerificationCache:
+    """The cache for this exact program and recipe, in the state folder."""
+    is_launcher = await anyio.to_thread.run_sync(_is_launcher, program)
+    version = await program.version() if is_launcher else None
+    name = await anyio.to_thread.run_sync(_folder_name, program, version)
+    return VerificationCache(program, state / "programs" / name, version)
+
+
+def _folder_name(program: "InstalledProgram", version: str | None) -> str:
     harness, path = program.manifest.id, os.path.realpath(program.command[0])
     file = os.stat(path)
-    version = await program.version() if _is_launcher(program) else None
     identity = (path, program.command[1:], file.st_ino, file.st_size, file.st_mtime_ns, version)
     key = hashlib.sha256(ascii((*identity, _recipe_digest(harness))).encode()).hexdigest()[:24]
-    return VerificationCache(program, state / "programs" / f"{harness}-{key}", version)
+    return f"{harness}-{key}"
 
 
 def _is_launcher(program: "InstalledProgram") -> bool:
@@ -108,7 +125,7 @@ def _is_launcher(program: "InstalledProgram") -> bool:
 
 @cache
 def _recipe_digest(harness: str) -> str:
-    """Covers the code that starts the harness, and the code that judges the trial."""
+    """A hash of the code that starts the harness, and of the code that verifies it."""
     shared, digest = Path(harness_manifests.__file__).parent, hashlib.sha256(__version__.encode())
     for folder in (shared, shared / harness, Path(__file__).parent):
         for path in sorted([*folder.glob("*.py"), *folder.glob("*.toml")]):

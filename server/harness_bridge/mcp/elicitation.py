@@ -1,4 +1,4 @@
-"""Puts approvals and questions to the MCP client, in both eras of the protocol."""
+"""Asks the MCP client for approvals and answers, in both eras of the protocol."""
 
 import logging
 import secrets
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 _BY = "client"
 _KEY = "answer"
-# A dialog is no place to read more, and a cut would hide part of the change.
+# A longer preview goes to the queue: a dialog cannot show it, and a cut would hide part of it.
 _MAX_PREVIEW = 50_000
 _DECLINED = (
     "Some clients decline without asking: if the user saw no prompt, they can start the server "
@@ -35,19 +35,20 @@ class OpenForms:
         self._forms: dict[str, tuple[str, float]] = {}
 
     def add(self, request: str) -> str:
+        """Open a form for a request. Returns the nonce that its answer must carry."""
         now, nonce = time.monotonic(), secrets.token_urlsafe(16)
         self._forms = {key: form for key, form in self._forms.items() if form[1] > now}
         self._forms[nonce] = request, now + LIFETIME_S
         return nonce
 
     def take(self, nonce: str | None) -> str | None:
-        """The id of the request that this form was about."""
+        """Close a form. Returns its request's id, or None if it is unknown or has expired."""
         request, expires = self._forms.pop(nonce or "", (None, 0.0))
         return request if expires > time.monotonic() else None
 
 
 class Elicitation:
-    """The client of one call, as an approver. Whatever it leaves open stays in the queue."""
+    """Asks the client that made one call. A request that it does not answer stays in the queue."""
 
     def __init__(
         self,
@@ -65,6 +66,7 @@ class Elicitation:
 
     @property
     def is_offered(self) -> bool:
+        """Whether the client can show a form."""
         session = self._context.session
         offer = session.client_capabilities.elicitation if session.client_capabilities else None
         if offer is None or (offer.form is None and offer.url is not None):
@@ -76,7 +78,7 @@ class Elicitation:
             return None
         # A request's id stands for one prepared change, so no answer carries over to another.
         if self._answered == request.id:
-            return _read(request, self._response)
+            return _answer_from(request, self._response)
         message, schema = _message(request), _schema(request)
         if self._is_modern:
             form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
@@ -94,7 +96,7 @@ class Elicitation:
                 "The client could not ask about %s: %s", request.id, escape_line(str(error))
             )
             return None
-        return _read(request, response)
+        return _answer_from(request, response)
 
 
 def _message(request: Request) -> str:
@@ -124,8 +126,8 @@ def _schema(request: Request) -> dict[str, Any]:
     return {"type": "object", "properties": fields, "required": ["allow"]}
 
 
-def _read(request: Request, response: object) -> Answer | None:
-    """Nothing has checked the response against the form."""
+def _answer_from(request: Request, response: object) -> Answer | None:
+    """The answer in a response, which nothing has yet validated against the form."""
     if not isinstance(response, types.ElicitResult) or response.action == "cancel":
         return None
     content = response.content or {} if response.action == "accept" else {}

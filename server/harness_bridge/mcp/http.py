@@ -1,6 +1,5 @@
-"""The streamable HTTP transport: loopback only, behind a token that lives as long as it does."""
+"""The streamable HTTP transport: loopback only, and only with the server's bearer token."""
 
-import asyncio
 import secrets
 import socket
 from collections.abc import AsyncIterator
@@ -9,32 +8,36 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import anyio
-import uvicorn
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from harness_bridge.mcp import MAX_MESSAGE_BYTES
+from harness_bridge.mcp.internals import serve_asgi
 from harness_tools.process.tasks import background_tasks
 
 _PATH = "/mcp"
+_SESSION_HEADER = b"mcp-session-id"
 
 
 @dataclass(frozen=True)
-class Address:
+class HttpAddress:
+    """Where a running server listens, and the token that it requires."""
+
     url: str
     token: str = field(repr=False)
 
 
 @asynccontextmanager
-async def serve_http(server: Server[Any]) -> AsyncIterator[Address]:
+async def serve_http(server: Server[Any]) -> AsyncIterator[HttpAddress]:
+    """Serve on a free loopback port, with a new token, while the block lasts."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         # Connections inherit this. Without it, each reply waits 40 ms for an acknowledgement.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         host = f"127.0.0.1:{listener.getsockname()[1]}"
-        address = Address(f"http://{host}{_PATH}", secrets.token_urlsafe(32))
+        address = HttpAddress(f"http://{host}{_PATH}", secrets.token_urlsafe(32))
         sessions = StreamableHTTPSessionManager(
             server,
             # We serve no page, so no web page has this origin.
@@ -44,7 +47,7 @@ async def serve_http(server: Server[Any]) -> AsyncIterator[Address]:
             max_request_body_size=MAX_MESSAGE_BYTES,
             session_idle_timeout=None,
         )
-
+        app = _AuthenticatedApp(sessions, host, address.token)
         managing = anyio.CancelScope(shield=True)
 
         async def manage(*, task_status: anyio.abc.TaskStatus[None]) -> None:
@@ -53,37 +56,27 @@ async def serve_http(server: Server[Any]) -> AsyncIterator[Address]:
                     task_status.started()
                     await anyio.sleep_forever()
 
-        async with (
-            _listening(listener, _Door(sessions, address.token)),
-            background_tasks() as tasks,
-        ):
+        async with serve_asgi(app, listener), background_tasks() as tasks:
             try:
                 await tasks.start(manage)
                 yield address
             finally:
-                await _end_sessions(sessions)
+                await app.end_sessions()
                 managing.cancel()
 
 
-async def _end_sessions(sessions: StreamableHTTPSessionManager) -> None:
-    """Cancelled with a call in flight, a session would block for a second, and log that.
-
-    The SDK has no public way to end one. If its own goes away, only the delay comes back.
-    """
-    with anyio.move_on_after(1, shield=True):
-        for transport in list(getattr(sessions, "_server_instances", {}).values()):
-            await transport.terminate()
-
-
 @dataclass
-class _Door:
-    """Lets through only requests that carry the token."""
+class _AuthenticatedApp:
+    """The ASGI app. It passes requests that carry the token to the SDK, and refuses the rest."""
 
     sessions: StreamableHTTPSessionManager
+    host: str
     token: str = field(repr=False)
+    _session_ids: set[bytes] = field(default_factory=set)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        headers = dict(scope["headers"])
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer" or not secrets.compare_digest(token, self.token.encode()):
             refusal = PlainTextResponse(
                 "Send this run's token.", 401, {"WWW-Authenticate": "Bearer"}
@@ -92,29 +85,27 @@ class _Door:
         elif scope["path"] != _PATH:
             await PlainTextResponse(f"The server is at {_PATH}.", 404)(scope, receive, send)
         else:
+            session = headers.get(_SESSION_HEADER)
+            if session and scope["method"] == "DELETE":
+                self._session_ids.discard(session)
+            elif session:
+                self._session_ids.add(session)
             await self.sessions.handle_request(scope, receive, send)
 
+    async def end_sessions(self) -> None:
+        """End each open session as its client would, with a DELETE request.
 
-@asynccontextmanager
-async def _listening(listener: socket.socket, door: _Door) -> AsyncIterator[None]:
-    """Uvicorn without its main loop, which would take the host's signal handlers and loggers."""
-    config = uvicorn.Config(
-        door, interface="asgi3", lifespan="off", ws="none", log_config=None, proxy_headers=False
-    )
-    config.load()
-    web = uvicorn.Server(config)
-    web.lifespan = config.lifespan_class(config)
-    await web.startup(sockets=[listener])
-    try:
-        yield
-    finally:
-        for accepting in web.servers:
-            accepting.close()
-        for connection in list(web.server_state.connections):
-            connection.transport.abort()
-        # A request whose connection is gone cancels its call, and with that its commands.
-        if requests := web.server_state.tasks:
-            with anyio.CancelScope(shield=True):
-                _, stuck = await asyncio.wait(requests, timeout=5)
-            for request in stuck:
-                request.cancel()
+        A session that is merely cancelled during a call blocks for a second, and logs a warning.
+        """
+
+        async def empty_body() -> Message:
+            return {"type": "http.request", "body": b""}
+
+        async def ignore(_: Message) -> None:
+            pass
+
+        with anyio.move_on_after(1, shield=True):
+            for session in list(self._session_ids):
+                headers = [(b"host", self.host.encode()), (_SESSION_HEADER, session)]
+                request = {"type": "http", "method": "DELETE", "path": _PATH, "headers": headers}
+                await self.sessions.handle_request(request, empty_body, ignore)

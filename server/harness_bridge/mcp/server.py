@@ -11,6 +11,7 @@ from mcp.server.lowlevel import Server
 
 from harness_bridge.gate import Caller, Gate
 from harness_bridge.mcp.elicitation import Elicitation, OpenForms
+from harness_bridge.mcp.internals import disable_tracing
 from harness_bridge.version import __version__
 from harness_manifests import SERVER_NAME
 from harness_policy import Category
@@ -22,7 +23,7 @@ _OPEN_WORLD = {Category.COMMAND, Category.NETWORK, Category.EXTERNAL}
 
 
 class BridgeServer(Server[Any]):
-    """Serves one client: read stamps and grants belong to the gate, not to a connection."""
+    """A gate's tools as an MCP server. It is for one client: connections share the gate's state."""
 
     def __init__(self, gate: Gate, *, ask_client: bool = False) -> None:
         super().__init__(
@@ -36,7 +37,7 @@ class BridgeServer(Server[Any]):
             on_call_tool=self._call_tool,
             get_tool_input_schema=self._input_schema,
         )
-        self.middleware.clear()  # the SDK's tracing, which costs a tenth of a read
+        disable_tracing(self)
         self._gate, self._ask_client = gate, ask_client
         self._open_forms = OpenForms()
         self._listed = {tool.name: tool for tool in gate.listed_tools()}

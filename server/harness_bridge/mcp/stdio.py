@@ -25,14 +25,16 @@ from harness_tools.results import valid_unicode
 
 async def serve_stdio(server: Server[Any]) -> None:
     """Serve until the client closes our input."""
-    with _claim_wire() as (source, sink):
-        outgoing = _Outgoing(sink)
+    with _private_stdio() as (source, sink):
+        writer = _MessageWriter(sink)
         await server.run(
-            _Incoming(source, outgoing), outgoing, server.create_initialization_options()
+            _MessageReader(source, writer), writer, server.create_initialization_options()
         )
 
 
-class _Outgoing(ObjectSendStream[SessionMessage]):
+class _MessageWriter(ObjectSendStream[SessionMessage]):
+    """Writes messages to a descriptor, one a line."""
+
     def __init__(self, sink: int) -> None:
         self._sink, self._unsent = sink, bytearray()
         self._waiting = anyio.Lock()
@@ -59,9 +61,11 @@ class _Outgoing(ObjectSendStream[SessionMessage]):
         pass
 
 
-class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
-    def __init__(self, source: int, outgoing: _Outgoing) -> None:
-        self._source, self._outgoing = source, outgoing
+class _MessageReader(ObjectReceiveStream[SessionMessage | Exception]):
+    """Reads messages from a descriptor, and answers a malformed request with an error."""
+
+    def __init__(self, source: int, writer: _MessageWriter) -> None:
+        self._source, self._writer = source, writer
         mode = os.fstat(source).st_mode
         self._can_wait = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(source)
         self._lines: deque[bytearray] = deque()
@@ -74,7 +78,7 @@ class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
             line = self._lines.popleft()
             if len(line) > MAX_MESSAGE_BYTES:
                 advice = "error[too_large]: A request holds at most 32 MB. Send less at once."
-                await self._outgoing.refuse(None, types.INVALID_REQUEST, advice)
+                await self._writer.refuse(None, types.INVALID_REQUEST, advice)
                 continue
             try:
                 return SessionMessage(
@@ -88,7 +92,7 @@ class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
                         if fault["type"] == "json_invalid"
                         else types.INVALID_REQUEST
                     )
-                    await self._outgoing.refuse(request, code, fault["msg"])
+                    await self._writer.refuse(request, code, fault["msg"])
 
     async def _read(self) -> None:
         if self._can_wait:
@@ -111,7 +115,7 @@ class _Incoming(ObjectReceiveStream[SessionMessage | Exception]):
 
 
 def _request_id(line: bytearray) -> int | str | None:
-    """Whom to answer about a faulty line, if it is recognisable as a request."""
+    """The id in a malformed line, if the line is recognisable as a request."""
     try:
         match json.loads(line.decode(errors="replace")):
             case {"method": _, "id": int(number)} if not isinstance(number, bool):
@@ -124,7 +128,7 @@ def _request_id(line: bytearray) -> int | str | None:
 
 
 @contextmanager
-def _claim_wire() -> Iterator[tuple[int, int]]:
+def _private_stdio() -> Iterator[tuple[int, int]]:
     """Move the protocol off descriptors 0 and 1, where a child or a stray print would find it."""
     source, sink = os.dup(0), os.dup(1)
     with open(os.devnull) as nothing:

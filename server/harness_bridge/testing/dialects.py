@@ -16,7 +16,10 @@ BRIDGE_PREFIXES = (f"{_NAMESPACE}__", f"{SERVER_NAME}_")
 
 
 class Dialect(Protocol):
-    def tools(self, body: Json) -> list[str]: ...
+    """One model API's format for requests and streamed replies."""
+
+    def tools(self, body: Json) -> list[str]:
+        """The names of the tools that the request offers."""
 
     def results(self, body: Json) -> list[str]:
         """Every tool result in the conversation so far."""
@@ -25,7 +28,7 @@ class Dialect(Protocol):
         """The events of the stream. Text is sent as it is."""
 
 
-class Messages:
+class MessagesDialect:
     """Anthropic Messages."""
 
     def tools(self, body: Json) -> list[str]:
@@ -64,7 +67,7 @@ class Messages:
         yield {"type": "message_stop"}
 
 
-class Responses:
+class ResponsesDialect:
     """OpenAI Responses. A tool inside a namespace is reported as `namespace__tool`."""
 
     def tools(self, body: Json) -> list[str]:
@@ -105,7 +108,7 @@ class Responses:
         return call | {"type": "function_call", "arguments": json.dumps(part.arguments)}
 
 
-class ChatCompletions:
+class ChatCompletionsDialect:
     """OpenAI Chat Completions, which most custom and local providers speak."""
 
     def tools(self, body: Json) -> list[str]:
@@ -131,11 +134,11 @@ class ChatCompletions:
 
 
 DIALECTS: dict[str, Dialect] = {
-    "/messages": Messages(),
-    "/responses": Responses(),
-    "/chat/completions": ChatCompletions(),
+    "/messages": MessagesDialect(),
+    "/responses": ResponsesDialect(),
+    "/chat/completions": ChatCompletionsDialect(),
 }
-"""By how the request's path ends."""
+"""Each dialect, by the end of its request path."""
 
 
 def _flat_name(call: Call | NativeCall, offered: list[str]) -> str:

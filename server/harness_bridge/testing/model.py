@@ -16,6 +16,8 @@ from harness_bridge.testing.steps import Fail, Say, Stall, Step
 
 @dataclass(frozen=True, kw_only=True)
 class ModelRequest:
+    """One request that a harness sent to the scripted model."""
+
     model: str
     tools: list[str]
     """The names of the tools that the harness offered."""
@@ -27,7 +29,10 @@ class ModelRequest:
 
 
 class ScriptedModel:
-    """Serves while its `with` block lasts. Past the end of its script it says "Done."."""
+    """A model API on loopback that plays one step for each request, inside its `with` block.
+
+    Past the end of its script it says "Done.".
+    """
 
     def __init__(self, *steps: Step) -> None:
         self.requests: list[ModelRequest] = []
@@ -63,6 +68,8 @@ class ScriptedModel:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one connection from the model's script."""
+
     protocol_version = "HTTP/1.1"
 
     def __init__(self, model: ScriptedModel, *arguments: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Say:
-    """Text. Alone in a step, it ends the turn."""
+    """Reply with text. Alone in a step, it ends the turn."""
 
     text: str
 

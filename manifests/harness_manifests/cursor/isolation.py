@@ -1,19 +1,19 @@
-"""Starts `cursor-agent` in print mode with the bridge as its only source of tools."""
+"""Makes the bridge the only source of tools for `cursor-agent`."""
 
 import json
 import re
 
-from harness_manifests.cursor.probes import without_colours
-from harness_manifests.cursor.stream import StreamParser
+from anyio import to_thread
+
 from harness_manifests.errors import RecipeError
 from harness_manifests.launching import (
     SERVER_NAME,
     TOKEN_VARIABLE,
-    Launch,
-    LaunchPlan,
+    Isolation,
+    LaunchSettings,
     make_project_root,
 )
-from harness_manifests.program import Program, user_folder
+from harness_manifests.program import Program, user_folder, without_colours
 from harness_manifests.user_files import read_config
 
 ALLOW_THE_BRIDGE = f"Mcp({SERVER_NAME}:*)"
@@ -30,35 +30,33 @@ _CONFIG = {
 _LOGINS_IN_HOME = ("Library/Keychains", ".cursor/auth.json")
 
 
-async def plan(launch: Launch, program: Program) -> LaunchPlan:
-    env = _private_environment(launch, program)
+async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
+    env = await to_thread.run_sync(_private_environment, launch, program)
+    await to_thread.run_sync(_write_config, launch, program, env[TOKEN_VARIABLE])
+    await _enable_bridge(program, env)
+    options = [
+        *("--workspace", str(program.cwd)),
+        *("--allowed-tools", "mcp_tool_call,get_mcp_tools_tool_call", "--disable-auto-update"),
+    ]
+    if model := launch.model or await to_thread.run_sync(_default_model, program):
+        if model.startswith("-"):
+            raise RecipeError(f"{model} is not a model. `harness discover --json` lists them.")
+        options += ["--model", model]
+    return Isolation(options, env)
+
+
+def _write_config(launch: LaunchSettings, program: Program, token: str) -> None:
     make_project_root(program.cwd)
-    # It is not known to expand variables in headers. The file and the token end with the turn.
-    headers = {"Authorization": f"Bearer {env[TOKEN_VARIABLE]}"}
+    # Cursor may not expand variables in headers, so the token is in a file until the turn ends.
+    headers = {"Authorization": f"Bearer {token}"}
     servers = {"mcpServers": {SERVER_NAME: {"url": launch.url, "headers": headers}}}
     launch.write(f"{program.cwd.name}/.cursor/mcp.json", json.dumps(servers))
     launch.write(f"{program.cwd.name}/.cursor/cli.json", json.dumps({"permissions": _PERMISSIONS}))
     launch.write("config/cli-config.json", json.dumps(_CONFIG))
-    await _enable_bridge(program, env)
-    arguments = [
-        *("-p", "--output-format", "stream-json", "--trust", "--workspace", str(program.cwd)),
-        *("--allowed-tools", "mcp_tool_call,get_mcp_tools_tool_call", "--disable-auto-update"),
-    ]
-    if model := launch.model or _default_model(program):
-        if model.startswith("-"):
-            raise RecipeError(f"{model} is not a model. `harness discover --json` lists them.")
-        arguments += ["--model", model]
-    if launch.session is None:  # there is no option for a system prompt
-        return LaunchPlan(arguments, env, f"{launch.briefing}\n\n{launch.prompt}", StreamParser())
-    # Given an id that it does not know, it starts an empty chat and says nothing.
-    chats = launch.private / "config" / "chats"
-    if chats.exists() and not any((folder / launch.session).exists() for folder in chats.iterdir()):
-        raise RecipeError("Cursor no longer has this conversation. Start a new run.")
-    return LaunchPlan([*arguments, "--resume", launch.session], env, launch.prompt, StreamParser())
 
 
-def _private_environment(launch: Launch, program: Program) -> dict[str, str]:
-    """Only another home hides the user's servers, hooks and plugins."""
+def _private_environment(launch: LaunchSettings, program: Program) -> dict[str, str]:
+    """An environment with a private home. Nothing else hides the user's servers and hooks."""
     users = program.environment
     folders = {"HOME": "home", "CURSOR_CONFIG_DIR": "config", "CURSOR_DATA_DIR": "data"}
     for folder in folders.values():
@@ -77,16 +75,16 @@ def _private_environment(launch: Launch, program: Program) -> dict[str, str]:
 
 
 async def _enable_bridge(program: Program, env: dict[str, str]) -> None:
-    """An approval covers the server's address, which is new in each turn."""
+    """Approve the bridge, and check that it alone loads. Its address is new in each turn."""
     enabled = await program("mcp", "enable", SERVER_NAME, env=env)
     listed = await program("mcp", "list", env=env) if enabled.code == 0 else enabled
     ready = re.findall(r"(?m)^\W*(\S+?):?\W+(?:ready|connected)\b", without_colours(listed.stdout))
     if others := [name for name in ready if name != SERVER_NAME]:
         raise RecipeError(f"Cursor also loads the server {', '.join(others)}.", "breach")
     if not ready:
-        signed_out = "Authentication required" in listed.last_words
+        signed_out = "Authentication required" in listed.excerpt
         raise RecipeError(
-            f"Cursor did not load the bridge. It said: {listed.last_words}",
+            f"Cursor did not load the bridge. It said: {listed.excerpt}",
             "not_signed_in" if signed_out else "not_connected",
         )
 

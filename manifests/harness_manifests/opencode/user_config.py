@@ -1,4 +1,4 @@
-"""The part of the user's OpenCode configuration that says who they are and which model to use."""
+"""Reads the part of the user's OpenCode configuration that signs them in and picks a model."""
 
 import re
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ _CARRIED_KEYS = ("provider", "model", "small_model", "enabled_providers", "disab
 
 
 def carried_config(environment: Mapping[str, str]) -> dict[str, Any]:
+    """The settings that a run keeps, merged from the user's files and environment."""
     home = user_folder(environment, "HOME")
     folders = [user_folder(environment, "XDG_CONFIG_HOME", ".config") / "opencode"]
     folders.append(home / ".opencode")
@@ -25,11 +26,13 @@ def carried_config(environment: Mapping[str, str]) -> dict[str, Any]:
         paths.insert(len(names), Path(chosen))
     config: dict[str, Any] = {}
     for path in paths:
-        config = _merged(config, _anchored(read_config(path), path.absolute().parent, home))
+        config = _merged(
+            config, _with_absolute_paths(read_config(path), path.absolute().parent, home)
+        )
     try:
         config = _merged(config, jsonc.loads(environment.get("OPENCODE_CONFIG_CONTENT", "")))
     except ValueError as error:
-        raise RecipeError(f"OPENCODE_CONFIG_CONTENT cannot be read: {error}. Mend it.") from None
+        raise RecipeError(f"OPENCODE_CONFIG_CONTENT cannot be read: {error}. Fix it.") from None
     return {key: config[key] for key in _CARRIED_KEYS if key in config}
 
 
@@ -48,12 +51,12 @@ def _merged(old: Any, new: Any) -> Any:
     return new
 
 
-def _anchored(value: Any, folder: Path, home: Path) -> Any:
+def _with_absolute_paths(value: Any, folder: Path, home: Path) -> Any:
     """Make each `{file:PATH}` absolute, since the run has another home and no such folder."""
 
     def absolute(match: re.Match[str]) -> str:
         return f"{{file:{(home if match[1] else folder) / match[2]}}}"
 
     if isinstance(value, dict):
-        return {key: _anchored(inner, folder, home) for key, inner in value.items()}
+        return {key: _with_absolute_paths(inner, folder, home) for key, inner in value.items()}
     return re.sub(r"\{file:(~/)?([^}]+)\}", absolute, value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""Starts Codex with the bridge as its only source of tools."""
+"""Makes the bridge the only source of tools for Codex."""
 
 import json
 import os
@@ -9,17 +9,17 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 import tomlkit
+from anyio import to_thread
 
-from harness_manifests.codex.stream import StreamParser
 from harness_manifests.errors import RecipeError
 from harness_manifests.launching import (
     CALL_TIMEOUT_S,
     SERVER_NAME,
     TOKEN_VARIABLE,
-    Launch,
-    LaunchPlan,
+    Isolation,
+    LaunchSettings,
 )
-from harness_manifests.program import Program, user_folder
+from harness_manifests.program import Program, ProgramOutput, user_folder
 from harness_manifests.user_files import read_config, table_in
 
 # No flag removes these tools: the model catalog decides them.
@@ -50,7 +50,7 @@ _ISOLATING_CONFIG = {
     },
     "features": dict.fromkeys(_DISABLED_FEATURES, False),
 }
-# The private home drops the user's configuration. These say who they are and which model they want.
+# The user's configuration is dropped, except the keys that sign them in or choose their model.
 _CARRIED_KEYS = (
     *("model", "model_provider", "model_reasoning_effort", "model_verbosity"),
     *("model_context_window", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"),
@@ -60,20 +60,35 @@ BRIDGE_SETTINGS = {"default_tools_approval_mode": "approve", "tool_timeout_sec":
 _LOGIN_FILES = ("auth.json", ".env")
 
 
-async def plan(launch: Launch, program: Program) -> LaunchPlan:
-    users = user_folder(program.environment, "CODEX_HOME", ".codex")
-    ours, empty_home = launch.private / "codex-home", launch.private / "home"
-    for folder in (ours, empty_home):
+async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
+    user_home = user_folder(program.environment, "CODEX_HOME", ".codex")
+    codex_home, empty_home = launch.private / "codex-home", launch.private / "home"
+    has_login = await to_thread.run_sync(_make_homes, user_home, codex_home, empty_home)
+    # With the real home, a `$name` in the prompt would pull in one of the user's skills.
+    env = {**program.environment, "CODEX_HOME": str(codex_home), "HOME": str(empty_home)}
+    catalog = await _catalog(launch.cache / "catalog.json", program, env)
+    carried = await to_thread.run_sync(_carried_config, user_home / "config.toml", env)
+    await to_thread.run_sync(_write_config, launch, carried, catalog)
+    options = ["--strict-config"]
+    if launch.model:
+        options.append(f"--model={launch.model}")
+    has_key = has_login or env.get("CODEX_API_KEY") or "model_provider" in carried
+    return Isolation(options, env, lacks_login=not has_key)
+
+
+def _make_homes(user_home: Path, codex_home: Path, empty_home: Path) -> bool:
+    """Make the private folders, with the user's login. Returns whether there is a login."""
+    for folder in (codex_home, empty_home):
         folder.mkdir(mode=0o700, exist_ok=True)
     # Links, so that a refreshed login is written back and no copy of it is left behind.
-    logins = [name for name in _LOGIN_FILES if (users / name).exists()]
+    logins = [name for name in _LOGIN_FILES if (user_home / name).exists()]
     for name in logins:
-        (ours / name).unlink(missing_ok=True)
-        (ours / name).symlink_to(users / name)
-    # With the real home, a `$name` in the prompt would pull in one of the user's skills.
-    env = {**program.environment, "CODEX_HOME": str(ours), "HOME": str(empty_home)}
-    catalog = await _catalog(launch.cache / "catalog.json", program, env)
-    carried = _carried_config(users / "config.toml", env)
+        (codex_home / name).unlink(missing_ok=True)
+        (codex_home / name).symlink_to(user_home / name)
+    return bool(logins)
+
+
+def _write_config(launch: LaunchSettings, carried: dict[str, Any], catalog: str) -> None:
     config = {
         **carried,
         "model_catalog_json": str(launch.write("catalog.json", catalog)),
@@ -91,19 +106,17 @@ async def plan(launch: Launch, program: Program) -> LaunchPlan:
         },
     }
     launch.write("codex-home/config.toml", tomlkit.dumps(config))
-    arguments = ["exec", "--json", "--strict-config", "--skip-git-repo-check"]
-    if launch.model:
-        arguments.append(f"--model={launch.model}")
-    if launch.session:
-        arguments += ["resume", launch.session]
-    has_key = bool(logins or env.get("CODEX_API_KEY") or "model_provider" in carried)
-    return LaunchPlan([*arguments, "-"], env, launch.prompt, StreamParser(has_key=has_key))
 
 
 async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:
+    """The program's model catalog without native tools, from the cache if it is there."""
     with suppress(FileNotFoundError):
-        return cached.read_text(encoding="utf-8")
+        return await to_thread.run_sync(cached.read_text, "utf-8")
     output = await program("debug", "models", "--bundled", env=env)
+    return await to_thread.run_sync(_cache_catalog, output, cached)
+
+
+def _cache_catalog(output: ProgramOutput, cached: Path) -> str:
     try:
         catalog = json.loads(output.stdout)
         for model in catalog["models"]:
@@ -111,7 +124,7 @@ async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:
     except (ValueError, LookupError, TypeError, AttributeError):
         raise RecipeError(
             "Codex gave no model catalog, so its native tools cannot be removed. "
-            f"Run `codex update`. It said: {output.last_words}"
+            f"Run `codex update`. It said: {output.excerpt}"
         ) from None
     text = json.dumps(catalog)
     with NamedTemporaryFile("w", dir=cached.parent, delete=False) as file:
@@ -121,9 +134,16 @@ async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:
 
 
 def _carried_config(path: Path, env: dict[str, str]) -> dict[str, Any]:
-    """Keys that a provider spells out move into `env`, so that our copy holds none."""
+    """The user's settings that a run keeps. Secrets among them are moved into `env`."""
     config = read_config(path, tomllib.loads)
-    config |= table_in(table_in(config, "profiles", path), str(config.get("profile")), path)
+    if "profile" in config:
+        profile, profiles = str(config["profile"]), table_in(config, "profiles", path)
+        if profile not in profiles:  # ignoring it could send the project to another provider
+            raise RecipeError(
+                f"{path} selects the profile {profile!r} but does not define it. "
+                "Fix or remove `profile`, then try again."
+            )
+        config |= table_in(profiles, profile, path)
     carried = {key: config[key] for key in _CARRIED_KEYS if key in config}
 
     def variable_for(value: object) -> str:

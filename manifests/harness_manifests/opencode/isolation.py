@@ -1,20 +1,21 @@
-"""Starts OpenCode with the bridge as its only source of tools."""
+"""Makes the bridge the only source of tools for OpenCode."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
+
+from anyio import to_thread
 
 from harness_manifests.errors import RecipeError
 from harness_manifests.launching import (
     CALL_TIMEOUT_S,
     SERVER_NAME,
     TOKEN_VARIABLE,
-    Launch,
-    LaunchPlan,
+    Isolation,
+    LaunchSettings,
     make_project_root,
 )
-from harness_manifests.opencode.carried import carried_config, last_model
-from harness_manifests.opencode.stream import StreamParser
+from harness_manifests.opencode.user_config import carried_config, last_model
 from harness_manifests.program import Program, user_folder
 
 _AGENT = "bridged"
@@ -35,7 +36,11 @@ _KEPT_FOLDERS = {
 }
 
 
-async def plan(launch: Launch, program: Program) -> LaunchPlan:
+async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
+    return await to_thread.run_sync(_isolate, launch, program)
+
+
+def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
     carried = carried_config(program.environment)
     model = launch.model or carried.get("model") or last_model(program.environment)
     if not model:
@@ -54,20 +59,12 @@ async def plan(launch: Launch, program: Program) -> LaunchPlan:
     }
     briefing = str(launch.write("briefing.md", launch.briefing))
     config = carried | {"mcp": {SERVER_NAME: bridge}, "instructions": [briefing]}
-    arguments = [
-        *("run", "--pure", "--format", "json", "--thinking", "--agent", _AGENT, f"--model={model}"),
-        # A title saves a request, and only the log tells why a model was not found.
-        *("--title", "harness run", "--print-logs", "--log-level", "ERROR"),
-    ]
-    if launch.session:
-        arguments.append(f"--session={launch.session}")
-    return LaunchPlan(
-        arguments, isolated_environment(program, config), launch.prompt, StreamParser()
-    )
+    options = ["--pure", "--agent", _AGENT, f"--model={model}"]
+    return Isolation(options, isolated_environment(program, config))
 
 
 def isolated_environment(program: Program, config: Mapping[str, Any]) -> dict[str, str]:
-    """Hides the user's plugins, servers and tools, and keeps their login."""
+    """An environment that hides the user's plugins, servers and tools, and keeps their login."""
     # Project plugins run in spite of --pure, and are looked for up to the top of a repository.
     make_project_root(program.cwd)
     home, users = program.cwd.with_name("home"), program.environment
@@ -80,6 +77,6 @@ def isolated_environment(program: Program, config: Mapping[str, Any]) -> dict[st
         "XDG_CONFIG_HOME": str(home / ".config"),
         "PWD": str(program.cwd),
         "npm_config_offline": "true",
-        # In a variable and not a file, since a provider may spell out its key.
+        # In a variable and not a file, since a provider may hold its key.
         "OPENCODE_CONFIG_CONTENT": json.dumps({**config, **_ISOLATING_CONFIG}),
     }

@@ -1,0 +1,24 @@
+"""Drives Claude Code in print mode, with JSON lines in both directions."""
+
+import json
+
+from harness_manifests.claude.stream import StreamParser
+from harness_manifests.launching import Isolation, Launch, LaunchPlan
+
+HEADLESS_OPTIONS = (
+    *("--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+    "--disable-slash-commands",
+)
+
+
+def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
+    arguments = [*HEADLESS_OPTIONS, *isolation.options, "--permission-mode", "dontAsk"]
+    if launch.session:
+        arguments.append(f"--resume={launch.session}")
+    # Without client_composed, `@path` in a prompt reads the file natively.
+    message = {
+        "type": "user",
+        "client_composed": True,
+        "message": {"role": "user", "content": launch.prompt},
+    }
+    return LaunchPlan(arguments, isolation.env, json.dumps(message) + "\n", StreamParser())

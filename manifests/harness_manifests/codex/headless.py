@@ -1,0 +1,12 @@
+"""Drives Codex through `codex exec`, with the prompt on standard input."""
+
+from harness_manifests.codex.stream import StreamParser
+from harness_manifests.launching import Isolation, Launch, LaunchPlan
+
+
+def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
+    arguments = ["exec", "--json", "--skip-git-repo-check", *isolation.options]
+    if launch.session:
+        arguments += ["resume", launch.session]
+    parser = StreamParser(has_key=not isolation.lacks_login)
+    return LaunchPlan([*arguments, "-"], isolation.env, launch.prompt, parser)

@@ -1,0 +1,22 @@
+"""The set-up in which `harness verify` tests a recipe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+MADE_UP_KEY = "made-up-key"
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerificationSetup:
+    """A home folder and a list of tool calls that make any gap in the isolation visible."""
+
+    files: Mapping[str, str]
+    """A home that is signed in to the scripted model and allows every native tool.
+
+    Each of its hooks, servers and plugins leaves a file in the traces folder if it starts.
+    """
+    instruction_files: Sequence[str]
+    """Files in that home which the harness would normally send to the model."""
+    native_calls: Sequence[tuple[str, Mapping[str, Any] | str]]
+    """Tools and their arguments. Each leaves a trace named `native-*`, or reads the secret file."""

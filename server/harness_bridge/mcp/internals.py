@@ -1,0 +1,81 @@
+"""Every use of a private or provisional part of pydantic, the MCP SDK or uvicorn.
+
+Each function has a test that fails if the part changes. The libraries are imported inside the
+functions, because `preload` has to run before they load.
+"""
+
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import socket
+
+    from mcp.server.lowlevel import Server
+    from starlette.types import ASGIApp
+
+_REQUEST_GRACE_S = 5
+
+
+def preload(*modules: str) -> None:
+    """Import `modules` in order, faster than usual. Call it only in a process that we own.
+
+    The SDK defines hundreds of pydantic models, of which a server uses a dozen, so each is built
+    at its first use. The garbage collector is paused meanwhile, and stays tuned for a server.
+    """
+    gc.disable()
+    from pydantic import BaseModel
+
+    BaseModel.model_config["defer_build"] = True  # inherited by each model defined meanwhile
+    try:
+        for module in modules:
+            import_module(module)
+    finally:
+        del BaseModel.model_config["defer_build"]
+        gc.freeze()
+        gc.set_threshold(20_000)  # a burst of calls makes many objects, and few cycles
+        gc.enable()
+
+
+def disable_tracing(server: "Server[Any]") -> None:
+    """Remove the SDK's tracing, which adds a tenth to the time of a read.
+
+    The SDK offers no other way than this list, and calls the list provisional.
+    """
+    server.middleware.clear()
+
+
+@asynccontextmanager
+async def serve_asgi(app: "ASGIApp", listener: "socket.socket") -> AsyncIterator[None]:
+    """Serve `app` on `listener` while the block lasts, then drop every connection.
+
+    Uvicorn's public `serve` would take over the host's signal handlers, and would wait for clients
+    to disconnect. So this starts and stops the server's parts directly.
+    """
+    import asyncio
+
+    import anyio
+    import uvicorn
+
+    config = uvicorn.Config(
+        app, interface="asgi3", lifespan="off", ws="none", log_config=None, proxy_headers=False
+    )
+    config.load()
+    web = uvicorn.Server(config)
+    web.lifespan = config.lifespan_class(config)
+    await web.startup(sockets=[listener])
+    try:
+        yield
+    finally:
+        for accepting in web.servers:
+            accepting.close()
+        for connection in list(web.server_state.connections):
+            connection.transport.abort()
+        # A request whose connection is gone cancels its call, and with that its commands.
+        if requests := web.server_state.tasks:
+            with anyio.CancelScope(shield=True):
+                _, stuck = await asyncio.wait(requests, timeout=_REQUEST_GRACE_S)
+            for request in stuck:
+                request.cancel()
