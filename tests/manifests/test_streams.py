@@ -6,7 +6,7 @@ import pytest
 
 from harness_manifests import manifests
 from harness_manifests.opencode.stream import StreamParser
-from harness_manifests.reports import Failed, Finished, Used, Working
+from harness_manifests.reports import Failed, Finished, StillWorking, Used
 from tests.support.project import CHECKOUT
 
 
@@ -33,7 +33,7 @@ def test_opencode_may_go_on_after_what_looked_like_its_result():
     finish = {"type": "step_finish", "part": {"reason": "stop", "tokens": tokens, "cost": 0.5}}
     parser = StreamParser()
     assert list(parser.feed(finish)) == [Used(25, 8, 6, 0.5), Finished("")]
-    assert Working() in parser.feed({"type": "step_start", "sessionID": "s"})
+    assert StillWorking() in parser.feed({"type": "step_start", "sessionID": "s"})
 
 
 def test_no_code_outside_a_harnesss_folder_names_it():

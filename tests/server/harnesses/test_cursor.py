@@ -147,3 +147,21 @@ def test_the_process_sees_neither_the_workspace_nor_our_state(project, home, mod
         assert {"a.txt", "policy.toml", "runs"} < seen
     else:
         assert seen == {"runs"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "status"),
+    [
+        ('"result": "Done.", "usage": {"inputTokens": NaN, "outputTokens": 1e999}', "finished"),
+        ('"result": "Done.", "usage": "many"', "finished"),
+        ('"result": NaN', "failed"),
+    ],
+)
+def test_the_events_are_valid_json_whatever_the_harness_reports(project, fields, status):
+    result = f'{{"type": "result", "subtype": "success", {fields}}}'
+    cursor_agent.install({"print": result}, {"exit": 0})
+    flags = ("--policy", "coding", "--json")
+    done = project.harness("run", "cursor", "Do it.", *flags, exits=int(status == "failed"))
+    events = [json.loads(line, parse_constant=pytest.fail) for line in done.stdout.splitlines()]
+    assert [event["type"] for event in events] == ["run.started", "run.finished"]
+    assert events[-1]["status"] == status

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from harness_bridge import discover
-from harness_bridge.harnesses.discovery import installed
+from harness_bridge.harnesses import installed
 from harness_bridge.testing import ScriptedModel
 from tests.support import cursor_agent, harnesses
 from tests.support.commands import needs_sandbox

@@ -1,4 +1,4 @@
-"""Verification: that it passes on the real programs, can fail on each point, and is held once."""
+"""Verification: that it passes on the real programs, can fail on each point, and runs once."""
 
 import json
 import subprocess
@@ -42,8 +42,8 @@ def verify(project, harness, exits):
 
 
 def counting_wrapper(home):
-    """Claude Code behind a script. Returns a function that tells how many trials were held."""
-    log = home / "trials"
+    """Claude Code behind a script. Returns a function that tells how often it was verified."""
+    log = home / "verifications"
     log.touch()
     harnesses.install_wrapper(
         "claude",
@@ -128,8 +128,8 @@ def test_a_program_that_breaks_off_shows_nothing_and_is_tried_again(project, hom
         project.harness("run", "claude", "Hi.", "--policy", "coding")
 
 
-async def test_many_runs_at_once_hold_one_trial(project, home):
-    trials = counting_wrapper(home)
+async def test_many_runs_at_once_verify_once(project, home):
+    verifications = counting_wrapper(home)
     with ScriptedModel() as model:
         harnesses.sign_in("claude", model)
         argv = [HARNESS, "run", "claude", "Hi.", "--policy", "coding"]
@@ -138,27 +138,29 @@ async def test_many_runs_at_once_hold_one_trial(project, home):
             runs = [await bridge.start("claude", "Hi.") for _ in range(2)]
             assert [(await run.result()).error for run in runs] == [None, None]
         assert [other.wait(90) for other in others] == [0, 0]
-    assert trials() == 1
+    assert verifications() == 1
 
 
-async def test_a_new_version_a_changed_file_or_a_damaged_record_means_a_new_trial(project, home):
-    trials = counting_wrapper(home)
+async def test_a_new_version_a_changed_file_or_a_damaged_record_means_verifying_again(
+    project, home
+):
+    verifications = counting_wrapper(home)
 
-    async def trials_after_a_run():
+    async def verifications_after_a_run():
         async with Bridge(project.root, policy="coding") as bridge:
             assert (await (await bridge.start("claude", "Hi.")).result()).error is None
-        return trials()
+        return verifications()
 
     with ScriptedModel() as model:
         harnesses.sign_in("claude", model)
-        assert [await trials_after_a_run(), await trials_after_a_run()] == [1, 1]
+        assert [await verifications_after_a_run(), await verifications_after_a_run()] == [1, 1]
         (home / "version").write_text("9.9.9")
-        assert await trials_after_a_run() == 2
+        assert await verifications_after_a_run() == 2
         (home / "bin/claude").touch()
-        assert await trials_after_a_run() == 3
+        assert await verifications_after_a_run() == 3
         for record in locations.state_folder().glob("programs/*/verification.json"):
             record.write_text('{"version": "1", "points": []}')
-        assert await trials_after_a_run() == 4
+        assert await verifications_after_a_run() == 4
 
 
 def test_cursor_is_only_monitored_and_a_missing_program_is_refused(project):

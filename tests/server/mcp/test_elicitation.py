@@ -16,6 +16,8 @@ YES = types.ElicitResult(action="accept", content={"allow": True})
 
 
 class Dialog:
+    """A client's dialog, which gives these responses in order and records each form."""
+
     def __init__(self, *responses):
         self._responses, self.forms = list(responses), []
 

@@ -126,7 +126,7 @@ def test_a_missing_or_too_wide_root_is_refused(project, home, command):
         assert "too wide" in project.harness(*command, "--root", root, exits=2).stderr
 
 
-def test_a_bad_policy_names_the_file_the_key_and_the_mend(project):
+def test_a_bad_policy_names_the_file_the_key_and_the_fix(project):
     policy = project.policy('[[allow]]\ncomands = ["pytest"]')
     assert project.harness("serve", "--policy", policy, exits=2).stderr == (
         f"error: {policy}:2: allow[1].comands: unknown key; did you mean 'commands'?\n"
@@ -143,7 +143,7 @@ async def test_a_request_past_the_limit_is_too_large(project):
         await agent.ok("fs_write", path="a.txt", content="x")
 
 
-def test_bytes_that_are_not_utf8_are_refused_and_not_mended(project):
+def test_bytes_that_are_not_utf8_are_refused_and_not_repaired(project):
     call = (
         b'{"jsonrpc":"2.0","id":%d,"method":"tools/call",'
         b'"params":{"name":"fs_write","arguments":{"path":"%d","content":"%s"}}}\n'
