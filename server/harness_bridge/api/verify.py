@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness_bridge.base import locations
+from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.installed import (
     empty_folder,
@@ -13,7 +14,7 @@ from harness_bridge.harnesses.installed import (
     not_installed,
     project_folder,
 )
-from harness_bridge.harnesses.verification_cache import Point, verification_cache
+from harness_bridge.harnesses.verification_cache import VerificationPoint, verification_cache
 
 __all__ = ["IsolationReport", "not_installed", "verify_harness"]
 
@@ -26,7 +27,7 @@ class IsolationReport:
     command: str
     isolation: Literal["verified", "failed", "monitored"]
     version: str | None
-    points: Sequence[Point]
+    points: Sequence[VerificationPoint]
     """Empty for a harness that cannot be verified offline."""
 
 
@@ -36,7 +37,7 @@ async def verify_harness(harness: str, root: str) -> IsolationReport | None:
     from harness_bridge.harnesses.verification import verify
 
     manifest = manifest_of(harness)
-    with empty_folder() as cwd:
+    async with open_in_thread(empty_folder()) as cwd:
         if (program := await locate(manifest, project_folder(root), cwd)) is None:
             return None
         if manifest.isolation == "monitored":

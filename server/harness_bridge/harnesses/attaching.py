@@ -13,9 +13,9 @@ from pathlib import Path
 import anyio
 
 from harness_bridge.base import locations
+from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder, locate, not_installed
-from harness_bridge.harnesses.threads import entered_in_thread
 from harness_manifests import Manifest, adapter
 from harness_manifests.attaching import (
     STATE_VARIABLE,
@@ -65,7 +65,7 @@ async def configure(
     manifest: Manifest, root: Path, server: ServerCommand | None, tell: Listener, *, dry_run: bool
 ) -> None:
     """Attach `server`, or detach if it is None. `tell` gets each change, made or planned."""
-    async with entered_in_thread(empty_folder()) as cwd:
+    async with open_in_thread(empty_folder()) as cwd:
         program = await locate(manifest, root, cwd)
     try:
         steps = await anyio.to_thread.run_sync(_steps, manifest, root, server)

@@ -10,13 +10,13 @@ from typing import Any, Literal
 import anyio
 
 from harness_bridge.base import locations
+from harness_bridge.base.threads import open_in_thread
 from harness_bridge.harnesses.installed import (
     InstalledProgram,
     empty_folder,
     locate,
     project_folder,
 )
-from harness_bridge.harnesses.threads import entered_in_thread
 from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_manifests import Manifest, adapter, manifests
 from harness_manifests.contract import Auth
@@ -48,7 +48,7 @@ async def discover(root: str | os.PathLike[str] = ".") -> list[Harness]:
     found: dict[str, Harness] = {}
 
     async def add(manifest: Manifest) -> None:
-        async with entered_in_thread(empty_folder()) as cwd:
+        async with open_in_thread(empty_folder()) as cwd:
             found[manifest.id] = await _describe(manifest, project_folder(root), cwd)
 
     async with anyio.create_task_group() as tasks:

@@ -12,6 +12,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 from harness_bridge import events
+from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.harnesses.installed import InstalledProgram
 from harness_manifests import adapter
 from harness_manifests.errors import RecipeError
@@ -61,8 +62,7 @@ async def follow_turn(
     except OSError as error:
         raise TurnError("launch_failed", f"{program} could not be started: {error}") from None
     finally:
-        with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(_clean_up, launch, temporary)
+        await finish_in_thread(_clean_up, launch, temporary)
 
 
 async def plan_headless(launch: Launch, program: InstalledProgram) -> LaunchPlan:

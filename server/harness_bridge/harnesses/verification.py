@@ -14,10 +14,10 @@ import anyio
 import mcp_types as types
 from mcp.server.lowlevel import Server
 
+from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.following import TurnError, follow_turn
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder
-from harness_bridge.harnesses.threads import entered_in_thread
 from harness_bridge.harnesses.verification_cache import (
     Verification,
     VerificationCache,
@@ -50,7 +50,7 @@ async def verify(cache: VerificationCache, *, afresh: bool = False) -> Verificat
         if not afresh and (known := await _conclusive(cache)):
             return known
         await anyio.to_thread.run_sync(_delete_files, cache.recipe_folder)
-        async with entered_in_thread(empty_folder()) as scratch:
+        async with open_in_thread(empty_folder()) as scratch:
             points = await _Verifier(scratch).run(cache)
         verification = Verification(await cache.version(), points)
         await anyio.to_thread.run_sync(cache.remember, verification)
@@ -85,7 +85,7 @@ class _Verifier:
         harness = await anyio.to_thread.run_sync(adapter, manifest.id)
         if not isinstance(harness, VerifiableAdapter):
             raise BridgeError(f"{manifest.name} cannot be verified offline. Runs are monitored.")
-        async with entered_in_thread(ScriptedModel()) as model:
+        async with open_in_thread(ScriptedModel()) as model:
             setup = harness.verification_setup(model.url, self._traces, self._secret)
             instructions = {name: self._marker(name) for name in setup.instruction_files}
             await anyio.to_thread.run_sync(self._write_files, {**setup.files, **instructions})

@@ -8,8 +8,8 @@ import pytest
 
 from harness_bridge import Bridge, discover
 from harness_bridge.base import locations
+from harness_bridge.base.threads import open_in_thread
 from harness_bridge.harnesses.installed import empty_folder
-from harness_bridge.harnesses.threads import entered_in_thread
 from tests.support import cursor_agent, harnesses
 
 
@@ -28,7 +28,7 @@ def removals(monkeypatch):
 
 async def test_a_cancelled_block_still_removes_its_folder(removals):
     with anyio.CancelScope() as scope:
-        async with entered_in_thread(empty_folder()) as folder:
+        async with open_in_thread(empty_folder()) as folder:
             scope.cancel()
             await anyio.sleep_forever()
     assert (folder.parent.exists(), removals) == (False, [False])
