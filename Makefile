@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench scale soak conformance
+LINTS := lint-style lint-types lint-layers lint-dependencies
+
+.PHONY: demo test lint $(LINTS) bench scale soak conformance
 
 demo: .venv/installed
 	@$(BIN)/harness demo
@@ -10,11 +12,20 @@ demo: .venv/installed
 test: .venv/developing .harnesses/installed
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
-lint: .venv/developing
+lint: $(LINTS)
+
+lint-style: .venv/developing
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+
+lint-types: .venv/developing
 	$(BIN)/mypy
+
+lint-layers: .venv/developing
 	$(BIN)/lint-imports
+
+lint-dependencies: .venv/developing
+	$(BIN)/deptry manifests policy server tools
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
