@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sqlite3
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -45,13 +44,6 @@ def sleepers(seconds):
             if Path("/proc", name, "cmdline").read_bytes() == f"sleep\0{seconds}\0".encode():
                 found.append(int(name))
     return found
-
-
-def eventually(condition, seconds=15):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.02)
 
 
 def database():

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -123,14 +122,6 @@ def use(harness, model):
 
 def events_of(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
-
-
-def wait_until(condition, timeout=90):
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
 
 
 def survivors():

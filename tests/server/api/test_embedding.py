@@ -19,6 +19,7 @@ from harness_bridge.testing import Call, Say, ScriptedModel, Stall
 from tests.support import harnesses
 from tests.support.calc import BUGGY, FIX, FIXED, READ, edit
 from tests.support.project import HARNESS
+from tests.support.waiting import wait_until
 
 
 def children():
@@ -227,7 +228,7 @@ def test_a_policy_narrowed_by_a_turn_that_was_killed_stays_narrow(buggy, claude)
     claude.extend([Stall()])
     argv = [HARNESS, *resume, "--policy", "read-only"]
     with subprocess.Popen(argv, cwd=buggy.root, stdout=subprocess.DEVNULL) as narrowed:
-        harnesses.wait_until(lambda: len(claude.requests) == 2)
+        wait_until(lambda: len(claude.requests) == 2)
         narrowed.kill()
     assert harnesses.events_of(buggy.harness(*resume))[0]["policy"] == "preset read-only"
 

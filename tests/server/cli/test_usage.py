@@ -10,6 +10,7 @@ from harness_manifests import manifests
 from harness_policy import PRESETS
 from tests.support import harnesses
 from tests.support.project import HARNESS
+from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_an_interrupted_clone_leaves_nothing(project, home, interrupt):
     harnesses.install_script("ssh", "import time\ntime.sleep(60)")
     command = [HARNESS, "run", "claude", "Go.", "--policy", "coding", "--repo", "127.0.0.1:a.git"]
     with subprocess.Popen(command, cwd=project.root) as process:
-        harnesses.wait_until(lambda: list(home.rglob("checkouts/*/.git/refs")))
+        wait_until(lambda: list(home.rglob("checkouts/*/.git/refs")))
         process.send_signal(interrupt)
         assert process.wait(30) == 130
     assert list(home.rglob("checkouts/*")) == []

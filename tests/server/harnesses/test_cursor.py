@@ -10,6 +10,7 @@ from harness_bridge import Bridge
 from harness_bridge.base import locations
 from tests.support import cursor_agent, harnesses
 from tests.support.commands import BOTH_MODES
+from tests.support.waiting import wait_until
 
 WRITE = {"call": "fs_write", "arguments": {"path": "new.txt", "content": "new\n"}}
 
@@ -77,7 +78,7 @@ def test_survives_noise_repeats_refusals_and_a_hang_after_the_result(project):
     assert time.monotonic() - started < 60
     assert [event["text"] for event in events if event["type"] == "text"] == ["All ", "done."]
     assert events[-1]["text"] == "All done."
-    harnesses.wait_until(lambda: not harnesses.survivors())
+    wait_until(lambda: not harnesses.survivors())
 
 
 def mcp_call(server, result):

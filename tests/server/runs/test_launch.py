@@ -9,8 +9,9 @@ import pytest
 from harness_bridge.base import locations
 from harness_bridge.testing import Call, Fail, NativeCall, Say, ScriptedModel, Stall
 from tests.support import harnesses
-from tests.support.harnesses import KEY, events_of, wait_until, write_home
+from tests.support.harnesses import KEY, events_of, write_home
 from tests.support.project import HARNESS
+from tests.support.waiting import wait_until
 
 WRITE = Call("fs_write", {"path": "new.txt", "content": "new\n"})
 

@@ -19,7 +19,6 @@ from harness_bridge import Answer
 from tests.support.commands import (
     BOTH_MODES,
     any_command,
-    eventually,
     job_of,
     needs_sandbox,
     python,
@@ -27,6 +26,7 @@ from tests.support.commands import (
     sleepers,
 )
 from tests.support.project import HARNESS, Agent
+from tests.support.waiting import wait_until
 
 _NUMBERS = iter(range(1, 1000))
 
@@ -46,7 +46,7 @@ def family(nap):
 
 
 async def until(condition):
-    await anyio.to_thread.run_sync(eventually, condition)
+    await anyio.to_thread.run_sync(wait_until, condition)
 
 
 def script(project, name, text):
@@ -285,10 +285,10 @@ def test_no_other_program_outlives_its_killed_host(project, kind, nap):
     host_argv = [sys.executable, "-c", _HOST, kind, json.dumps(argv)]
     with subprocess.Popen(host_argv, cwd=project.root) as host:
         try:
-            eventually(lambda: len(sleepers(nap)) == 3)
+            wait_until(lambda: len(sleepers(nap)) == 3)
         finally:
             host.kill()
-    eventually(lambda: not sleepers(nap))
+    wait_until(lambda: not sleepers(nap))
 
 
 async def test_the_tools_fit_their_share_of_the_list(project):

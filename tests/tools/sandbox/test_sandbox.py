@@ -21,7 +21,6 @@ from tests.support.approvals import Person
 from tests.support.commands import (
     any_command,
     database,
-    eventually,
     job_of,
     needs_sandbox,
     python,
@@ -29,6 +28,7 @@ from tests.support.commands import (
     sh,
 )
 from tests.support.project import Project
+from tests.support.waiting import wait_until
 
 pytestmark = needs_sandbox
 
@@ -418,7 +418,7 @@ async def test_what_a_command_could_not_have_written_is_left_to_the_user(project
     mine = {"docs/a.md": "mine\n", "README.md": "mine\n", "docs/.vscode/settings.json": "{}"}
 
     async def type_meanwhile():
-        await anyio.to_thread.run_sync(eventually, lambda: project.read("src/a.py") == "b\n")
+        await anyio.to_thread.run_sync(wait_until, lambda: project.read("src/a.py") == "b\n")
         project.write(mine | {"src/go": ""})
 
     policy = any_command(project, **ONLY_SRC)
