@@ -10,7 +10,7 @@ demo: .venv/installed
 	@$(BIN)/harness demo
 
 test: .venv/developing .harnesses/installed
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: $(LINTS)
 

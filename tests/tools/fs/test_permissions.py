@@ -1,32 +1,44 @@
 """The file tools for a user who is not root."""
 
 import os
+from contextlib import asynccontextmanager
 
-import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.support.files import edits
+from tests.support.files import edits, read_all
 from tests.support.project import HARNESS, Agent
 
-pytestmark = pytest.mark.skipif(
-    os.geteuid() != 0, reason="only root can hand a file to another user"
-)
+ROOT = os.geteuid() == 0
 
 
-async def test_unlistable_folders_and_other_users_files(project):
-    project.write({"locked/a.txt": "one\n", "theirs.txt": "one\n"})
-    (project.root / "locked").chmod(0o111)
-    (project.root / "theirs.txt").chmod(0o666)
-    os.chown(project.root / "theirs.txt", 4321, 4321)
-    as_user = ["--map-user=1000", "--map-group=1000", HARNESS, "serve", "--policy", "coding"]
+@asynccontextmanager
+async def unprivileged_agent(project):
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if ROOT else []
+    command, *arguments = [*as_user, HARNESS, "serve", "--policy", "coding"]
     server = StdioServerParameters(
-        command="unshare", args=as_user, cwd=project.root, env=dict(os.environ)
+        command=command, args=arguments, cwd=project.root, env=dict(os.environ)
     )
     async with Client(server) as client:
-        agent = Agent(client)
+        yield Agent(client)
+
+
+async def test_a_file_in_an_unlistable_folder_is_read(project):
+    project.write({"locked/a.txt": "one\n"})
+    (project.root / "locked").chmod(0o111)
+    async with unprivileged_agent(project) as agent:
         assert await agent.ok("fs_read", path="locked/a.txt") == "1\tone"
-        await agent.ok("fs_read", path="theirs.txt")
-        assert "makes it yours" in await agent.ok(
-            "fs_edit", edits=edits("theirs.txt", "one", "two")
-        )
+
+
+async def test_replacing_another_users_file_is_mentioned(project, monkeypatch):
+    project.write({"mine.txt": "one\n", "theirs.txt": "one\n"})
+    (project.root / "theirs.txt").chmod(0o666)
+    async with unprivileged_agent(project) if ROOT else project.agent() as agent:
+        await read_all(agent, "mine.txt", "theirs.txt")
+        assert "yours" not in await agent.ok("fs_edit", edits=edits("mine.txt", "one", "two"))
+        if ROOT:
+            os.chown(project.root / "theirs.txt", 4321, 4321)
+        else:  # nobody else can give a file away, so the bridge is told that it is another user
+            monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+        told = await agent.ok("fs_edit", edits=edits("theirs.txt", "one", "two"))
+    assert "theirs.txt was another user's. Replacing it makes it yours." in told
     assert project.read("theirs.txt") == "two\n"
