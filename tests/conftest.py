@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.isolation import enter_loopback_namespace, replace_environment
-from tests.support.project import Project
+from tests.support.project import UNRAISABLE, Project
 
 settings.register_profile(
     "seeded",
@@ -35,6 +35,10 @@ def pytest_runtest_makereport():
     if IN_CI and report.skipped:
         report.outcome = "failed"
         report.longrepr = f"In CI a skip is a failure: {report.longrepr}"
+    # Processes that a test starts write to its stderr, unless the test reads theirs.
+    if report.when == "teardown" and report.passed and UNRAISABLE in report.capstderr:
+        report.outcome = "failed"
+        report.longrepr = f"A process that the test started ignored an error:\n{report.capstderr}"
     return report
 
 

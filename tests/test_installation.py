@@ -1,12 +1,13 @@
 """Installed away from the checkout, as users get it, the demo runs."""
 
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.project import CHECKOUT, Project
+from tests.support.project import CHECKOUT, UNRAISABLE, Project
 
 WHEELS = CHECKOUT / ".venv" / "wheels"
 SOURCES = ["manifests", "policy", "server", "tools", "pyproject.toml", "README.md", ".gitignore"]
@@ -14,7 +15,8 @@ SOURCES = ["manifests", "policy", "server", "tools", "pyproject.toml", "README.m
 
 def pip(*arguments):
     offline = ["--no-index", "--find-links", WHEELS]
-    subprocess.run([sys.executable, "-m", "pip", "-q", *arguments, *offline], check=True)
+    env = os.environ | {"PYTHONWARNINGS": ""}  # those of pip and the build backend are not ours
+    subprocess.run([sys.executable, "-m", "pip", "-q", *arguments, *offline], env=env, check=True)
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])
@@ -38,8 +40,10 @@ def test_the_demo_runs(form, tmp_path):
 
     program = programs / ("harness" if form == "wheel" else "harness-bridge")
     env = {"HOME": str(tmp_path / "home"), "PATH": "/usr/bin:/bin", "COLUMNS": "120"}
+    env["PYTHONWARNINGS"] = "error"
     story = subprocess.run([program, "demo"], cwd="/", env=env, capture_output=True, text=True)
     assert story.returncode == 0, story.stdout + story.stderr
+    assert UNRAISABLE not in story.stderr, story.stderr
     rest = story.stdout
     for moment in (
         "scripted",

@@ -23,7 +23,8 @@ PATH = os.pathsep.join(
 def replace_environment(monkeypatch, home):
     for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)
-    for name, value in {"HOME": str(home), "PATH": PATH, "LANG": "C.UTF-8"}.items():
+    variables = {"HOME": str(home), "PATH": PATH, "LANG": "C.UTF-8", "PYTHONWARNINGS": "error"}
+    for name, value in variables.items():
         monkeypatch.setenv(name, value)
 
 

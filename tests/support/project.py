@@ -16,6 +16,8 @@ CHECKOUT = Path(__file__).parents[2]
 HARNESS = str(Path(sys.executable).with_name("harness"))
 ERAS = ["legacy", "auto"]
 """The client's modes for the handshake era and the modern era."""
+UNRAISABLE = "Exception ignored"
+"""How Python reports an error that it cannot raise, such as a leak. The exit code is still 0."""
 
 
 class Agent:
@@ -98,6 +100,7 @@ class Project:
         options = {"cwd": self.root, "capture_output": True, "text": True, "timeout": 120} | options
         done = subprocess.run([HARNESS, *map(str, arguments)], input=stdin, **options)
         assert "Traceback" not in done.stderr, done.stderr
+        assert UNRAISABLE not in done.stderr, done.stderr
         assert done.returncode == exits, done.stdout + done.stderr
         return done
 

@@ -9,7 +9,7 @@ import subprocess
 import termios
 import time
 
-from tests.support.project import HARNESS
+from tests.support.project import HARNESS, UNRAISABLE
 
 
 class Terminal:
@@ -67,3 +67,4 @@ class Terminal:
         self.process.terminate()
         self.process.wait(10)
         os.close(self._screen)
+        assert UNRAISABLE not in self.text, self.text
