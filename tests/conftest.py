@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from tests.support.isolation import enter_loopback_namespace, replace_environment
 from tests.support.project import UNRAISABLE, Project
 
+pytest_plugins = ["tests.support.loop_watch.plugin"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,0 +1,1 @@
+"""Finds the steps in which the product holds up an event loop in the tests' own process."""
