@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from harness_bridge.testing import ScriptedModel
+from tests.support import calc, harnesses
 from tests.support.isolation import enter_loopback_namespace, replace_environment
 from tests.support.project import UNRAISABLE, Project
 
@@ -61,3 +63,17 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def project(home):
     return Project(home.parent / "project")
+
+
+@pytest.fixture
+def buggy(project):
+    project.commit(calc.FILES)
+    return project
+
+
+@pytest.fixture
+def claude():
+    """The real Claude Code is on PATH. This is its model, whose script is still empty."""
+    with ScriptedModel() as model:
+        harnesses.use("claude", model)
+        yield model
