@@ -15,7 +15,7 @@ import sqlite3
 import sys
 import threading
 
-from tests.support.loop_watch.stacks import PACKAGES, blame, module_of
+from tests.support.loop_watch.stacks import blame, module_of
 
 
 def _always(*arguments, **options):
@@ -137,12 +137,12 @@ def _on_loop():
 
 
 def _replace(monkeypatch, name, wrap):
-    """Replace a function in its home, and wherever the product has imported it by name."""
+    """Replace a function in its home, and wherever it has been imported by name."""
     home, _, attribute = name.rpartition(".")
     original = pkgutil.resolve_name(name)
     wrapper = functools.wraps(original)(wrap(original))
     monkeypatch.setattr(pkgutil.resolve_name(home), attribute, wrapper)
-    for module_name, module in list(sys.modules.items()):
-        if module_name.partition(".")[0] in PACKAGES:
+    for module in list(sys.modules.values()):
+        if inspect.ismodule(module):
             for alias in [alias for alias, value in vars(module).items() if value is original]:
                 monkeypatch.setattr(module, alias, wrapper)

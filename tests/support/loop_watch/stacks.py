@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import harness_bridge
 
-PACKAGES = {"harness_bridge", "harness_manifests", "harness_policy", "harness_tools"}
-
+_PACKAGES = {"harness_bridge", "harness_manifests", "harness_policy", "harness_tools"}
 _HOSTS_ENTRIES = {
     getattr(getattr(harness_bridge, name), "__module__", "") for name in harness_bridge.__all__
 }
@@ -34,7 +33,7 @@ def blame(frame):
         if package == "tests" and not module.startswith(f"{__package__}."):
             called_by_test = True
             break
-        if package in PACKAGES:
+        if package in _PACKAGES:
             frames.append(frame)
         frame = frame.f_back
     if not frames or (called_by_test and not _meant_for_the_loop(frames)):
