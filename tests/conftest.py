@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -24,6 +25,8 @@ NETWORK = pytest.StashKey[str]()
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl-C, and so would every process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if not hasattr(config, "workerinput"):  # workers inherit the namespace
         isolated = enter_loopback_namespace()
         config.stash[NETWORK] = "loopback only" if isolated else "shared (no namespace here)"
