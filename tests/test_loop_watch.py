@@ -23,7 +23,7 @@ OFFENDERS = {
     "shutil.copytree(folder, f'{folder}-copy')": "shutil.copytree",
     "with tempfile.TemporaryDirectory(): pass": "shutil.rmtree",
     "list(os.walk(folder))": "os.walk",
-    "opcodes(['a'], ['b'])": "harness_tools.text.alignment.opcodes",
+    "opcodes(['a' * 500_000], ['b'])": "harness_tools.text.alignment.opcodes",
     "readable_diff([])": "harness_tools.text.diffs.readable_diff",
     "git_patch([])": "harness_tools.text.diffs.git_patch",
     "detect_checks(Workspace(folder))": "harness_tools.project.checks.detect_checks",

@@ -19,7 +19,6 @@ from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Approver
 from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope
-from harness_bridge.base.threads import finish_in_thread, open_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event
 from harness_bridge.harnesses.installed import manifest_of
@@ -40,6 +39,7 @@ from harness_bridge.runs.terms import check_terms
 from harness_bridge.runs.verdict import ensure_checks
 from harness_bridge.toolset.host import HostTool
 from harness_tools.process.tasks import background_tasks
+from harness_tools.process.threads import finish_in_thread, open_in_thread
 
 
 class Bridge(Records):

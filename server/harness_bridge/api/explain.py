@@ -9,7 +9,6 @@ import anyio
 
 from harness_bridge.base.budget import DEFAULT_BUDGET_S
 from harness_bridge.base.scope import Scope, scope_key
-from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller
 from harness_bridge.gate.policy_checker import PolicyChecker
@@ -19,6 +18,7 @@ from harness_bridge.project import Project, open_project
 from harness_bridge.toolset.builtin import open_toolset
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
+from harness_tools.process.threads import open_in_thread
 from harness_tools.tool import Context, Tool
 from harness_tools.workspace.stamps import Stamps
 

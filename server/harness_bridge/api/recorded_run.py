@@ -11,12 +11,12 @@ from harness_bridge.api.listings import CallInfo, call_info
 from harness_bridge.base.arguments import expect_count
 from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope, scope_of
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.events import Event, RunFinished
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.replay import rebuild_end, replay
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.undo import left_by_undo, redo, run_diff, undo
+from harness_tools.process.threads import finish_in_thread
 
 
 class RecordedRun:

@@ -23,11 +23,11 @@ from harness_bridge.base import locations
 from harness_bridge.base.arguments import expect, expect_count
 from harness_bridge.base.requests import Answer, Request, answers
 from harness_bridge.base.scope import Scope, scope_key, scope_of
-from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.replay import POLL_S
 from harness_bridge.ledger.runs import RunRecord, only_run
+from harness_tools.process.threads import open_in_thread
 
 
 class Records:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness_bridge.base import locations
-from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.installed import (
     empty_folder,
@@ -15,6 +14,7 @@ from harness_bridge.harnesses.installed import (
     project_folder,
 )
 from harness_bridge.harnesses.verification_cache import VerificationPoint, verification_cache
+from harness_tools.process.threads import open_in_thread
 
 __all__ = ["IsolationReport", "not_installed", "verify_harness"]
 

@@ -22,6 +22,7 @@ from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.calls import CallRecord
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
+from harness_tools.process.offloading import FEW_ITEMS, offload
 from harness_tools.results import Result, bounded, valid_unicode
 from harness_tools.tool import Context, Tool, ToolCall
 from harness_tools.workspace.paths import Workspace
@@ -29,7 +30,6 @@ from harness_tools.workspace.paths import Workspace
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 # Tools answer by the deadline on their own. This is how long the gate waits for one that does not.
 _GRACE_S = 3.0
-_MAX_ACTIONS_ON_LOOP = 100
 _NOTHING_TO_DECIDE = Decision(Verdict.ALLOW, "no effect outside this run")
 
 
@@ -153,7 +153,8 @@ class Gate:
         await call.name_actions()
         pending.actions = call.actions
         async with self._path_locks.hold(pending.paths(Category.WRITE, Category.DELETE)):
-            decisions = await self._decide(pending.actions)
+            are_few = len(pending.actions) <= FEW_ITEMS
+            decisions = await offload(self.checker.decide, pending.actions, unless=are_few)
             decision = strictest(decisions.values()) if decisions else _NOTHING_TO_DECIDE
             record.decision, record.rule = str(decision.verdict), valid_unicode(decision.source)
             if decision.verdict is Verdict.DENY:
@@ -168,11 +169,6 @@ class Gate:
             result = await call.apply()
         self._turn.note_success(tool.name)
         return result
-
-    async def _decide(self, actions: Sequence[Action]) -> dict[Action, Decision]:
-        if len(actions) <= _MAX_ACTIONS_ON_LOOP:
-            return self.checker.decide(actions)
-        return await anyio.to_thread.run_sync(self.checker.decide, actions)
 
     def _refuse_unknown(self, name: str) -> Tool[Any]:
         known = [tool.name for tool in self.listed_tools()]

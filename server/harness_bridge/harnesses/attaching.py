@@ -13,7 +13,6 @@ from pathlib import Path
 import anyio
 
 from harness_bridge.base import locations
-from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder, locate, not_installed
 from harness_manifests import Manifest, adapter
@@ -26,6 +25,7 @@ from harness_manifests.attaching import (
     ServerCommand,
 )
 from harness_manifests.errors import RecipeError
+from harness_tools.process.threads import open_in_thread
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from typing import Any, Literal
 import anyio
 
 from harness_bridge.base import locations
-from harness_bridge.base.threads import open_in_thread
 from harness_bridge.harnesses.installed import (
     InstalledProgram,
     empty_folder,
@@ -20,6 +19,7 @@ from harness_bridge.harnesses.installed import (
 from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_manifests import Manifest, adapter, manifests
 from harness_manifests.contract import Auth
+from harness_tools.process.threads import open_in_thread
 
 logger = logging.getLogger(__name__)
 

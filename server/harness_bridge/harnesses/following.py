@@ -12,7 +12,6 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 
 from harness_bridge import events
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.harnesses.installed import InstalledProgram
 from harness_manifests import adapter
 from harness_manifests.errors import RecipeError
@@ -20,6 +19,7 @@ from harness_manifests.launching import TOKEN_VARIABLE, Launch, LaunchPlan, Outp
 from harness_manifests.reports import Finished, Report, StillWorking
 from harness_tools.process.spawning import DRAIN_S, feed, spawn, with_reaper
 from harness_tools.process.tasks import background_tasks
+from harness_tools.process.threads import finish_in_thread
 
 logger = logging.getLogger(__name__)
 

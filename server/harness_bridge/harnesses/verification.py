@@ -14,7 +14,6 @@ import anyio
 import mcp_types as types
 from mcp.server.lowlevel import Server
 
-from harness_bridge.base.threads import open_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.harnesses.following import TurnError, follow_turn
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder
@@ -32,6 +31,7 @@ from harness_manifests.contract import VerifiableAdapter
 from harness_manifests.launching import Launch
 from harness_manifests.reports import Failed, Report
 from harness_manifests.verifying import VerificationSetup
+from harness_tools.process.threads import open_in_thread
 
 _DEADLINE_S = 120
 _TOOL = "echo"

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from harness_bridge.base.locks import LockedError, locked
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.migrations import LATEST_FORMAT, migrate
+from harness_tools.process.threads import finish_in_thread
 
 Values = Sequence[Any] | Mapping[str, Any]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from harness_bridge.base import locations
 from harness_bridge.base.arguments import expect
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.errors import BridgeError
 from harness_tools.errors import ToolError
 from harness_tools.git.program import Git
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.project.checks import detect_checks
 from harness_tools.text.credentials import find_credentials
 from harness_tools.workspace.paths import Workspace

@@ -7,7 +7,6 @@ from dataclasses import replace
 import anyio
 from anyio.abc import TaskGroup
 
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Failure, RunErrorCode, RunFinished
 from harness_bridge.gate import Gate
@@ -23,6 +22,7 @@ from harness_bridge.runs.verdict import check_completion, run_checks
 from harness_bridge.toolset.run_finish import OutputCollector
 from harness_manifests import Manifest
 from harness_tools.process.tasks import sole_error
+from harness_tools.process.threads import finish_in_thread
 
 logger = logging.getLogger(__name__)
 

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, Failure, RunDiff, RunFinished
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.runs.checkouts import is_ours
 from harness_bridge.undo import run_diff
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.results import valid_unicode
 
 logger = logging.getLogger(__name__)

@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.events import Failure, RunFinished
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import EventListener
 from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.setup import NewRun, RunSetup
+from harness_tools.process.threads import finish_in_thread
 
 
 @asynccontextmanager

@@ -11,7 +11,6 @@ import anyio
 from harness_bridge import events
 from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Answering
-from harness_bridge.base.threads import finish_in_thread
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Gate
 from harness_bridge.gate.approvals import Approvals
@@ -23,6 +22,7 @@ from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.project import Project
 from harness_bridge.toolset.builtin import open_toolset
 from harness_bridge.toolset.user_ask import user_ask
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.tool import Tool
 from harness_tools.workspace.writer import recover
 

@@ -8,8 +8,8 @@ import pytest
 
 from harness_bridge import Bridge, discover
 from harness_bridge.base import locations
-from harness_bridge.base.threads import open_in_thread
 from harness_bridge.harnesses.installed import empty_folder
+from harness_tools.process.threads import open_in_thread
 from tests.support import cursor_agent, harnesses
 
 

@@ -15,6 +15,7 @@ import sqlite3
 import sys
 import threading
 
+from harness_tools.process.offloading import SMALL_FILE_BYTES
 from tests.support.loop_watch.stacks import blame, module_of
 
 
@@ -28,6 +29,16 @@ def _waits(waited_for, timeout=None):
 
 def _waits_for_lock(file, operation, *region):
     return not operation & (fcntl.LOCK_NB | fcntl.LOCK_UN)
+
+
+def _compares_much(old, new):
+    """The tools plan the edit of a small file on the loop, where a thread would cost more."""
+    return sum(map(len, [*old, *new])) > 3 * SMALL_FILE_BYTES
+
+
+def _is_one_change(changes):
+    """Its size is then judged where its lines are compared."""
+    return isinstance(changes, list) and len(changes) == 1
 
 
 # Each function, and which of its calls count.
@@ -52,10 +63,9 @@ _WATCHED = {
     # It sleeps only if somebody holds the lock, which a test should not need luck to see.
     "harness_bridge.base.locks.locked": lambda path, *, wait_s: wait_s > 0,
     "harness_tools.project.checks.detect_checks": _always,
-    "harness_tools.text.alignment.opcodes": _always,
+    "harness_tools.text.alignment.opcodes": _compares_much,
     "harness_tools.text.diffs.git_patch": _always,
-    "harness_tools.text.diffs.hunks": _always,
-    "harness_tools.text.diffs.readable_diff": _always,
+    "harness_tools.text.diffs.readable_diff": lambda changes: not _is_one_change(changes),
 }
 
 # Brief waits by which the standard library starts a thread, or collects what has already ended.

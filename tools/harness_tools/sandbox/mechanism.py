@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 
 from harness_tools.process.spawning import find_program, run_program, with_reaper
+from harness_tools.process.threads import open_in_thread
 from harness_tools.sandbox.bubblewrap import Bubblewrap
 from harness_tools.sandbox.seatbelt import Seatbelt
 from harness_tools.sandbox.view import Access, View
@@ -62,13 +63,14 @@ async def _self_test(mechanism: Mechanism) -> str | None:
     if mechanism in _proven:
         return None
     try:
-        with tempfile.TemporaryDirectory() as name, anyio.fail_after(_SELF_TEST_S):
+        async with open_in_thread(tempfile.TemporaryDirectory()) as name:
             folder = Path(name).resolve()
             (folder / "hidden").mkdir()
             (folder / "hidden/file").write_text("and read\n")
             view = View({folder / "hidden": Access.HIDDEN})
             argv = mechanism.wrap(["/bin/sh", "-c", _SELF_TEST], view, folder, None)
-            done = await run_program(argv, cwd=folder, env={})
+            with anyio.fail_after(_SELF_TEST_S):
+                done = await run_program(argv, cwd=folder, env={})
             wrote = os.path.exists(folder / "written")
     except OSError as error:
         return error.strerror or "it did not finish"

@@ -1,11 +1,12 @@
 """Runs blocking work in worker threads, so that the event loop goes on answering."""
 
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from typing import TypeVar, TypeVarTuple
 
 import anyio
+
+from harness_tools.process.tasks import sole_error
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -16,20 +17,21 @@ async def finish_in_thread(work: Callable[[*Arguments], T], *arguments: *Argumen
 
     That is for recording and clean-up, and for work whose resources must not be closed under it.
     """
-    outcome: Future[T] = Future()
+    results: list[T] = []
 
     async def shielded() -> None:
         with anyio.CancelScope(shield=True):
-            try:
-                outcome.set_result(await anyio.to_thread.run_sync(work, *arguments))
-            except Exception as error:
-                outcome.set_exception(error)
+            results.append(await anyio.to_thread.run_sync(work, *arguments))
 
-    with anyio.CancelScope(shield=True):
-        # asyncio's own cancellation passes any shield, but a task group waits for its tasks.
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(shielded)
-    return outcome.result()
+    try:
+        with anyio.CancelScope(shield=True):
+            # asyncio's own cancellation passes any shield, but a task group waits for its tasks.
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(shielded)
+    except ExceptionGroup as group:
+        error = sole_error(group)
+        raise error from error.__cause__
+    return results[0]
 
 
 @asynccontextmanager
