@@ -55,6 +55,7 @@ scale: .venv/developing
 
 soak: .venv/developing
 	$(BIN)/python -m benchmarks.soak
+	$(BIN)/python -m benchmarks.undo_soak
 
 conformance: .venv/developing
 	$(BIN)/python -m benchmarks.conformance

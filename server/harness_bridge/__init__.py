@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from harness_bridge.harnesses.discovery import Harness, discover
     from harness_bridge.runs.checkouts import clone
     from harness_bridge.toolset.host import HostTool
+    from harness_bridge.undo import UndoResult
     from harness_tools.errors import ToolError
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "RunInfo",
     "Scope",
     "ToolError",
+    "UndoResult",
     "__version__",
     "clone",
     "discover",
@@ -66,6 +68,7 @@ _MODULES = {
     "RunInfo": ".api.listings",
     "Scope": ".base.scope",
     "ToolError": "harness_tools.errors",
+    "UndoResult": ".undo",
     "clone": ".runs.checkouts",
     "discover": ".harnesses.discovery",
 }

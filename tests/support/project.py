@@ -54,7 +54,7 @@ class Agent:
 class Project:
     def __init__(self, root):
         self.root = root
-        root.mkdir(parents=True)
+        root.mkdir(parents=True, exist_ok=True)
 
     def write(self, files):
         for name, content in files.items():

@@ -12,7 +12,7 @@ from harness_bridge.base.scope import Scope, scope_key
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Caller
 from harness_bridge.gate.policy_checker import PolicyChecker
-from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.journal import CallJournal
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.project import Project, open_project
 from harness_bridge.toolset.builtin import open_toolset

@@ -15,7 +15,8 @@ from harness_bridge.events import Event, RunFinished
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.replay import rebuild_end, replay
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.undo import left_by_undo, redo, run_diff, undo
+from harness_bridge.runs.settling import settle_commands
+from harness_bridge.undo import UndoResult, redo, run_diff, undo
 from harness_tools.process.threads import finish_in_thread
 
 
@@ -74,6 +75,7 @@ class RecordedRun:
     async def diff(self, *, turn: int | None = None) -> bytes:
         """What the run or one turn has changed, and nothing else, as a patch for `git apply`."""
         _check_turn(turn)
+        await self._settle()
         return await anyio.to_thread.run_sync(partial(run_diff, self._ledger(), self.id, turn=turn))
 
     async def undo(
@@ -82,25 +84,24 @@ class RecordedRun:
         turn: int | None = None,
         paths: Sequence[str | os.PathLike[str]] = (),
         dry_run: bool = False,
-    ) -> list[str]:
-        """Take back the run, or one turn or some paths of it. Returns the restored paths.
+    ) -> UndoResult:
+        """Take back the run, or one turn or some paths of it. Returns the paths that changed.
 
         What the user has changed since is kept. On a conflict nothing is touched, and
-        `BridgeError` names it.
+        `BridgeError` names it. What cannot be taken back without a loss stays, and is in `left`.
         """
         _check_turn(turn)
+        await self._settle()
         return await finish_in_thread(
             partial(undo, self._ledger(), self.id, turn=turn, paths=paths, dry_run=dry_run)
         )
 
-    async def redo(self, *, dry_run: bool = False) -> list[str]:
+    async def redo(self, *, dry_run: bool = False) -> UndoResult:
         """Take back the latest undo. Returns the paths that changed."""
         return await finish_in_thread(partial(redo, self._ledger(), self.id, dry_run=dry_run))
 
-    async def left_by_undo(self, *, turn: int | None = None) -> dict[str, str]:
-        """Each changed path that an undo of the whole run or turn leaves, with the reason."""
-        _check_turn(turn)
-        return await anyio.to_thread.run_sync(left_by_undo, self._ledger(), self.id, turn)
+    async def _settle(self) -> None:
+        await settle_commands(self._ledger(), lambda run: run.root == self.root)
 
     async def _events(self, turn: int | None, follow: bool) -> AsyncIterator[Event]:
         record = await anyio.to_thread.run_sync(self._ledger().runs.get, self.id)

@@ -27,6 +27,7 @@ from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.replay import POLL_S
 from harness_bridge.ledger.runs import RunRecord, only_run
+from harness_bridge.runs.settling import settle_commands
 from harness_tools.process.threads import open_in_thread
 
 
@@ -78,6 +79,7 @@ class Records:
     async def runs(self) -> list[RunInfo]:
         """The runs, the latest first."""
         ledger = self._ledger()
+        await settle_commands(ledger, self._covers)
         return await anyio.to_thread.run_sync(
             lambda: [run_info(ledger, record) for record in self._all_runs()]
         )
@@ -99,6 +101,7 @@ class Records:
         }
         if having not in list(tests):
             raise BridgeError(f"having must be 'calls', 'changes', 'undo' or None, not {having!r}.")
+        await settle_commands(ledger, self._covers)
         record = await anyio.to_thread.run_sync(
             lambda: next((run for run in self._all_runs() if tests[having](run.id)), None)
         )

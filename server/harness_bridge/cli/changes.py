@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import click
 
-from harness_bridge import RecordedRun
-from harness_bridge.api.display import escape_line
+from harness_bridge import RecordedRun, UndoResult
+from harness_bridge.api.display import count, escape_line, quoted_path
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.records import asynchronous, chosen_run
 from harness_bridge.cli.ui.formats import print_json
@@ -53,16 +53,21 @@ async def undo(
     """Take back what RUN changed, by default this root's latest run with changes.
 
     Your own later changes to other lines are kept. If you changed the same lines, nothing is
-    touched. Commits, external tools and ignored files that a command changed are not covered.
+    touched. What cannot be taken back without a loss is left and named, with exit code 1.
+    Commits, external tools and ignored build output are not covered.
     """
     async with chosen_run(run, root, "changes") as found:
-        restored = await found.undo(turn=turn, paths=paths, dry_run=dry_run)
-        left = {} if paths else await found.left_by_undo(turn=turn)
-    for path, reason in left.items():
-        click.echo(f"Left {escape_line(path)}: {reason}. Name it with --path to undo it.", err=True)
-    if not restored:
+        done = await found.undo(turn=turn, paths=paths, dry_run=dry_run)
+    if not (done or done.left):
         raise RefusalError(f"Run {found.id} has nothing to undo. `harness runs` lists the others.")
-    _report(found, root, restored, "Would restore" if dry_run else "Restored", as_json)
+    verbs = ("Would restore", "Would remove") if dry_run else ("Restored", "Removed")
+    _report(found, root, done, verbs, as_json)
+    if done.observed.intersection(done) and not (dry_run or as_json):
+        click.echo("If a change marked * was your own, `harness redo` brings it all back.")
+    for path, reason in done.left.items():
+        click.echo(escape_line(f"Left {quoted_path(path)}: {reason}."), err=True)
+    if done.left:
+        raise RefusalError(f"The undo is partial: {count(len(done.left), 'path')} not taken back.")
 
 
 @click.command()
@@ -77,13 +82,18 @@ async def redo(run: str | None, root: str, dry_run: bool, as_json: bool) -> None
         redone = await found.redo(dry_run=dry_run)
     if not redone:
         raise RefusalError(f"Run {found.id} has nothing to redo.")
-    _report(found, root, redone, "Would redo" if dry_run else "Redid", as_json)
+    _report(found, root, redone, ("Would redo",) * 2 if dry_run else ("Redid",) * 2, as_json)
 
 
-def _report(run: RecordedRun, root: str, paths: list[str], verb: str, as_json: bool) -> None:
+def _report(
+    run: RecordedRun, root: str, done: UndoResult, verbs: tuple[str, str], as_json: bool
+) -> None:
+    """Print each path after one of two verbs: for a path that is written, and one that is gone."""
     if as_json:
-        print_json(paths)
+        print_json(done)
         return
     is_here = os.fspath(run.root) == os.path.realpath(root)
-    for path in paths:
-        click.echo(f"{verb} {escape_line(path if is_here else os.path.join(run.root, path))}")
+    for path in done:
+        name = escape_line(quoted_path(path if is_here else os.path.join(run.root, path)))
+        mark = " * seen during a command" if path in done.observed else ""
+        click.echo(f"{verbs[path in done.removed]} {name}{mark}")

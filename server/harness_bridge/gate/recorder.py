@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness_bridge import events
@@ -11,12 +11,14 @@ from harness_bridge.errors import BridgeError
 from harness_bridge.gate.redaction import redact, redact_text
 from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.calls import CallRecord
-from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.journal import CallJournal
 from harness_tools.results import Result, valid_unicode
 from harness_tools.text.changes import Change
 from harness_tools.text.diffs import readable_diff
 
 logger = logging.getLogger(__name__)
+
+_MAX_DIFFED_BYTES = 48 * 1024 * 1024
 
 
 class Recorder:
@@ -83,8 +85,19 @@ class Recorder:
 
     def _note_changes(self, call: int, changes: Sequence[Change]) -> None:
         """Make a batch's diff in the writer's thread. Only the event loop may emit it."""
-        files = [c for c in changes if any(e and e.kind != "folder" for e in (c.before, c.after))]
+        files = [change for change in changes if not change.is_of_folder]
         if files:
-            diff = readable_diff(change for change in files if self._may_show(change.path))
+            diff = readable_diff(_first_few(c for c in files if self._may_show(c.path)))
             paths = tuple(valid_unicode(change.path) for change in files)
             self._diffs.append(events.EditDiff(call=call, paths=paths, diff=valid_unicode(diff)))
+
+
+def _first_few(changes: Iterable[Change]) -> Iterator[Change]:
+    """As many as one event shows. Its `paths` still name all."""
+    room = _MAX_DIFFED_BYTES
+    for change in changes:
+        if change.can_be_shown:
+            room -= sum(side.size for side in (change.before, change.after) if side)
+        if room < 0:
+            return
+        yield change

@@ -24,6 +24,7 @@ class Ledger:
         self.changes = Changes(database, self.blobs, folder / "locks")
         self.queue = Queue(database, self.blobs, self.runs)
         self.grants = Grants(database)
+        self.checkpoints = folder / "checkpoints"
         self.trust = Trust(database)
 
     def close(self) -> None:

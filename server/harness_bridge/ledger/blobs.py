@@ -4,11 +4,15 @@ import fcntl
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from harness_bridge.ledger.database import LedgerError
+from harness_tools.text.changes import Entry, FileEntry, Opener
+
+_FILES_AT_ONCE = 64
 
 
 class Blobs:
@@ -18,16 +22,30 @@ class Blobs:
         self.folder = folder
 
     @contextmanager
-    def storing(self, contents: Mapping[str, bytes]) -> Iterator[None]:
-        """Durably store each content under its digest. Record the references inside the block:
-        until it ends, no sweep can remove them as unused."""
+    def storing(self, contents: Mapping[str, Entry]) -> Iterator[None]:
+        """Durably store each content under its digest.
+
+        Record the references inside the block: until it ends, no sweep can remove them as unused.
+        """
         with self._locked(fcntl.LOCK_SH) as folder:
             with self._as_ledger_error():
-                for digest, data in contents.items():
-                    if not self._holds(digest, data):
-                        self._write(digest, data)
+                missing = [(d, entry) for d, entry in contents.items() if not self._holds(d, entry)]
+                for start in range(0, len(missing), _FILES_AT_ONCE):
+                    self._write(missing[start : start + _FILES_AT_ONCE])
                 os.fsync(folder)  # once for all the names
             yield
+
+    def file(self, digest: str, mode: int) -> FileEntry:
+        """A stored file as an entry, or one without content if it is not here."""
+        try:
+            return FileEntry(
+                digest, (self.folder / digest).stat().st_size, mode, self.opener(digest)
+            )
+        except (FileNotFoundError, NotADirectoryError):
+            return FileEntry(digest, 0, mode, None)
+
+    def opener(self, digest: str) -> Opener:
+        return lambda: (self.folder / digest).open("rb")
 
     def get(self, digest: str) -> bytes:
         try:
@@ -50,25 +68,34 @@ class Blobs:
             for name in set(os.listdir(self.folder)).difference(referenced()):
                 (self.folder / name).unlink()
 
-    def _holds(self, digest: str, data: bytes) -> bool:
+    def _holds(self, digest: str, entry: Entry) -> bool:
         # Compared, because a damaged copy would otherwise stand in for the only good one.
         try:
-            return (self.folder / digest).read_bytes() == data
+            with open(self.folder / digest, "rb") as file:
+                if isinstance(entry, FileEntry):
+                    return hashlib.file_digest(file, "sha256").hexdigest() == digest
+                return file.read() == entry.data
         except FileNotFoundError:
             return False
 
-    def _write(self, digest: str, data: bytes) -> None:
-        descriptor, staged = tempfile.mkstemp(dir=self.folder, suffix=".tmp")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(staged, self.folder / digest)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(staged)
-            raise
+    def _write(self, contents: Sequence[tuple[str, Entry]]) -> None:
+        """Write all, then sync all: the disk then commits them together."""
+        staged: dict[str, tuple[BinaryIO, str]] = {}
+        with ExitStack() as files:
+            try:
+                for digest, entry in contents:
+                    descriptor, name = tempfile.mkstemp(dir=self.folder, suffix=".tmp")
+                    staged[digest] = files.enter_context(open(descriptor, "wb")), name
+                    staged[digest][0].writelines(entry.chunks())
+                    staged[digest][0].flush()
+                for digest, (file, name) in staged.items():
+                    os.fsync(file.fileno())
+                    os.replace(name, self.folder / digest)
+            except BaseException:
+                for _, name in staged.values():
+                    with suppress(OSError):
+                        os.unlink(name)
+                raise
 
     @contextmanager
     def _locked(self, operation: int) -> Iterator[int]:

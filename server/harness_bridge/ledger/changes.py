@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +13,15 @@ from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database, LedgerError
 from harness_bridge.ledger.runs import RunRecord
-from harness_tools.text.changes import Change, Entry, Kind
-from harness_tools.workspace.journal import Observation
+from harness_tools.text.changes import Change, Entry, FileEntry, Kind
+from harness_tools.workspace.journal import Gap, Observation, Written
 
 _LOCK_TIMEOUT_S = 30
+_IN_HISTORY = "applied AND origin != 'redo'"
 
 Origin = Literal["tool", "undo", "redo"] | Observation
+IGNORED: tuple[Origin, ...] = ("ignored", "ignored-background")
+"""A command changed a file that git ignores. Undo covers that, and the diff leaves it out."""
 
 
 class StoredEntry(NamedTuple):
@@ -41,6 +44,25 @@ class ChangeRecord:
     before: StoredEntry | None
     after: StoredEntry | None
     undone: bool
+
+    @property
+    def is_of_folder(self) -> bool:
+        return all(side is None or side.kind == "folder" for side in (self.before, self.after))
+
+
+class GapRecord(NamedTuple):
+    """A changed path of which the record is not complete."""
+
+    turn: int
+    path: str
+    kind: Gap
+
+
+def shown(steps: Iterable[ChangeRecord]) -> list[ChangeRecord]:
+    """The steps that belong in a diff: all but those of files that only count as ignored."""
+    steps = list(steps)
+    paths = {step.path for step in steps if step.origin not in (*IGNORED, "undo")}
+    return [step for step in steps if step.path in paths]
 
 
 def lasting(steps: Iterable[ChangeRecord]) -> list[ChangeRecord]:
@@ -78,11 +100,20 @@ class Changes:
             yield
 
     def add(
-        self, run: RunRecord, call: int, origin: Origin, changes: Sequence[Change], *, applied: bool
+        self,
+        run: RunRecord,
+        call: int,
+        origin: Origin,
+        changes: Sequence[Change],
+        *,
+        applied: bool,
+        precedes: int | None = None,
     ) -> int:
         """Durably store a batch with its bytes. Returns its number."""
         execute = self._database.execute
-        contents = {e.digest: e.data for c in changes for e in (c.before, c.after) if e}
+        # What is on disk comes last and wins, so that a damaged copy is repaired from it.
+        entries = list(filter(None, [*(c.after for c in changes), *(c.before for c in changes)]))
+        contents = {entry.digest: entry for entry in entries if entry.has_content}
         with self._blobs.storing(contents), self._database.transaction(durable=True):
             ((batch,),) = execute(
                 "INSERT INTO batches VALUES (NULL, ?, ?, ?, ?, ?, NULL) RETURNING id",
@@ -94,13 +125,47 @@ class Changes:
                     "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
                     (batch, position, os.fsencode(change.path), *sides),
                 )
+            if precedes is not None:
+                execute("INSERT INTO late_batches VALUES (?, ?)", (batch, precedes))
+        for entry in entries:
+            if isinstance(entry, FileEntry) and entry.digest in contents:
+                entry.read_from(self._blobs.opener(entry.digest), contents[entry.digest].size)
         return int(batch)
+
+    def add_gaps(self, run: RunRecord, gaps: Mapping[str, Gap]) -> None:
+        with self._database.transaction(durable=True):
+            for path, kind in gaps.items():
+                values = (run.id, run.turn, os.fsencode(path), kind)
+                self._database.execute("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, ?)", values)
+
+    def gaps(self, run: str) -> list[GapRecord]:
+        rows = self._database.query("SELECT turn, path, kind FROM gaps WHERE run = ?", (run,))
+        return [GapRecord(turn, os.fsdecode(path), kind) for turn, path, kind in rows]
+
+    def end(self) -> int:
+        """The number of the latest batch, of any run."""
+        return self._database.query("SELECT max(id) FROM batches")[0][0] or 0
+
+    def written_between(self, root: Path, after: int, last: int) -> list[Written]:
+        """What some batches changed in `root`, also if their run works above or below it."""
+        condition = "id > ? AND id <= ? AND applied AND origin != 'quarantine'"
+        query = (
+            f"SELECT id, (SELECT root FROM runs WHERE runs.id = run) FROM batches WHERE {condition}"
+        )
+        roots = {id: os.fsdecode(its) for id, its in self._database.query(query, (after, last))}
+        inside, written = f"{root}/", []
+        for step in self._steps(condition, after, last) if roots else ():
+            if (path := f"{roots.get(step.batch)}/{step.path}").startswith(inside):
+                before, now = (self._reference(side) for side in (step.before, step.after))
+                change = Change(path.removeprefix(inside), before, now)
+                written.append(Written(step.batch, change, step.origin in ("tool", "undo", "redo")))
+        return written
 
     def mark_reversal(self, batch: int, steps: Sequence[ChangeRecord]) -> None:
         """Note that an unsettled batch takes `steps` back.
 
         If it is never applied, the note goes with it. Taking back an undo is a redo: once it is
-        applied, the two cancel out.
+        applied, the undo is forgotten, and the redo is no step of its run.
         """
         execute = self._database.execute
         with self._database.transaction():
@@ -124,7 +189,7 @@ class Changes:
                 return
             rows = execute("UPDATE batches SET applied = 1 WHERE id = ? RETURNING redoes", (batch,))
             if rows and (undo := rows[0]["redoes"]):
-                execute("DELETE FROM batches WHERE id IN (?, ?)", (batch, undo))
+                execute("DELETE FROM batches WHERE id = ?", (undo,))
 
     def unsettled(self, root: Path) -> dict[int, list[Change]]:
         rows = self._database.query(
@@ -142,11 +207,15 @@ class Changes:
 
     def steps(self, run: str) -> list[ChangeRecord]:
         """All that a run has changed, oldest first."""
-        return self._steps("run = ? AND applied", run)
+        return self._steps(f"run = ? AND {_IN_HISTORY}", run)
 
     def exist_for(self, run: str) -> bool:
-        query = "SELECT 1 FROM batches WHERE run = ? AND applied LIMIT 1"
-        return bool(self._database.query(query, (run,)))
+        """Whether a run has changed anything, recorded or not."""
+        query = (
+            "SELECT 1 FROM batches WHERE run = :run AND applied AND origin != 'ignored-background'"
+            " UNION ALL SELECT 1 FROM gaps WHERE run = :run AND kind != 'output' LIMIT 1"
+        )
+        return bool(self._database.query(query, {"run": run}))
 
     def has_undo(self, run: str) -> bool:
         query = "SELECT 1 FROM batches WHERE run = ? AND applied AND origin = 'undo' LIMIT 1"
@@ -154,7 +223,9 @@ class Changes:
 
     def changed_files(self, run: str, turn: int | None = None) -> list[str]:
         """The files and links that differ between the start of a run or a turn, and its end."""
-        steps = lasting(self._steps("run = ? AND turn = coalesce(?, turn) AND applied", run, turn))
+        steps = lasting(
+            shown(self._steps(f"run = ? AND turn = coalesce(?, turn) AND {_IN_HISTORY}", run, turn))
+        )
         first = {step.path: step.before for step in reversed(steps)}
         last = {step.path: step.after for step in steps}
         return sorted(
@@ -165,12 +236,25 @@ class Changes:
         )
 
     def load(self, stored: StoredEntry | None) -> Entry | None:
-        return Entry(stored.kind, self._blobs.get(stored.digest), stored.mode) if stored else None
+        """A recorded entry. A file's bytes stay in the store, if they were ever put there."""
+        entry = self._reference(stored)
+        if isinstance(entry, FileEntry) and entry.can_be_shown:
+            self._blobs.get(entry.digest)  # raises if it is damaged, before anything relies on it
+        return entry
+
+    def _reference(self, stored: StoredEntry | None) -> Entry | None:
+        if stored is None:
+            return None
+        if stored.kind == "file":
+            return self._blobs.file(stored.digest, stored.mode)
+        data = self._blobs.get(stored.digest) if stored.kind == "link" else b""
+        return Entry(stored.kind, data, stored.mode)
 
     def _steps(self, condition: str, *values: object) -> list[ChangeRecord]:
         rows = self._database.query(
-            "SELECT turn, origin, changes.* FROM batches JOIN changes ON batch = id"
-            f" WHERE {condition} ORDER BY batch, position",
+            "SELECT turn, origin, changes.* FROM batches JOIN changes ON changes.batch = id"
+            f" LEFT JOIN late_batches ON late_batches.batch = id WHERE {condition}"
+            " ORDER BY coalesce(precedes, id), precedes IS NULL, id, position",
             values,
         )
         return [
@@ -195,38 +279,3 @@ def _columns(entry: Entry | None) -> tuple[str | None, str | None, int | None]:
 def _stored(row: sqlite3.Row, side: str) -> StoredEntry | None:
     kind = row[f"{side}_kind"]
     return StoredEntry(kind, row[f"{side}_digest"], row[f"{side}_mode"]) if kind else None
-
-
-@dataclass
-class CallJournal:
-    """The journal as one call sees it."""
-
-    store: Changes
-    run: RunRecord
-    call: int = 0
-    """0 for what no call does, such as `harness undo`."""
-    announce: Callable[[int, Sequence[Change]], None] = lambda call, changes: None
-    """Called with each batch once it is on disk, in the writer's thread."""
-    _own: tuple[int, Sequence[Change]] | None = None
-
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        with self.store.lock(self.run.root):
-            yield
-
-    def begin(self, changes: Sequence[Change]) -> int:
-        batch = self.store.add(self.run, self.call, "tool", changes, applied=False)
-        self._own = batch, changes
-        return batch
-
-    def settle(self, batch: int, *, applied: bool) -> None:
-        self.store.settle(batch, applied=applied)
-        if applied and self._own and self._own[0] == batch:
-            self.announce(self.call, self._own[1])
-
-    def unsettled(self) -> Mapping[int, Sequence[Change]]:
-        return self.store.unsettled(self.run.root)
-
-    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
-        self.store.add(self.run, self.call, seen, changes, applied=True)
-        self.announce(self.call, changes)

@@ -51,6 +51,7 @@ class Database:
                     self.path.touch(mode=0o600)
                 self._writer = opened.enter_context(closing(self._connect()))
                 self._upgrade()
+                self._inode = self.path.stat().st_ino
             self._loop_writer = opened.enter_context(closing(self._connect()))
             for pragma in ("wal_autocheckpoint = 0", "busy_timeout = 0"):
                 self._loop_writer.execute(f"PRAGMA {pragma}")
@@ -109,6 +110,7 @@ class Database:
         A thread would add a fifth to the time of a read, so it is used only for what has to wait:
         a ledger that is busy, and the checkpoint, which syncs the disk.
         """
+        self._require_in_place()
         try:
             self._loop_writer.execute(sql, values)
         except sqlite3.Error:  # if it was not merely busy, this reports the cause
@@ -125,6 +127,7 @@ class Database:
 
         Any commit survives the death of the process. A durable one survives a power cut.
         """
+        self._require_in_place()
         with self._writing:
             if durable:
                 self.execute("PRAGMA synchronous = FULL")
@@ -144,6 +147,16 @@ class Database:
             self._close_readers()
             self._loop_writer.close()
             self._writer.close()
+
+    def _require_in_place(self) -> None:
+        """SQLite goes on writing to a file that was deleted, where nobody would ever read it."""
+        with suppress(OSError):
+            if self.path.stat().st_ino == self._inode:
+                return
+        raise LedgerError(
+            f"The ledger {self.path} was deleted or replaced, so nothing can be recorded. "
+            "Restart the bridge."
+        )
 
     def _close_readers(self) -> None:
         with suppress(IndexError):

@@ -56,10 +56,10 @@ def prune(ledger: Ledger, *, max_bytes: int = MAX_BYTES) -> None:
         if unwanted and not _is_needed(ledger, record):
             ledger.runs.forget(record)
     # Rows go first, so what a pruning that was cut short leaves behind is found by the next.
-    folders = list(ledger.folder.glob("runs/*"))
+    folders = [*ledger.folder.glob("runs/*"), *ledger.checkpoints.glob("*")]
     known = {run for (run,) in ledger.database.query("SELECT id FROM runs")}
     for folder in folders:
-        if folder.name not in known:
+        if folder.name.lstrip(".").partition("-")[0] not in known:
             shutil.rmtree(folder, ignore_errors=True)
     in_use = f"{_DIGESTS.format('')} UNION SELECT request FROM requests"
     ledger.blobs.sweep(lambda: {digest for (digest,) in ledger.database.query(in_use)})

@@ -1,6 +1,5 @@
 """Open approvals and questions. Through these rows a second process answers for a running one."""
 
-import hashlib
 import json
 import time
 from collections.abc import Collection
@@ -12,6 +11,7 @@ from harness_bridge.base.requests import Answer, Request
 from harness_bridge.ledger.blobs import Blobs
 from harness_bridge.ledger.database import Database
 from harness_bridge.ledger.runs import Runs
+from harness_tools.text.changes import Entry
 
 LIFETIME_S = 600
 """How long a request outlives the call that made it, and how long an answer waits to be used."""
@@ -42,8 +42,8 @@ class Queue:
                 )
                 return str(earlier)
         # A preview holds file content, which belongs in the byte store.
-        content = json.dumps(asdict(request)).encode()
-        digest = hashlib.sha256(content).hexdigest()
+        content = Entry("file", json.dumps(asdict(request)).encode(), 0o600)
+        digest = content.digest
         with self._blobs.storing({digest: content}), self._database.transaction():
             execute("DELETE FROM requests WHERE expires <= ?", (now,))
             execute(

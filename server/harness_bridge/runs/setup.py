@@ -16,10 +16,11 @@ from harness_bridge.gate import Gate
 from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.turn import EventListener, Turn, open_turn
-from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.journal import CallJournal
 from harness_bridge.ledger.pruning import prune_when_due
 from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.project import Project
+from harness_bridge.runs.settling import settle_commands
 from harness_bridge.toolset.builtin import open_toolset
 from harness_bridge.toolset.user_ask import user_ask
 from harness_tools.process.threads import finish_in_thread
@@ -98,6 +99,7 @@ class RunSetup:
         workspace, policy = self.project.workspace, self.project.policy
         ledger, record = turn.ledger, turn.record
         await finish_in_thread(recover, workspace, CallJournal(ledger.changes, record))
+        await settle_commands(ledger, lambda run: run.root == record.root)
         async with open_toolset(self.project, record, turn.state.checks) as toolset:
             turn.note_checks(toolset.checks)
             checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, record))

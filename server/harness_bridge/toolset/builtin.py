@@ -1,10 +1,12 @@
 """The tools that act on the workspace, with what they need while a turn lasts."""
 
+import secrets
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -18,6 +20,7 @@ from harness_bridge.toolset.skills import skills
 from harness_manifests import manifests
 from harness_policy import Facts
 from harness_tools.commands import Jobs, command_tools
+from harness_tools.commands.tracking import Tracker
 from harness_tools.fs import file_tools
 from harness_tools.git import git_tools
 from harness_tools.process.tasks import background_tasks
@@ -50,16 +53,23 @@ async def open_toolset(
             sandbox, checks = await _sandbox_for(project), await found
     else:
         sandbox = await _sandbox_for(project)
-    workspace, policy = project.workspace, project.policy
+    workspace, policy, ledger = project.workspace, project.policy, project.ledger
     facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
     info = ProjectInfo(policy, checks, rules_files, partial(skills, workspace.root))
+
+    def new_folder() -> Path:
+        return ledger.checkpoints / f"{run.id}-{run.turn}-{secrets.token_hex(4)}"
+
     async with (
         background_tasks() as tasks,
-        aclosing(Jobs(workspace, sandbox, project.ledger.folder, tasks)) as jobs,
+        aclosing(
+            Jobs(sandbox, Tracker(workspace, sandbox, new_folder, tasks), ledger.folder, tasks)
+        ) as jobs,
     ):
         tools = [
-            *map(jobs.tracker.notifying, [*file_tools(policy), *run_tools(project.ledger, run)]),
+            *file_tools(policy),
+            *run_tools(ledger, run),
             *git_tools(sandbox, jobs.tracker.watching),
             *command_tools(jobs, facts.checks),
             *project_tools(info),

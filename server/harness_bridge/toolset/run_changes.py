@@ -9,17 +9,22 @@ from pydantic import Field
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.changes import ChangeRecord, Changes
+from harness_bridge.ledger.changes import shown as shown_steps
 from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.undo import UndoResult
 from harness_bridge.undo.diff import net_change
-from harness_bridge.undo.history import by_path, in_effect
-from harness_bridge.undo.plan import choose, is_folder, plan_reversal
+from harness_bridge.undo.history import by_path
+from harness_bridge.undo.plan import plan_reversal, undo_scope
 from harness_bridge.undo.reversal import apply_plan
 from harness_policy import Action, Category, Decision
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, withheld
 from harness_tools.text.diffs import readable_diff
 from harness_tools.text.paging import page
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
+
+_LISTED = 50
 
 
 class ChangesArguments(Arguments):
@@ -43,13 +48,13 @@ class ShowChanges(ToolCall):
 
     def _report(self) -> str:
         notes, shown, hidden = [], [], 0
-        for path, steps in by_path(self._store.steps(self._run.id)).items():
+        for path, steps in by_path(shown_steps(self._store.steps(self._run.id))).items():
             change, remarks = net_change(self._store, steps)
             if not self._context.may_read(path):
-                hidden += change is not None and not is_folder(change)
+                hidden += change is not None and not change.is_of_folder
                 continue
             shown += [change] if change else []
-            notes += [f"{path}: {remark}\n" for remark in remarks]
+            notes += [f"{quoted(path)}: {remark}\n" for remark in remarks]
         lines = ("".join(notes) + readable_diff(shown)).split("\n")[:-1]
         return page(lines, self._offset, if_empty="There are no changes to show.") + withheld(
             hidden
@@ -78,10 +83,10 @@ class UndoChanges(ToolCall):
     def _choose_steps(self) -> list[Action]:
         named = [self._context.workspace.resolve(path, follow=False).path for path in self._paths]
         try:
-            self._steps = choose(in_effect(self._store, self._run, None), named)
+            self._scope = undo_scope(self._store, self._run, None, named)
         except RefusalError as error:
             raise ToolError("not_found", f"{error} Call run_changes to see them.") from None
-        return [self._action(path, steps) for path, steps in by_path(self._steps).items()]
+        return [self._action(path, steps) for path, steps in by_path(self._scope.steps).items()]
 
     def _action(self, path: str, steps: list[ChangeRecord]) -> Action:
         released = any(step.origin == "quarantine" for step in steps)
@@ -95,7 +100,7 @@ class UndoChanges(ToolCall):
 
     async def prepare(self, decision: Decision) -> None:
         self._plan = await anyio.to_thread.run_sync(
-            plan_reversal, self._context.workspace, self._store, self._steps
+            plan_reversal, self._context.workspace, self._store, self._scope
         )
         if self._plan.conflicts:
             advice = "Undo the other paths by name, and edit these."
@@ -118,11 +123,23 @@ class UndoChanges(ToolCall):
         await anyio.to_thread.run_sync(
             apply_plan, plan, context.workspace, context.journal, self._store
         )
-        if not plan.paths:
-            return Result("There is nothing to undo.")
-        shown = list(filter(context.may_read, plan.paths))
-        lines = ["Restored these. Read a file again before you edit it.", *shown]
-        return Result("\n".join(lines) + withheld(len(plan.paths) - len(shown)))
+        return Result(await anyio.to_thread.run_sync(self._report))
+
+    def _report(self) -> str:
+        done, may_read = UndoResult(self._plan), self._context.may_read
+        lines = []
+        if done.left:
+            lines.append("The undo is only partial. Tell the user. These stay as they are:")
+            left = [f"{quoted(path)}: {why}" for path, why in done.left.items() if may_read(path)]
+            lines.append("\n".join(left[:_LISTED]) + withheld(len(done.left) - len(left)))
+            if len(left) > _LISTED:
+                lines.append(f"[And {len(left) - _LISTED:,} more.]")
+        if done:
+            visible = list(filter(may_read, done))
+            lines.append("Restored these. Read a file again before you edit it.")
+            taken = (quoted(p) + (" (removed)" if p in done.removed else "") for p in visible)
+            lines.append("\n".join(taken) + withheld(len(done) - len(visible)))
+        return "\n".join(lines) or "There is nothing to undo."
 
 
 def run_tools(ledger: Ledger, run: RunRecord) -> list[Tool[Any]]:

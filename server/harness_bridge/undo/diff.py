@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import ChangeRecord, Changes, lasting
+from harness_bridge.ledger.changes import ChangeRecord, Changes, lasting, shown
 from harness_bridge.undo.history import by_path, in_effect, stretches
 from harness_bridge.undo.merge import ConflictError, overrule, revert
-from harness_bridge.undo.plan import is_folder
 from harness_tools.text.changes import Change
 from harness_tools.text.diffs import git_patch
 from harness_tools.text.escaping import escape_line
+from harness_tools.text.quoting import quoted
 
 _SEEN = {
     "command": "seen during a command",
     "background": "seen during a background command",
     "quarantine": "seen during a command, and taken away because it would run by itself",
 }
+_NOT_SHOWN = "changed, but too large or one of too many to be in the patch"
 _MIXED = "includes what somebody else changed in the same lines, between two of the run's edits"
 
 
@@ -24,10 +25,10 @@ def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
     store, run = ledger.changes, ledger.runs.get(run_id)
     steps = store.steps(run.id) if turn is None else in_effect(store, run, turn)
     heading, patch = [], []
-    for path, its_steps in by_path(steps).items():
+    for path, its_steps in by_path(shown(steps)).items():
         change, remarks = net_change(store, its_steps)
-        patch.append(git_patch([change] if change else []))
-        heading += [f"# {escape_line(path)}: {remark}\n".encode() for remark in remarks]
+        patch.append(git_patch([change] if change and change.can_be_shown else []))
+        heading += [f"# {escape_line(quoted(path))}: {remark}\n".encode() for remark in remarks]
     return b"".join(heading + patch)
 
 
@@ -36,12 +37,14 @@ def net_change(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | 
     change, is_mixed = _joined(store, lasting(steps))
     if change and change.before == change.after:
         change = None
-    has_content = change is not None and not is_folder(change)
+    has_content = change is not None and not change.is_of_folder
     origins = {step.origin for step in steps if not step.undone}
-    if "quarantine" in origins and not all(map(is_folder, steps)):
+    if "quarantine" in origins and not all(step.is_of_folder for step in steps):
         remarks = [_SEEN["quarantine"]]
     else:
         remarks = [_SEEN[origin] for origin in _SEEN if has_content and origin in origins][:1]
+    if change and not change.can_be_shown:
+        remarks.append(_NOT_SHOWN)
     if has_content and is_mixed:
         remarks.append(_MIXED)
     return change, remarks

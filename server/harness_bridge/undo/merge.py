@@ -20,19 +20,20 @@ def revert(
     if current is None:
         raise ConflictError("it has been deleted since")
     if after is None:
-        if before and (before.kind, before.data) == (current.kind, current.data):
+        if before and before.holds_same(current):
             return current
         raise ConflictError("something else has been put there since")
     if before is None or not before.kind == after.kind == current.kind:
-        if (current.kind, current.data) == (after.kind, after.data):
+        if current.holds_same(after):
             return before
         raise ConflictError("it has been changed since")
     mode = before.mode if current.mode == after.mode else current.mode
-    if current.data in (before.data, after.data):
-        return Entry(current.kind, before.data, mode)
-    if before.data == after.data:
-        return Entry(current.kind, current.data, mode)
-    if current.kind != "file" or any(b"\0" in entry.data for entry in (current, before, after)):
+    if current.holds_same(before) or current.holds_same(after):
+        return before.with_mode(mode)
+    if before.holds_same(after):
+        return current.with_mode(mode)
+    sides = (current, before, after)
+    if current.kind != "file" or any(not e.can_be_shown or b"\0" in e.data for e in sides):
         raise ConflictError("it has been changed since, and has no lines to merge")
     return Entry("file", _merge(after.data, before.data, current.data, force), mode)
 

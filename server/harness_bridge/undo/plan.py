@@ -1,18 +1,23 @@
 """Works out the writes that take recorded steps back. Nothing here changes a file."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from harness_bridge.errors import RefusalError
-from harness_bridge.ledger.changes import ChangeRecord, Changes
-from harness_bridge.undo.history import by_path, stretches
+from harness_bridge.ledger.changes import IGNORED, ChangeRecord, Changes, GapRecord
+from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.undo.gaps import possible_traces, uncovered
+from harness_bridge.undo.history import by_path, in_effect, stretches
 from harness_bridge.undo.merge import ConflictError, revert
 from harness_tools.errors import ToolError
 from harness_tools.text.changes import Change, Entry
+from harness_tools.text.quoting import quoted
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.umask import current_umask
+
+_IN_BACKGROUND = "it changed during a background command, perhaps by hand. Name it to undo it"
+_NOT_STORED = "what it held before was moved away, and is not stored"
 
 
 @dataclass(frozen=True)
@@ -25,57 +30,87 @@ class ReversalPlan:
     """Those that the changes take back."""
     conflicts: Mapping[str, str]
     """What has happened to each path that cannot be taken back. If any, nothing may be written."""
+    left: Mapping[str, str]
+    """The changed paths that stay as they are although the rest is written, with the reasons."""
 
     @property
     def paths(self) -> list[str]:
         """The files and links, and each folder that is not there just to hold one of them."""
         holding = {folder for change in self.changes for folder in folders_of(change.path)}
-        return sorted(c.path for c in self.changes if c.path not in holding or not is_folder(c))
+        return sorted(c.path for c in self.changes if c.path not in holding or not c.is_of_folder)
 
     def explain_conflicts(self) -> str:
-        lines = [f"  {path}: {reason}" for path, reason in list(self.conflicts.items())[:50]]
+        lines = [
+            f"  {quoted(path)}: {reason}" for path, reason in list(self.conflicts.items())[:50]
+        ]
         return "\n".join(["Nothing was touched, because of later changes:", *lines])
 
 
-def folders_of(path: str) -> list[str]:
+def folders_of(path: str) -> Iterator[str]:
     """The folders that hold a path, from the innermost, without the root."""
-    return [str(folder) for folder in PurePosixPath(path).parents[:-1]]
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
-def is_folder(change: Change | ChangeRecord) -> bool:
-    return all(side is None or side.kind == "folder" for side in (change.before, change.after))
+def is_within(path: str, name: str) -> bool:
+    return name == "." or f"{path}/".startswith(f"{name}/")
 
 
-def choose(steps: Sequence[ChangeRecord], named: Sequence[str]) -> list[ChangeRecord]:
-    """The steps that an undo takes back: of all paths, or of the named files and folders."""
+@dataclass(frozen=True)
+class UndoScope:
+    """What an undo is asked to take back."""
+
+    steps: list[ChangeRecord]
+    gaps: Sequence[GapRecord] = ()
+    """Those of the whole run: one turn may have lost what another made a copy of."""
+    left: Mapping[str, str] = field(default_factory=dict)
+    """What it was asked for and has no steps for, with the reasons."""
+
+
+def undo_scope(store: Changes, run: RunRecord, turn: int | None, named: Sequence[str]) -> UndoScope:
+    """The scope of an undo of a run or one turn: of all paths, or of the named ones."""
+    steps, gaps = in_effect(store, run, turn), store.gaps(run.id)
+    left = uncovered([gap for gap in gaps if turn in (None, gap.turn)])
+    for name in named:
+        if not any(is_within(path, name) for path in (*left, *(step.path for step in steps))):
+            raise RefusalError(f"The run has no change to {quoted(name)} to undo.")
+    chosen = _choose(steps, named)
+    passed_over = (step for step in set(steps).difference(chosen) if step.origin == "background")
+    left = {step.path: _IN_BACKGROUND for step in passed_over if not step.is_of_folder} | left
+    wanted = (path for path in left if any(is_within(path, name) for name in named or ["."]))
+    return UndoScope(chosen, gaps, {path: left[path] for path in wanted})
+
+
+def _choose(steps: Sequence[ChangeRecord], named: Sequence[str]) -> list[ChangeRecord]:
     chosen: set[ChangeRecord] = set()
     for name in named or ["."]:
-        within = [s for s in steps if name == "." or f"{s.path}/".startswith(f"{name}/")]
-        if named and not within:
-            raise RefusalError(f"The run has no change to {name} to undo.")
+        within = [s for s in steps if is_within(s.path, name)]
         # Taking back what came before the quarantine as well would remove the file again.
         latest = [s.batch for s in within if s.origin == "quarantine" and s.path == name][-1:]
         released = [s for s in within if s.batch in latest]
         chosen.update(released or _ordinary(within, background=name != "."))
     holding = {folder for step in chosen for folder in folders_of(step.path)}
-    return [s for s in steps if s in chosen or (s.path in holding and is_folder(s))]
+    return [s for s in steps if s in chosen or (s.path in holding and s.is_of_folder)]
 
 
 def _ordinary(steps: Sequence[ChangeRecord], *, background: bool) -> list[ChangeRecord]:
     # While a command runs in the background, a change may just as well be the user's.
-    return [
-        s for s in steps if s.origin != "quarantine" and (background or s.origin != "background")
-    ]
+    passed_over = (
+        {"quarantine"} if background else {"quarantine", "background", "ignored-background"}
+    )
+    return [step for step in steps if step.origin not in passed_over]
 
 
 def plan_reversal(
-    workspace: Workspace, store: Changes, steps: Sequence[ChangeRecord]
+    workspace: Workspace, store: Changes, scope: UndoScope, released: Collection[str] = ()
 ) -> ReversalPlan:
+    """Plan the writes. The `released` files go even if they may be the trace of something lost."""
+    steps, gap_paths = by_path(scope.steps), {gap.path for gap in scope.gaps}
     changes: dict[str, Change] = {}
     conflicts: dict[str, str] = {}
-    for path, its_steps in by_path(steps).items():
+    for path, its_steps in steps.items():
         try:
-            wanted = current = workspace.entry(path)
+            wanted = current = workspace.reference(path)
             for stretch in reversed(stretches(store, its_steps)):
                 wanted = revert(wanted, stretch.before, stretch.after)
         except ConflictError as error:
@@ -85,15 +120,56 @@ def plan_reversal(
         else:
             if wanted != current:
                 changes[path] = Change(path, current, wanted)
-    kept = _keep_folders_in_use(workspace, changes, conflicts)
+    # Another program may keep writing an ignored file. That must not stop all of the undo.
+    unrestored = {
+        path: conflicts.pop(path)
+        for path in list(conflicts)
+        if path in gap_paths or all(step.origin in IGNORED for step in steps[path])
+    }
+    unrestored |= dict.fromkeys(_drop_impossible(changes), _NOT_STORED)
+    lost = [path for path in unrestored if steps[path][0].before]
+    traces = possible_traces(changes, steps, scope.gaps, lost)
+    left = {path: reason for path, reason in traces.items() if path not in released}
+    for path in left:
+        del changes[path]
+    left |= unrestored
+    left |= _drop_blocked(changes, left)
+    kept = _keep_folders_in_use(workspace, changes, conflicts, left)
     _add_missing_folders(workspace, changes, conflicts)
     removals = sorted((path for path in changes if not changes[path].after), reverse=True)
     ordered = [changes[path] for path in removals + sorted(changes.keys() - removals)]
-    return ReversalPlan(ordered, [step for step in steps if step.path not in kept], conflicts)
+    taken_back = [step for step in scope.steps if step.path not in kept and step.path not in left]
+    return ReversalPlan(
+        ordered, taken_back, conflicts, dict(sorted({**left, **scope.left}.items()))
+    )
+
+
+def _drop_impossible(changes: dict[str, Change]) -> list[str]:
+    """Drop the changes whose content is neither stored nor in a file that the plan takes away."""
+    dropped: list[str] = []
+    while True:
+        sources = {change.before.digest for change in changes.values() if change.before}
+        impossible = [
+            path
+            for path, change in changes.items()
+            if change.after and not change.after.has_content and change.after.digest not in sources
+        ]
+        if not impossible:
+            return dropped
+        dropped += [changes.pop(path).path for path in impossible]
+
+
+def _drop_blocked(changes: dict[str, Change], left: Collection[str]) -> dict[str, str]:
+    """Drop the changes below a file that stays where their folder was."""
+    blocked = [path for path in changes if any(folder in left for folder in folders_of(path))]
+    return {changes.pop(path).path: "what stays is in the place of its folder" for path in blocked}
 
 
 def _keep_folders_in_use(
-    workspace: Workspace, changes: dict[str, Change], conflicts: dict[str, str]
+    workspace: Workspace,
+    changes: dict[str, Change],
+    conflicts: dict[str, str],
+    left: dict[str, str],
 ) -> set[str]:
     kept = set()
     for path in sorted(changes, reverse=True):  # the innermost first
@@ -103,7 +179,10 @@ def _keep_folders_in_use(
             if all(change and change.after is None for change in inside):
                 continue
             if after:
-                conflicts[path] = "it is a folder that holds other files now"
+                holds_left = any(is_within(other, path) for other in left)
+                (left if holds_left else conflicts)[path] = (
+                    "it is a folder that holds other files now"
+                )
             kept.add(changes.pop(path).path)
     return kept
 

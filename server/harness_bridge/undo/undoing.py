@@ -1,19 +1,33 @@
 """Undo and redo for a user or a host, at the root where the run worked."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import CallJournal
-from harness_bridge.undo.history import in_effect
-from harness_bridge.undo.plan import ReversalPlan, choose, plan_reversal
+from harness_bridge.ledger.journal import CallJournal
+from harness_bridge.undo.plan import ReversalPlan, UndoScope, plan_reversal, undo_scope
 from harness_bridge.undo.reversal import apply_plan
 from harness_tools.errors import ToolError
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.writer import recover
+
+
+class UndoResult(list[str]):
+    """The paths that an undo or a redo changed, with what else is known of them."""
+
+    def __init__(self, plan: ReversalPlan) -> None:
+        super().__init__(plan.paths)
+        self.removed: frozenset[str] = frozenset(c.path for c in plan.changes if c.after is None)
+        """Those that are gone now."""
+        self.observed: frozenset[str] = frozenset(
+            step.path for step in plan.steps if step.origin not in ("tool", "undo")
+        )
+        """Those that changed while a command ran, and so perhaps by somebody else's hand."""
+        self.left: Mapping[str, str] = plan.left
+        """Each changed path that was not taken back, with the reason. If any, it is partial."""
 
 
 def undo(
@@ -23,40 +37,33 @@ def undo(
     turn: int | None = None,
     paths: Sequence[str | os.PathLike[str]] = (),
     dry_run: bool = False,
-) -> list[str]:
-    """Take back a run's changes, and return the restored paths. A conflict refuses all of it."""
+) -> UndoResult:
+    """Take back a run's changes, as far as nothing is lost by it. A conflict refuses all of it."""
     if isinstance(paths, str):
         raise BridgeError(f"paths is a list. Write [{paths!r}].")
     with _at_root(ledger, run_id, dry_run) as (workspace, journal):
         named = [workspace.resolve(os.fspath(path), follow=False).path for path in paths]
-        steps = choose(in_effect(ledger.changes, journal.run, turn), named)
+        scope = undo_scope(ledger.changes, journal.run, turn, named)
         plan = _without_conflict(
-            plan_reversal(workspace, ledger.changes, steps),
+            plan_reversal(workspace, ledger.changes, scope, released=named),
             "Fix these by hand, or undo the other paths by name.",
         )
         if not dry_run:
             apply_plan(plan, workspace, journal, ledger.changes)
-    return plan.paths
+    return UndoResult(plan)
 
 
-def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> list[str]:
-    """Take back a run's latest undo, and return the paths that changed."""
+def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> UndoResult:
+    """Take back a run's latest undo."""
     with _at_root(ledger, run_id, dry_run) as (workspace, journal):
         undos = [step for step in ledger.changes.steps(run_id) if step.origin == "undo"]
-        steps = [step for step in undos if step.batch == undos[-1].batch]
+        scope = UndoScope([step for step in undos if step.batch == undos[-1].batch])
         plan = _without_conflict(
-            plan_reversal(workspace, ledger.changes, steps), "Fix these by hand, then try again."
+            plan_reversal(workspace, ledger.changes, scope), "Fix these by hand, then try again."
         )
         if not dry_run:
             apply_plan(plan, workspace, journal, ledger.changes)
-    return plan.paths
-
-
-def left_by_undo(ledger: Ledger, run_id: str, turn: int | None) -> dict[str, str]:
-    """Each changed path that an undo of a whole run or turn leaves, with the reason."""
-    steps = in_effect(ledger.changes, ledger.runs.get(run_id), turn)
-    paths = sorted({step.path for step in steps if step.origin == "background"})
-    return dict.fromkeys(paths, "it changed during a background command, perhaps by your hand")
+    return UndoResult(plan)
 
 
 @contextmanager

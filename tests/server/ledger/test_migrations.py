@@ -168,7 +168,9 @@ def test_a_start_that_is_killed_at_any_statement_leaves_a_whole_format(project, 
             assert code == -signal.SIGKILL
             left.append((format_of(state), contents(state)))
     assert len(left) > 8, "it was killed inside the migration too"
-    assert all(state_then in ((1, before), (LATEST_FORMAT, contents(state))) for state_then in left)
+    whole = {1: before, LATEST_FORMAT: contents(state)}
+    assert all(whole.setdefault(its_format, held) == held for its_format, held in left)
+    assert len(whole) == LATEST_FORMAT
     assert as_then(project.json("runs"), printed["runs"]) == printed["runs"]
 
 

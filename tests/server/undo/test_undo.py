@@ -8,7 +8,7 @@ import pytest
 from harness_bridge import Answer
 from harness_bridge.base import locations
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import CallJournal
+from harness_bridge.ledger.journal import CallJournal
 from harness_bridge.ledger.state import RunState
 from harness_tools.text.changes import Change, Entry
 from harness_tools.workspace.paths import Workspace
@@ -209,7 +209,7 @@ def test_what_commands_changed_is_marked_and_undone_with_care(project):
     assert "# .vscode/tasks.json: seen during a command, and taken away" in patch
     assert project.json("runs")[0]["changed_files"] == ["built", "served", "tool.sh"]
     project.git("apply", "--reverse", "--check", input=patch.encode())
-    assert "Left served" in project.harness("undo").stderr
+    assert "Left served" in project.harness("undo", exits=1).stderr
     assert {path: mode & 0o777 for path, (mode, _) in project.tree().items()} == dict.fromkeys(
         ["served", "tool.sh"], 0o644
     )

@@ -4,12 +4,15 @@ import os
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness_bridge.undo.merge import revert
 from harness_tools.text.changes import Entry
+from tests.support.commands import BOTH_MODES
 from tests.support.quick import QuickProject
+from tests.support.undo_game import UndoGame
 
 paths = st.sampled_from(["a", "run.sh", "d", "d/b", "d/e", "d/e/año", "link", "empty", "n", "n/x"])
 texts = st.sampled_from(["", "one\n", "one\ntwo", "two\r\none\r\n"])
@@ -75,3 +78,9 @@ def test_changes_to_different_lines_never_conflict(edits):
         return Entry("file", "".join(lines).encode(), 0o644)
 
     assert revert(version("run", "user"), version(), version("run")) == version("user")
+
+
+@pytest.mark.parametrize("mode", BOTH_MODES)
+def test_undo_never_leaves_less_than_there_was(project, mode):
+    seen = UndoGame(project, seed=len(mode), mode=mode).play(70)
+    assert all(seen[kind] for kind in ("command", "tool", "type", "kill", "complete", "partial"))

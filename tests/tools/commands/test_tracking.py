@@ -75,9 +75,8 @@ async def test_the_record_leads_from_each_state_to_the_next(filled):
             ]
             await agent.call("cmd_run", argv=sh("; ".join(script)))
             for _, path, before, after in recorded()[seen:]:
-                if "folder" not in (before, after):
-                    assert state.pop(path, None) == before, script
-                    state |= {} if after is None else {path: after}
+                assert state.pop(path, None) == (None if before == "folder" else before), script
+                state |= {} if after in (None, "folder") else {path: after}
             assert state == files(), script
 
 
@@ -85,16 +84,16 @@ async def test_a_file_that_was_ignored_is_not_taken_for_a_new_one(filled):
     filled.write({"precious.log": "mine"})
     async with filled.agent(any_command(filled)) as agent:
         text = await agent.ok("cmd_run", argv=sh("echo build/ > .gitignore"))
-    assert "Undo does not cover: precious.log." in text
+    assert text.endswith("[Changed while it ran: .gitignore.]")
     assert [row[1] for row in recorded()] == [".gitignore"]
 
 
 async def test_secrets_are_neither_shown_nor_stored(filled):
     filled.write({".env": "made-up-before"})
-    filled.write({"change.sh": "echo made-up-after | tee .env > new.pem; truncate -s 17M big"})
+    filled.write({"change.sh": "echo made-up-after | tee .env > new.pem"})
     async with filled.agent(any_command(filled, mode="off")) as agent:
         text = await agent.ok("cmd_run", argv=["sh", "change.sh"])
-    assert "Undo does not cover: big, and 2 that the policy hides." in text
+    assert "Undo does not cover: 2 that the policy hides." in text
     stored = b"".join(path.read_bytes() for path in state_folder().rglob("*") if path.is_file())
     assert b"made-up" not in stored + text.encode()
 
@@ -146,7 +145,6 @@ async def test_a_background_command_is_not_blamed_for_the_work_of_others(project
         ("tool", ".vscode", None, "folder"),
         ("tool", ".vscode/settings.json", None, b"{}"),
         ("command", "a", b"1\n", b"2\n"),
-        ("background", ".gitlab-ci.yml", None, b"theirs\n"),
     ]
     assert project.read(".vscode/settings.json") + project.read(".gitlab-ci.yml") == "{}theirs\n"
 

@@ -19,7 +19,6 @@ from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.hints import hints
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.tool import Context
-from harness_tools.workspace.paths import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ class Job:
 
     def __init__(self, command: Command, context: Context, output: CommandOutput) -> None:
         self.id, self.output = context.number, output
-        self.watch = Watch(context.journal)
+        self.watch = Watch(context.journal, context.number)
         self.started, self.ended = anyio.Event(), anyio.Event()
         self._command, self._running = command, anyio.CancelScope()
         self._root, self._began = context.workspace.root, anyio.current_time()
@@ -160,10 +159,8 @@ class Jobs:
     Commands run in `tasks`. `scratch` is a private folder, for files without a name.
     """
 
-    def __init__(
-        self, workspace: Workspace, sandbox: Sandbox, scratch: Path, tasks: TaskGroup
-    ) -> None:
-        self.sandbox, self.tracker = sandbox, Tracker(workspace, sandbox, scratch)
+    def __init__(self, sandbox: Sandbox, tracker: Tracker, scratch: Path, tasks: TaskGroup) -> None:
+        self.sandbox, self.tracker = sandbox, tracker
         self._scratch, self._tasks = scratch, tasks
         self._jobs: dict[int, Job] = {}
 
@@ -196,7 +193,7 @@ class Jobs:
             for job in list(self._jobs.values()):
                 await job.ended.wait()
                 job.output.close()
-        self.tracker.close()
+        await self.tracker.aclose()
 
     def _running(self) -> list[int]:
         return [job.id for job in self._jobs.values() if not job.ended.is_set()]

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -82,7 +81,7 @@ class Draft:
         # The encoding adds the BOM, so one in the text would double it.
         if encoding.bom and not entry.data.startswith(2 * encoding.bom):
             text = text.removeprefix("\ufeff")
-        self._planned[path] = replace(entry, data=_encode(encoding, text, path))
+        self._planned[path] = Entry(entry.kind, _encode(encoding, text, path), entry.mode)
 
     def overwrite(self, path: str, content: str) -> None:
         encoding, text = self.text(path, whole=True)
@@ -147,7 +146,7 @@ class Draft:
         entry = self.existing(path)
         if entry.kind == "file" and executable != bool(entry.mode & 0o100):
             mode = entry.mode | (entry.mode & 0o444) >> 2 if executable else entry.mode & ~0o111
-            self._planned[path] = replace(entry, mode=mode)
+            self._planned[path] = entry.with_mode(mode)
 
 
 def _encode(encoding: Encoding, text: str, path: str) -> bytes:

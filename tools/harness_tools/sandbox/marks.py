@@ -12,7 +12,7 @@ from harness_tools.workspace.ignores import Ignores
 TOOL = "cmd_run"
 """The tool in whose name a command reads and writes."""
 
-_BUILD_OUTPUT = re.compile(
+BUILD_OUTPUT = re.compile(
     r"(?:^|/)(?:build|dist|out|target|coverage|htmlcov|node_modules|\.?venv|__pycache__"
     r"|\.(?:\w*_)?cache|\.(?:tox|nox|next|nuxt|turbo|gradle|hypothesis|coverage|eslintcache)"
     r"|coverage\.xml|[^/]*\.(?:egg-info|tsbuildinfo))(?:/|$)"
@@ -94,7 +94,7 @@ class Marker:
     def _is_known_output(self, path: str) -> bool:
         # mypy, Ruff, pytest and venv ignore their folders from inside, with a `*` of their own.
         probe = f"{path}anything" if path.endswith("/") else path
-        return bool(_BUILD_OUTPUT.search(path)) and self._ignores.match(probe)
+        return bool(BUILD_OUTPUT.search(path)) and self._ignores.match(probe)
 
     def _denial(self, category: Category, path: str) -> str | None:
         if category not in self._restricted:

@@ -71,6 +71,9 @@ def _readable_file(change: Change) -> str:
     before, after, path = change.before, change.after, _shown(change.path)
     if not (before and after) and (only := before or after) and only.kind == "folder":
         return f"{'deleted' if before else 'new'} folder {path}/\n"
+    if not change.can_be_shown:
+        verb = "changed" if before and after else "deleted" if before else "new"
+        return f"{verb} file {path}, too large to show\n"
     (old_encoding, old), (new_encoding, new) = _as_text(before), _as_text(after)
     heading = [
         f"--- {f'a/{path}' if before else '/dev/null'}",

@@ -7,9 +7,24 @@ from typing import Literal, Protocol
 
 from harness_tools.text.changes import Change
 
-Observation = Literal["command", "background", "quarantine"]
-"""How a change that we did not write was seen: during a command in the foreground or in the
-background, or as self-running configuration that a command made and we took away."""
+Observation = Literal["command", "background", "ignored", "ignored-background", "quarantine"]
+"""How a change that we did not write was seen: during a command, or when it may just as well have
+been the user's; either of those to a file that git ignores; or as self-running configuration
+that a command made and we took away."""
+
+Gap = Literal["lost", "unread", "arrived", "output"]
+"""What the journal lacks about a path that changed: its old content, its new content, where it was
+moved from, or the files that went from a folder of build output."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """A change to this workspace that any run has in the journal."""
+
+    batch: int
+    change: Change
+    is_exact: bool
+    """A tool or an undo wrote it, so `before` is what the path held at that very moment."""
 
 
 class Journal(Protocol):
@@ -30,8 +45,19 @@ class Journal(Protocol):
     def unsettled(self) -> Mapping[int, Sequence[Change]]:
         """The batches of this workspace whose writer died. Only meaningful under the lock."""
 
-    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
-        """Record changes that are already on disk."""
+    def observe(
+        self, changes: Sequence[Change], seen: Observation, *, precedes: int | None = None
+    ) -> None:
+        """Record changes that are already on disk, or that came before the batch `precedes`."""
+
+    def note_gaps(self, gaps: Mapping[str, Gap]) -> None:
+        """Durably record what undo will not be able to take back."""
+
+    def position(self) -> int:
+        """Where the journal ends, once no write is under way."""
+
+    def written_since(self, position: int) -> tuple[Sequence[Written], int]:
+        """What all runs have recorded here after `position`, in order, and the new position."""
 
 
 @dataclass
@@ -52,5 +78,16 @@ class JournalWrapper:
     def unsettled(self) -> Mapping[int, Sequence[Change]]:
         return self.journal.unsettled()
 
-    def observe(self, changes: Sequence[Change], seen: Observation) -> None:
-        self.journal.observe(changes, seen)
+    def observe(
+        self, changes: Sequence[Change], seen: Observation, *, precedes: int | None = None
+    ) -> None:
+        self.journal.observe(changes, seen, precedes=precedes)
+
+    def note_gaps(self, gaps: Mapping[str, Gap]) -> None:
+        self.journal.note_gaps(gaps)
+
+    def position(self) -> int:
+        return self.journal.position()
+
+    def written_since(self, position: int) -> tuple[Sequence[Written], int]:
+        return self.journal.written_since(position)

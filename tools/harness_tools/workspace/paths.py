@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from harness_tools.errors import ToolError
 from harness_tools.results import valid_unicode
-from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
+from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry, FileEntry
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_PATH = 4_096
@@ -162,6 +162,17 @@ class Workspace:
                     return Entry("file", file.read(), stat.S_IMODE(status.st_mode))
         except (FileNotFoundError, NotADirectoryError):
             return None
+        except OSError as error:
+            raise file_error(path, error) from None
+
+    def reference(self, path: str) -> Entry | None:
+        """Like `entry`, for a file of any size: it is hashed, and its bytes stay on disk."""
+        status = self.status(path)
+        if status is None or not stat.S_ISREG(status.st_mode):
+            return self.entry(path)
+        mode = stat.S_IMODE(status.st_mode)
+        try:
+            return FileEntry.of(lambda: self.open(path), mode, size=status.st_size)
         except OSError as error:
             raise file_error(path, error) from None
 

@@ -1,6 +1,7 @@
 """New content, written in full beside its place before anything in the workspace changes."""
 
 import os
+import re
 import secrets
 import sys
 from collections.abc import Iterable
@@ -9,6 +10,14 @@ from pathlib import PurePosixPath
 
 from harness_tools.text.changes import Entry
 from harness_tools.workspace.paths import Workspace
+
+_PREFIX = ".harness-bridge-"
+_NAME = re.compile(rf"{re.escape(_PREFIX)}\d+-[0-9a-f]{{16}}\.tmp")
+
+
+def is_staged(name: str) -> bool:
+    """Whether a file's name is that of a write that is under way."""
+    return name.startswith(_PREFIX) and bool(_NAME.fullmatch(name))
 
 
 class StagedFiles:
@@ -19,7 +28,7 @@ class StagedFiles:
     """
 
     def __init__(self, workspace: Workspace, batch: int) -> None:
-        self._workspace, self._prefix = workspace, f".harness-bridge-{batch}-"
+        self._workspace, self._prefix = workspace, f"{_PREFIX}{batch}-"
 
     def add(self, entry: Entry, folder: str, *, replaces: str | None, moves: str | None) -> str:
         """Put `entry` into `folder` under a temporary name, and return that path."""
@@ -30,7 +39,7 @@ class StagedFiles:
             elif not (moves and self._link(moves, parent, name)):
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 with open(os.open(name, flags, 0o600, dir_fd=parent), "wb") as file:
-                    file.write(entry.data)
+                    file.writelines(entry.chunks())
                     file.flush()
                     if original := replaces or moves:
                         with self._workspace.open(original) as old:

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from harness_tools.errors import ToolError
-from harness_tools.text.changes import Change, Entry, find_moves
+from harness_tools.text.changes import Change, Entry, FileEntry, find_moves
 from harness_tools.workspace.journal import Journal
 from harness_tools.workspace.paths import Workspace, file_error
 from harness_tools.workspace.staging import StagedFiles
@@ -78,6 +78,7 @@ def write_without_undo(
         touched = [top, destination] if destination else list(tree)
         for folder in {_nearest_folder(workspace, path) for path in touched}:
             _require_permission(workspace, folder, top)
+        journal.note_gaps({top: "lost"})
         if destination:
             with _as_tool_error(destination):
                 _rename(workspace, top, destination)
@@ -136,7 +137,7 @@ def _net(changes: Iterable[Change]) -> list[Change]:
 
 
 def _is_due(workspace: Workspace, change: Change) -> bool:
-    present = workspace.entry(change.path)
+    present = _read_like(workspace, change.path, change.before)
     if change.before is None and _is_folder(present) and _is_folder(change.after):
         return False  # calls that run side by side may need the same new folder
     if present != change.before:
@@ -242,9 +243,13 @@ def _roll_back(workspace: Workspace, stage: StagedFiles, changes: Sequence[Chang
 
 def _holds(workspace: Workspace, path: str, entry: Entry | None) -> bool:
     try:
-        return workspace.entry(path) == entry
+        return _read_like(workspace, path, entry) == entry
     except ToolError:  # something too large or too odd to have come from us
         return False
+
+
+def _read_like(workspace: Workspace, path: str, expected: Entry | None) -> Entry | None:
+    return workspace.reference(path) if isinstance(expected, FileEntry) else workspace.entry(path)
 
 
 def _is_midway(workspace: Workspace, change: Change) -> bool:

@@ -3,7 +3,7 @@
 import logging
 import os
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from harness_tools.commands.tracking.watch import ChangeNote, Watch
@@ -54,12 +54,13 @@ def _is_folder(workspace: Workspace, path: str) -> bool:
     return os.path.isdir(workspace.root / path) and not os.path.islink(workspace.root / path)
 
 
-def _inner_first(workspace: Workspace, path: str) -> Iterator[str]:
-    if _is_folder(workspace, path):
-        with suppress(OSError):
-            for name in sorted(os.listdir(workspace.root / path)):
-                yield from _inner_first(workspace, f"{path}/{name}")
-    yield path
+def _inner_first(workspace: Workspace, path: str) -> list[str]:
+    found = [path]
+    for inner in found:
+        if _is_folder(workspace, inner):
+            with suppress(OSError):
+                found += [f"{inner}/{name}" for name in os.listdir(workspace.root / inner)]
+    return sorted(found, reverse=True)
 
 
 class _Quarantining(JournalWrapper):

@@ -1,44 +1,41 @@
-"""What git knows of a folder: which files differ from its last commit, and what the rest hold."""
+"""What git knows of a folder: which files it could give back, and what they hold."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+
+import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.porcelain import FIELDS_BEFORE_PATH
 from harness_tools.git.program import Git
-from harness_tools.process.offloading import (
-    FEW_ITEMS,
-    SMALL_FILE_BYTES,
-    offload,
-)
-from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
 
-_PATHS_AT_ONCE = 200
-_INDEX_ENTRY = re.compile(r"\d+ (\w+) \d\t([^\0]*)\0.*?size: (\d+)[^\n]*", re.DOTALL)
+_PATHS_AT_ONCE = 500
+_BYTES_AT_ONCE = 48 * 1024 * 1024
+_REFLOG_ENTRIES = 200
 
 
-@dataclass(frozen=True)
-class RepositoryStatus:
-    """A repository's HEAD at one moment, and the files that differ from it."""
+@dataclass(frozen=True, eq=False)
+class GitIndex:
+    """The files in a repository's index, relative to the root."""
 
-    repository: "TrackedRepository"
-    head: str | None
-    differing: Collection[str]
-    """The modified, deleted and untracked files, relative to the root."""
+    tracked: Collection[str]
+    overlooked: Collection[str]
+    """Those that `git status` is told not to look at, by skip-worktree or assume-unchanged."""
 
 
-@dataclass(frozen=True)
 class TrackedRepository:
     """The part of a repository that lies in one folder of the workspace."""
 
-    root: Path
-    folder: str
-    prefix: str
-    """The same folder, as the repository names it."""
-    location: Mapping[str, str]
-    """Fixed, so that git is not led to a repository that a command makes in between."""
+    def __init__(self, root: Path, folder: str, location: Sequence[str]) -> None:
+        self.location = location
+        """Its git folder, its top, and its own name for `folder`. They are fixed, so that git is
+        not led to a repository that a command makes in between."""
+        self._root, self._folder = root, folder
+        self._git_folder, self._top, self._prefix = location
+        self._index: tuple[object, GitIndex] | None = None
 
     @classmethod
     async def at(cls, root: Path, folder: str) -> "TrackedRepository | None":
@@ -54,69 +51,93 @@ class TrackedRepository:
                 return None
         except (ToolError, ValueError):
             return None
-        return cls(root, folder, prefix, {"GIT_DIR": git_folder, "GIT_WORK_TREE": top})
+        return cls(root, folder, [git_folder, top, prefix])
 
     def _git(self) -> Git:
-        return Git(self.root / self.folder, root=self.root, env=self.location)
+        env = {"GIT_DIR": self._git_folder, "GIT_WORK_TREE": self._top}
+        return Git(self._root / self._folder, root=self._root, env=env, short_lived=True)
 
-    async def status(self) -> RepositoryStatus:
-        records = await self._git().fields(
-            *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    async def head(self) -> str | None:
+        """The commit that is checked out, or None before the first."""
+        return (await self._git().line("rev-parse", "--revs-only", "HEAD")) or None
+
+    async def index(self) -> GitIndex:
+        """The index: the same object as last time, if its file has not changed."""
+        try:
+            status = os.stat(f"{self._git_folder}/index")
+            stamp = status.st_ino, status.st_size, status.st_ctime_ns
+        except FileNotFoundError:
+            stamp = None
+        if self._index is None or self._index[0] != stamp:
+            output = await self._git().output("ls-files", "-z", "-v")
+            self._index = stamp, await anyio.to_thread.run_sync(self._parse_index, output)
+        return self._index[1]
+
+    def _parse_index(self, output: bytes) -> GitIndex:
+        records = os.fsdecode(output).split("\0")[:-1]
+        return GitIndex(
+            {self._folder + record[2:] for record in records},
+            {self._folder + record[2:] for record in records if record[0] != "H"},
+        )
+
+    async def differing(self) -> set[str]:
+        """The files that are modified, deleted, or untracked and not ignored."""
+        output = await self._git().output(
+            *("status", "--porcelain=v2", "-z", "--no-renames"),
             *("--untracked-files=all", "--ignore-submodules=all"),
-            *(("--", ".") if self.prefix else ()),
+            *(("--", ".") if self._prefix else ()),
         )
-        return await offload(self._parse_status, records, unless=len(records) <= FEW_ITEMS)
+        return await anyio.to_thread.run_sync(self._parse_status, output)
 
-    def _parse_status(self, records: Sequence[str]) -> RepositoryStatus:
-        head, differing = None, set()
-        for record in records:
-            if record.startswith("# branch.oid ") and not record.endswith("(initial)"):
-                head = record.rpartition(" ")[2]
-            elif (fields := FIELDS_BEFORE_PATH.get(record[0])) and not record.endswith("/"):
-                path = record.split(" ", fields)[fields]
-                differing.add(self.folder + path.removeprefix(self.prefix))
-        return RepositoryStatus(self, head, differing)
+    def _parse_status(self, output: bytes) -> set[str]:
+        return {
+            self._folder + record.split(" ", fields)[fields].removeprefix(self._prefix)
+            for record in os.fsdecode(output).split("\0")[:-1]
+            if (fields := FIELDS_BEFORE_PATH.get(record[0])) and not record.endswith("/")
+        }
 
-    async def changed_between(self, old: str | None, new: str | None) -> list[str]:
-        both = ["diff-tree", "--relative", "--no-renames"] if old and new else ["ls-tree"]
+    async def checked_out_between(self, old: str | None, new: str | None) -> set[str]:
+        """The files that git wrote while HEAD moved, as by a pull. A commit writes none."""
+        if new is None:
+            return set()
+        log = await self._git().run("reflog", "-z", "--format=%H %gs", f"-n{_REFLOG_ENTRIES}")
+        entries = [entry.split(" ", 1) for entry in os.fsdecode(log.stdout).split("\0")[:-1]]
+        entries.append(["", ""])
+        steps = []
+        for (after, action), (before, _) in pairwise(entries):
+            if not action.startswith(("commit:", "commit (amend)", "commit (initial)")):
+                steps.append((before or None, after))
+            if before == (old or ""):
+                break
+        else:  # the reflog is off, or does not reach so far back
+            steps = [(old, new)]
+        return {path for step in steps for path in await self._changed_between(*step)}
+
+    async def _changed_between(self, old: str | None, new: str) -> list[str]:
+        command = ["diff-tree", "--relative", "--no-renames"] if old else ["ls-tree"]
         names = await self._git().fields(
-            *both, "-r", "-z", "--name-only", *filter(None, (old, new))
+            *command, "-r", "-z", "--name-only", *filter(None, (old, new))
         )
-        return [self.folder + name for name in names]
+        return [self._folder + name for name in names]
 
-    async def committed(self, head: str, paths: Sequence[str], room: int) -> dict[str, Entry]:
-        """What a checkout of `head` held at these paths, as far as is certain and fits `room`."""
-        git, found = self._git(), {}
+    async def committed(
+        self, head: str, paths: Sequence[str], room: int
+    ) -> AsyncIterator[Mapping[str, tuple[int, bytes]]]:
+        """Git's mode and content for each of these paths that fits `room`, some at a time."""
+        git = self._git()
         for start in range(0, len(paths), _PATHS_AT_ONCE):
-            names = [path.removeprefix(self.folder) for path in paths[start:][:_PATHS_AT_ONCE]]
-            blobs = []
+            names = [p.removeprefix(self._folder) for p in paths[start : start + _PATHS_AT_ONCE]]
+            groups: list[dict[str, tuple[int, str]]] = [{}]
+            filled = 0
             for record in await git.fields("ls-tree", "-lz", head, "--", *names):
                 details, _, name = record.partition("\t")
                 mode, kind, oid, size = details.split()
-                if kind == "blob" and int(size) <= min(room, MAX_EDITABLE_BYTES):
-                    blobs.append((name, mode, oid))
-                    room -= int(size)
-            index = await git.line("ls-files", "-sz", "--debug", "--", *names)
-            sizes = {(name, oid): int(size) for oid, name, size in _INDEX_ENTRY.findall(index)}
-            contents = await git.blobs([oid for _, _, oid in blobs])
-            for name, mode, oid in blobs:
-                content, on_disk = contents[oid], sizes.get((name, oid))
-                is_small = len(content) <= SMALL_FILE_BYTES
-                if entry := await offload(_checked_out, mode, content, on_disk, unless=is_small):
-                    found[self.folder + name] = entry
-        return found
-
-
-def _checked_out(git_mode: str, content: bytes, size_on_disk: int | None) -> Entry | None:
-    """A blob as it was on disk, or None if unknown.
-
-    Git may store other bytes than were on disk. The size in its index tells whether it did.
-    """
-    if git_mode == "120000":
-        return Entry("link", content, 0o777)
-    mode = 0o755 if git_mode == "100755" else 0o644
-    if not size_on_disk:
-        is_pointer = content.startswith(b"version https://git-lfs")
-        return None if is_pointer else Entry("file", content, mode)
-    forms = (content, content.replace(b"\n", b"\r\n"))
-    return next((Entry("file", data, mode) for data in forms if len(data) == size_on_disk), None)
+                if kind == "blob" and int(size) <= min(room, _BYTES_AT_ONCE):
+                    room, filled = room - int(size), filled + int(size)
+                    if filled > _BYTES_AT_ONCE:
+                        groups.append({})
+                        filled = int(size)
+                    groups[-1][self._folder + name] = int(mode, 8), oid
+            for group in filter(None, groups):
+                contents = await git.blobs({oid for _, oid in group.values()})
+                yield {path: (mode, contents[oid]) for path, (mode, oid) in group.items()}

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from pathlib import Path
 
+from harness_tools.commands.tracking.checkpoint import RunningCommand
 from harness_tools.process.offloading import (
     FEW_ITEMS,
     offload,
 )
 from harness_tools.results import clip
 from harness_tools.sandbox.view import Access, View
+from harness_tools.text.quoting import quoted
 from harness_tools.workspace.journal import Journal
 
 _NAMED = 20
@@ -30,15 +32,15 @@ class ChangeNote(Enum):
     )
     NOT_QUARANTINED = "These run by themselves and could not be removed: {}. Tell the user."
     LOCKED = (
-        "These folders cannot be read any more, so their changes are unknown: {}. Tell the user."
+        "These folders are unreadable or too deep, so their changes are unknown: {}. Tell the user."
     )
 
 
 class Watch:
     """The changes seen during one command that have not been reported yet."""
 
-    def __init__(self, journal: Journal) -> None:
-        self.journal = journal
+    def __init__(self, journal: Journal, call: int) -> None:
+        self.journal, self._call = journal, call
         self.in_background = False
         self.failed = False
         """Some changes may have gone unseen."""
@@ -46,6 +48,10 @@ class Watch:
         self.view: View | None = None
         """What the command sees, once it is known to be confined."""
         self._sealed: dict[Path, int | None] = {}
+
+    @property
+    def command(self) -> RunningCommand:
+        return RunningCommand(self._call, self.in_background)
 
     async def confine(self, view: View, root: Path) -> None:
         """Remember what the command may not write, so that changes there are not blamed on it."""
@@ -93,7 +99,7 @@ def inode(path: Path) -> int | None:
 
 def _listed(paths: set[str], may_read: Callable[[str], bool]) -> str:
     shown = [path for path in sorted(paths) if may_read(path)]
-    named = clip(", ".join(shown[:_NAMED]), 600)
+    named = clip(", ".join(map(quoted, shown[:_NAMED])), 600)
     more = f"{len(shown) - _NAMED:,} more" if len(shown) > _NAMED else ""
     hidden = f"{len(paths) - len(shown):,} that the policy hides" if len(shown) < len(paths) else ""
     return ", and ".join(filter(None, [named, more, hidden]))
