@@ -72,7 +72,7 @@ class RunStarted(Event):
     notices: tuple[str, ...] = ()
     """What the user should hear, such as that there is no sandbox."""
     prompt: str | None = None
-    """What this turn was asked, without API keys and tokens. None for a served run."""
+    """What this turn was asked, without what looks like a credential. None for a served run."""
 
 
 @dataclass(frozen=True, kw_only=True)

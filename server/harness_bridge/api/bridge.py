@@ -141,7 +141,7 @@ class Bridge(Records):
         conversation = Conversation(run, manifest, setup, terms, self._tasks)
         record = await conversation.start_turn(prompt)
         self._conversations[record.id] = conversation
-        return Run(record, self._ledger, conversation, self._resume)
+        return self._as_run(record)
 
     async def get(self, run: str) -> Run:
         """The run with this id, or the only one whose id begins so, whichever process began it."""
@@ -200,16 +200,12 @@ class Bridge(Records):
         return self._setup
 
     def _as_run(self, record: RunRecord) -> Run:
-        conversation = self._conversations.get(record.id)
-        if conversation and conversation.turn < record.turn:  # somebody else has gone on with it
-            conversation = None
-        return Run(record, self._ledger, conversation, self._resume)
+        return Run(record, self._ledger, self._conversations, self._resume)
 
-    async def _resume(self, record: RunRecord, prompt: str) -> Conversation:
+    async def _resume(self, record: RunRecord, prompt: str) -> Run:
         if record.harness is None:
             raise BridgeError(f"Run {record.id} was served, so it has no harness to go on with.")
-        run = await self.start(record.harness, prompt, resume=record.id)
-        return self._conversations[run.id]
+        return await self.start(record.harness, prompt, resume=record.id)
 
 
 def _check_tools(tools: Iterable[HostTool], upstreams: Iterable[str]) -> None:

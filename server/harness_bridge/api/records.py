@@ -25,6 +25,7 @@ from harness_bridge.base.requests import Answer, Request, answers
 from harness_bridge.base.scope import Scope, scope_key, scope_of
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.database import ClosedError
 from harness_bridge.ledger.replay import POLL_S
 from harness_bridge.ledger.runs import RunRecord, only_run
 from harness_bridge.runs.settling import settle_commands
@@ -172,10 +173,7 @@ class Records:
 
     def _ledger(self) -> Ledger:
         if self._opened is None:
-            raise BridgeError(
-                f"This {type(self).__name__} is closed, or not open yet. "
-                "Use it and its runs inside its `async with` block."
-            )
+            raise ClosedError
         return self._opened
 
     def _as_run(self, record: RunRecord) -> RecordedRun:

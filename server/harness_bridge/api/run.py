@@ -1,12 +1,14 @@
 """A run as its bridge holds it: recorded, and open to cancelling and further turns."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
 
 from harness_bridge.api.recorded_run import RecordedRun
 from harness_bridge.base.arguments import expect
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, RunFinished
 from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.database import ClosedError
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.runs.conversation import Conversation
 
@@ -22,40 +24,55 @@ class Run(RecordedRun):
         self,
         record: RunRecord,
         open_ledger: Callable[[], Ledger],
-        conversation: Conversation | None,
-        resume: Callable[[RunRecord, str], Awaitable[Conversation]],
+        conversations: Mapping[str, Conversation],
+        resume: Callable[[RunRecord, str], Awaitable[object]],
     ) -> None:
         super().__init__(record, open_ledger)
-        self._record, self._resume = record, resume
-        self._conversation = conversation
-        """None while the latest turn is not this bridge's."""
+        self._record, self._conversations, self._resume = record, conversations, resume
+        self._held = conversations.get(record.id)
+        """The bridge forgets a conversation that nobody holds."""
 
     async def result(self) -> RunFinished:
         """Wait for the latest turn to end. A turn that failed is a result, not an exception."""
-        if self._conversation:
-            return await self._conversation.feed.result()
+        if conversation := self._latest_conversation():
+            return await conversation.feed.result()
         return await super().result()
 
     def cancel(self) -> None:
         """End the harness and all that it started. The turn finishes as cancelled."""
-        if self._conversation:
-            self._conversation.cancel()
-        elif self._ledger().runs.is_live(self.id):
+        conversation = self._conversations.get(self.id)
+        if conversation and conversation.is_working:
+            conversation.cancel()
+        elif not self._latest_conversation() and self._ledger().runs.is_live(self.id):
             raise BridgeError(
-                f"Run {self.id} was not launched by this bridge. Stop it where it was."
+                f"Run {self.id} was not launched by this bridge. Stop it where it was started."
             )
 
     async def follow_up(self, prompt: str) -> None:
         """Wait for this turn to end, then start the next one on the same terms."""
         check_prompt(prompt)
         await self.result()
-        if self._conversation:
-            await self._conversation.start_turn(prompt)
+        if conversation := self._latest_conversation():
+            await conversation.start_turn(prompt)
         else:
-            self._conversation = await self._resume(self._record, prompt)
+            await self._resume(self._record, prompt)
+            self._held = self._conversations.get(self.id)
 
     def _events(self, turn: int | None, follow: bool) -> AsyncIterator[Event]:
         # From memory, they come without delay, and also once the bridge is closed.
-        if self._conversation and turn in (None, self._conversation.turn):
-            return self._conversation.feed.read(follow=follow)
+        conversation = self._latest_conversation()
+        if conversation and turn in (None, conversation.turn):
+            return conversation.feed.read(follow=follow)
         return super()._events(turn, follow)
+
+    def _latest_conversation(self) -> Conversation | None:
+        """The conversation of the run's latest turn, if this bridge started that turn."""
+        self._held = held = self._conversations.get(self.id, self._held)
+        with suppress(ClosedError):
+            if (
+                held
+                and not held.is_working
+                and held.turn < self._ledger().runs.latest_turn(self.id)
+            ):
+                return None
+        return held

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from harness_bridge import RecordedRun, Records
 from harness_bridge.cli.options import json_option, root_option
-from harness_bridge.cli.records import asynchronous, chosen_run
+from harness_bridge.cli.records import asynchronous, chosen_run, records_for
 from harness_bridge.cli.ui.calls import show_calls
 from harness_bridge.cli.ui.formats import print_json, scope_words
 from harness_bridge.cli.ui.terminal import labelled, open_console
@@ -37,7 +37,7 @@ async def log(run: str | None, root: str, follow: bool, as_json: bool, events: b
         async with chosen_run(run, root, None) as found:
             await _print_events(found, follow)
     elif follow:
-        async with Records(root if run is None else None) as records:
+        async with records_for(run, root) as records:
             await _follow_calls(records, run, as_json)
     else:
         async with chosen_run(run, root, "calls") as found:

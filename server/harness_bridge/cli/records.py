@@ -13,6 +13,8 @@ from harness_bridge.errors import RefusalError
 
 Options = ParamSpec("Options")
 
+_PREFIX_FOR_ANY_ROOT = 4
+
 
 def asynchronous(command: Callable[Options, Awaitable[None]]) -> Callable[Options, None]:
     """Let a click command be an async function."""
@@ -24,12 +26,17 @@ def asynchronous(command: Callable[Options, Awaitable[None]]) -> Callable[Option
     return run
 
 
+def records_for(run: str | None, root: str) -> Records:
+    """Where to look for a run. A short beginning, such as a turn's number, stays in the root."""
+    return Records(None if run is not None and len(run) >= _PREFIX_FOR_ANY_ROOT else root)
+
+
 @asynccontextmanager
 async def chosen_run(
     run: str | None, root: str, having: Literal["calls", "changes", "undo"] | None
 ) -> AsyncIterator[RecordedRun]:
     """The named run, of whichever root, or else the root's latest that has what is asked for."""
-    async with Records(root if run is None else None) as records:
+    async with records_for(run, root) as records:
         found = await (records.latest(having) if run is None else records.get(run))
         if found is None:
             what = {None: "started", "undo": "an undo"}.get(having, having)

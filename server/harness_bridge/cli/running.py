@@ -12,7 +12,8 @@ from typing import Any, Literal
 import anyio
 import click
 
-from harness_bridge import Bridge, Records, Require, Run, clone
+from harness_bridge import Bridge, Require, Run, clone
+from harness_bridge.cli.records import records_for
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.ui.live import LiveView
 from harness_bridge.cli.ui.prompt import TerminalApprover
@@ -37,7 +38,7 @@ def run_turn(
     """Run one turn, show it, and return the exit code."""
     require = None if check is None else Require(checks=check)
     if terms["resume"] is not None:
-        checkout, require = anyio.run(_look_up, terms["resume"], check)
+        checkout, require = anyio.run(_look_up, terms["resume"], root or ".", check)
         root = checkout if root is None else root
     terms["worktree"] &= repo is None  # a clone is already the run's own
     terms["schema"] = schema and _read_schema(schema)
@@ -85,9 +86,9 @@ def run_turn(
     return anyio.run(work)
 
 
-async def _look_up(run: str, check: bool | None) -> tuple[str, Require | None]:
+async def _look_up(run: str, root: str, check: bool | None) -> tuple[str, Require | None]:
     """The root of a run to resume, and its requirements with only the checks changed."""
-    async with Records() as records:
+    async with records_for(run, root) as records:
         earlier = await records.get(run)
         require = None if check is None else replace(await earlier.requirements(), checks=check)
     return str(earlier.checkout), require

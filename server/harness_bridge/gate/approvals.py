@@ -16,6 +16,7 @@ from harness_policy import Action, Decision, Grant
 from harness_tools.errors import ToolError
 from harness_tools.process.tasks import background_tasks
 from harness_tools.results import valid_unicode
+from harness_tools.text.credentials import mask_credentials
 from harness_tools.tool import Context, Preview
 
 logger = logging.getLogger(__name__)
@@ -135,7 +136,7 @@ class Approvals:
                 id=request.id,
                 answered=answer.approved,
                 by=answer.by,
-                text=answer.text,
+                text=answer.text and mask_credentials(answer.text),
             )
         )
         if not answer.approved:

@@ -7,15 +7,16 @@ describes something. All other text, which may be a file's content, is replaced 
 import math
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from harness_tools.results import valid_unicode
 from harness_tools.text.credentials import mask_credentials, names_a_credential
 
-_CONTENT_NAME = re.compile(
-    r"content|text|body|data|patch|diff|code|script|^(old|new)(?!.*path)", re.I
-)
+_CONTENT_WORDS = {"body", "code", "content", "contents", "data", "diff", "patch", "script", "text"}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_NAME = re.compile(r"content|text|body|data|patch|diff|code|script|^(old|new)(?!.*path)", re.I)
 _NAME = re.compile(r"[\w.$-]{1,64}")
 # What the log is for. Under any other name, only one short line is kept.
 _KEPT_WHEN_LONG = {"argv", "choices", "message", "path", "paths", "pattern", "question", "url"}
@@ -27,10 +28,10 @@ _MAX_DEPTH = 5
 
 def redact(arguments: Mapping[str, Any], schema: object, depth: int = 0) -> dict[str, Any]:
     """The arguments of a call for the log. `schema` is the tool's, or None for an unknown tool."""
-    declared = _keyword(schema, "properties")
+    declared, others = _keyword(schema, "properties"), _keyword(schema, "additionalProperties")
     return {
         redact_text(name) if _NAME.fullmatch(name) else _length(name): _redact_value(
-            name, value, declared.get(name), depth + 1
+            name, value, declared.get(name, others), depth + 1
         )
         for name, value in islice(arguments.items(), _MAX_ITEMS)
     }
@@ -46,7 +47,7 @@ def redact_text(text: str) -> str:
 def _redact_value(name: str, value: Any, schema: object, depth: int) -> Any:
     if names_a_credential(name):
         return "[redacted]"
-    if _CONTENT_NAME.search(name) and isinstance(value, str | dict | list):
+    if isinstance(value, str | dict | list) and _names_content(name[:100]):
         return _length(str(value))
     if isinstance(value, str):
         return redact_text(value) if _is_harmless(name, value, schema) else _length(value)
@@ -66,6 +67,14 @@ def _redact_value(name: str, value: Any, schema: object, depth: int) -> Any:
     if len(value) > len(items):
         items.append(f"[{len(value) - len(items):,} more]")
     return items
+
+
+@lru_cache(maxsize=256)
+def _names_content(name: str) -> bool:
+    """Whether a name such as `file_text` or `oldString` stands for content."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    is_edit = words[:1] in (["old"], ["new"]) and words[1:] in ([], ["str"], ["string"])
+    return is_edit or not _CONTENT_WORDS.isdisjoint(words)
 
 
 def _is_harmless(name: str, text: str, schema: object) -> bool:

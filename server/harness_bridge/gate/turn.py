@@ -11,7 +11,7 @@ from harness_bridge.ledger.runs import RunRecord, Status
 from harness_bridge.ledger.state import RunState, Terms
 from harness_tools.project.package import Check
 from harness_tools.results import valid_unicode
-from harness_tools.text.credentials import mask_keys
+from harness_tools.text.credentials import mask_credentials
 from harness_tools.workspace.stamps import Stamps
 
 EventListener = Callable[[Event], None]
@@ -30,7 +30,7 @@ class Turn:
     ) -> None:
         self.ledger, self.record = ledger, record
         self.prompt = prompt
-        """As it is stored and shown: without keys."""
+        """As it is stored and shown: without credentials."""
         self.stamps = Stamps(state.stamps)
         self._state, self._listeners = state, listeners
         self._emitted, self._has_started = 0, False
@@ -76,7 +76,7 @@ def open_turn(
 ) -> Iterator[Turn]:
     """Begin a run's next turn, and hold it for the block. Entering may wait; leaving does not."""
     if prompt is not None:
-        prompt = mask_keys(valid_unicode(prompt))
+        prompt = mask_credentials(valid_unicode(prompt))
     with (
         ledger.runs.next_turn(run, prompt, terms) as (record, state),
         closing(EventWriter(ledger.runs.events_file(run, record.turn))) as stored,

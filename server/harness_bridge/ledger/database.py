@@ -30,6 +30,15 @@ class LedgerError(BridgeError):
     """The record cannot be kept, so nothing that needs recording may happen."""
 
 
+class ClosedError(LedgerError):
+    """The `Bridge` or `Records` that owns the ledger is not open."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The bridge is closed, or not open yet. Use it and its runs inside its `async with`."
+        )
+
+
 class Database:
     """The ledger's database, migrated to the latest format.
 
@@ -86,8 +95,7 @@ class Database:
     def query(self, sql: str, values: Values = ()) -> list[sqlite3.Row]:
         """Read what is committed, on a connection that waits for no writer or other reader."""
         with self._as_ledger_error():
-            if self._is_closed:
-                raise sqlite3.ProgrammingError("it is closed")
+            self._require_open()
             try:
                 reader = self._idle_readers.pop()
             except IndexError:
@@ -101,7 +109,7 @@ class Database:
 
     def execute(self, sql: str, values: Values = ()) -> list[sqlite3.Row]:
         """Run a statement that writes, or that is part of this thread's transaction."""
-        with self._writing, self._as_ledger_error():
+        with self._turn_to_write(), self._as_ledger_error():
             return self._writer.execute(sql, values).fetchall()
 
     async def execute_soon(self, sql: str, values: Values) -> None:
@@ -128,7 +136,7 @@ class Database:
         Any commit survives the death of the process. A durable one survives a power cut.
         """
         self._require_in_place()
-        with self._writing:
+        with self._turn_to_write():
             if durable:
                 self.execute("PRAGMA synchronous = FULL")
             try:
@@ -136,7 +144,7 @@ class Database:
                 yield
                 self.execute("COMMIT")
             finally:
-                if not self._is_closed and self._writer.in_transaction:
+                if self._writer.in_transaction:
                     self._writer.rollback()
                 if durable:
                     self.execute("PRAGMA synchronous = NORMAL")
@@ -147,6 +155,21 @@ class Database:
             self._close_readers()
             self._loop_writer.close()
             self._writer.close()
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """Wait for our own other writers, but not for long: they may all wait for a third."""
+        if not self._writing.acquire(timeout=_BUSY_TIMEOUT_S):
+            raise LedgerError(f"The ledger {self.path} is busy. {_ADVICE['SQLITE_BUSY']}")
+        try:
+            self._require_open()
+            yield
+        finally:
+            self._writing.release()
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise ClosedError
 
     def _require_in_place(self) -> None:
         """SQLite goes on writing to a file that was deleted, where nobody would ever read it."""

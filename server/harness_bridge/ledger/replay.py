@@ -6,6 +6,7 @@ import anyio
 
 from harness_bridge.events import Event, Failure, RunFinished
 from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.database import ClosedError
 from harness_bridge.ledger.event_log import EventReader
 from harness_tools.results import valid_unicode
 
@@ -22,7 +23,13 @@ async def replay(ledger: Ledger, run: str, turn: int, *, follow: bool) -> AsyncI
 
     def look() -> tuple[bool, list[Event]]:
         # In this order: all that a turn stored before it ended is then read.
-        return _is_under_way(ledger, run, turn), reader.read()
+        try:
+            is_under_way = _is_under_way(ledger, run, turn)
+        except ClosedError:  # closing a bridge ends its turns, so the end may well be stored
+            if events := reader.read():
+                return True, events
+            raise
+        return is_under_way, reader.read()
 
     while True:
         is_under_way, events = await anyio.to_thread.run_sync(look)

@@ -92,6 +92,10 @@ class Runs:
             if root in (None, record.root, record.checkout)
         ]
 
+    def latest_turn(self, run: str) -> int:
+        rows = self._database.query("SELECT turn FROM runs WHERE id = ?", (run,))
+        return int(rows[0]["turn"]) if rows else 0
+
     def state(self, run: str) -> RunState:
         """The state that the run's next turn would start from."""
         row = self._row(run)

@@ -44,30 +44,49 @@ class Conversation:
     async def start_turn(self, prompt: str) -> RunRecord:
         """Begin the next turn, and return its run's record while it works."""
         self._setup.require_open()
-        feed, scope, turns = EventFeed(), anyio.CancelScope(), []
-        opening = self._setup.open_turn(self._run, prompt, self._terms, feed.add)
-        with ExitStack() as held:
-            self._cancellable.add(scope)  # already now, so that no cancel falls between two turns
-            held.callback(self._cancellable.discard, scope)
-            try:
-                await finish_in_thread(lambda: turns.append(held.enter_context(opening)))
-            except anyio.get_cancelled_exc_class():
-                scope.cancel()
-                raise
-            finally:
-                for turn in turns:  # one that has begun must end, and its task sees to that
-                    self._setup.require_open()
+        scope, has_begun = anyio.CancelScope(), anyio.Event()
+        outcome: list[RunRecord | Exception] = []
+
+        # A task of the bridge from its first step, so that closing the bridge ends it in order.
+        async def begin() -> None:
+            with ExitStack() as held:
+                held.callback(self._cancellable.discard, scope)
+                feed = EventFeed()
+                opening = self._setup.open_turn(self._run, prompt, self._terms, feed.add)
+                try:
+                    turn = await finish_in_thread(held.enter_context, opening)
                     self._run, self.turn, self.feed = turn.record.id, turn.record.turn, feed
-                    self._tasks.start_soon(self._take_turn, prompt, turn, scope, held.pop_all())
-        return turns[0].record
+                    outcome.append(turn.record)
+                except Exception as error:
+                    outcome.append(error)
+                    return
+                finally:
+                    has_begun.set()
+                await self._take_turn(prompt, turn, scope)
+
+        self._cancellable.add(scope)  # already now, so that no cancel falls between two turns
+        self._tasks.start_soon(begin)
+        try:
+            await has_begun.wait()
+        except anyio.get_cancelled_exc_class():
+            scope.cancel()  # nobody would hold this turn
+            raise
+        match outcome:
+            case [RunRecord() as record]:
+                return record
+            case [Exception() as error]:
+                raise error
+        raise BridgeError("The turn was cancelled while it began. Start it again.")
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self._cancellable)
 
     def cancel(self) -> None:
         for scope in self._cancellable:
             scope.cancel()
 
-    async def _take_turn(
-        self, prompt: str, turn: Turn, scope: anyio.CancelScope, held: ExitStack
-    ) -> None:
+    async def _take_turn(self, prompt: str, turn: Turn, scope: anyio.CancelScope) -> None:
         attempt = _Attempt(self._manifest, self._setup, turn)
         try:
             with scope, anyio.move_on_after(self._terms.timeout) as limit:
@@ -85,8 +104,7 @@ class Conversation:
                     logger.exception("Run %s failed unexpectedly", turn.record.id)
                     attempt.fail("internal", f"{type(error).__name__}: {error}")
         finally:
-            with held:
-                await end_turn(turn, attempt.gates, attempt.end)
+            await end_turn(turn, attempt.gates, attempt.end)
 
 
 class _Attempt:

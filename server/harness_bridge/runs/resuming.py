@@ -15,14 +15,16 @@ def load_resumed(
 ) -> tuple[RunRecord, RunState, Project]:
     """The run whose id begins with `run`, its state, and the project in which it goes on."""
     ledger, policy = setup.project.ledger, setup.project.policy
-    found = ledger.runs.beginning_with(run)
-    in_scope = [record for record in found if record.scope == setup.scope]
-    if found and not in_scope:
-        raise BridgeError(f"Run {run} belongs to another scope. Start a new run.")
-    record = only_run(run, in_scope)
+    root, found = setup.project.workspace.root, ledger.runs.beginning_with(run)
+    # Only who has a run's whole id learns that it is somewhere else.
+    for record in (record for record in found if record.id == run):
+        if record.scope != setup.scope:
+            raise BridgeError(f"Run {run} belongs to another scope. Start a new run.")
+        if root not in (record.root, record.checkout):
+            raise BridgeError(f"Run {run} belongs to {record.checkout}. Name that with --root.")
+    ours = [r for r in found if r.scope == setup.scope and root in (r.root, r.checkout)]
+    record = only_run(run, ours)
     state = ledger.runs.state(record.id)
-    if setup.project.workspace.root not in (record.root, record.checkout):
-        raise BridgeError(f"Run {run} belongs to {record.checkout}. Name that with --root.")
     if record.harness != harness:
         its = record.harness or "`harness serve`"
         raise BridgeError(f"Run {run} was made with {its}, so {harness} cannot resume it.")

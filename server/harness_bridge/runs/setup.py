@@ -11,11 +11,11 @@ import anyio
 from harness_bridge import events
 from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Answering
-from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Gate
 from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.turn import EventListener, Turn, open_turn
+from harness_bridge.ledger.database import ClosedError
 from harness_bridge.ledger.journal import CallJournal
 from harness_bridge.ledger.pruning import prune_when_due
 from harness_bridge.ledger.state import RunState, Terms
@@ -51,7 +51,7 @@ class RunSetup:
 
     def require_open(self) -> None:
         if self.closed.is_set():
-            raise BridgeError("The bridge is closed. Do this inside its `async with` block.")
+            raise ClosedError
 
     @contextmanager
     def open_turn(

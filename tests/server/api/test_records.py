@@ -4,9 +4,10 @@ import asyncio
 import sqlite3
 from contextlib import AsyncExitStack, closing
 
+import anyio
 import pytest
 
-from harness_bridge import Answer, Bridge, BridgeError, Records, Scope
+from harness_bridge import Answer, Bridge, BridgeError, Records, Require, Scope
 from harness_bridge.base.locations import state_folder
 from harness_bridge.testing import Say, Stall
 from tests.support.approvals import Person, meanwhile, waiting
@@ -137,3 +138,52 @@ async def test_a_host_that_is_cancelled_while_starting_leaves_no_run_live(projec
         await task
     async with Records() as records:
         assert [run for run in await records.runs() if run.status in ("running", "died")] == []
+
+
+async def test_every_handle_speaks_of_the_latest_turn_and_its_terms(buggy, claude):
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        first = await bridge.start("claude", "Look.")
+        await first.result()
+        await bridge.start("claude", "Fix it.", resume=first.id, require=Require(change=True))
+        first.cancel()
+        assert ((await first.result()).turn, (await first.result()).status) == (2, "cancelled")
+        await first.follow_up("Go on.")
+        assert ((await first.result()).turn, (await first.result()).error.code) == (3, "incomplete")
+
+
+async def test_closing_a_bridge_ends_a_start_and_a_follower_in_good_order(project):
+    async def follow(run):
+        return [event.type async for event in run.events()]
+
+    async with Bridge(project.root, policy="coding") as bridge, bridge.serve() as endpoint:
+        following = asyncio.create_task(follow(await bridge.get(endpoint.run)))
+        await bridge.runs()
+    assert await following == ["run.started", "run.finished"]
+    async with Bridge(project.root, policy="coding") as bridge:
+        starting = asyncio.create_task(bridge.start("codex", "Go."))
+        await asyncio.sleep(0)
+    assert (await (await starting).result()).status == "cancelled"
+
+
+async def test_recording_does_not_wait_for_a_hosts_threads(project):
+    async with Bridge(project.root) as bridge, AsyncExitStack() as serving:
+        endpoint = await serving.enter_async_context(bridge.serve())
+        pool = anyio.to_thread.current_default_thread_limiter()
+        for borrower in range(40):
+            pool.acquire_on_behalf_of_nowait(borrower)
+        await serving.aclose()
+        assert [event.type async for event in endpoint.events()][-1] == "run.finished"
+        for borrower in range(40):
+            pool.release_on_behalf_of(borrower)
+
+
+async def test_a_short_prefix_reaches_no_other_root(project):
+    elsewhere = Project(project.root.with_name("elsewhere"))
+    async with elsewhere.agent() as agent:
+        await agent.ok("fs_write", path="a", content="")
+    run = agent.endpoint.run
+    assert "no run" in project.harness("undo", run[:1], exits=2).stderr
+    async with Bridge(project.root, policy="coding") as bridge:
+        with pytest.raises(BridgeError, match="no run"):
+            await bridge.start("claude", "Go.", resume=run[:6])
+    assert elsewhere.json("undo", run[:1], "--dry-run") == project.json("undo", run[:4]) == ["a"]

@@ -17,6 +17,14 @@ def save(name: str, file_text: str, notes: str, label: str | None = None) -> str
     return "Saved."
 
 
+def deploy(context: str, database: str, labels: dict[str, str]) -> str:
+    """Deploy."""
+    return "Deployed."
+
+
+HARMLESS = {"context": "prod", "database": "orders", "labels": {"team": "web"}}
+
+
 @pytest.mark.parametrize(
     ("tool", "arguments", "logged"),
     [
@@ -46,13 +54,14 @@ def save(name: str, file_text: str, notes: str, label: str | None = None) -> str
                 "label": "draft",
             },
         ),
+        ("host__deploy", HARMLESS, HARMLESS),
         ("fs_move", {"source": "a", "destination": "b"}, {"source": "a", "destination": "b"}),
         ("fs_search", {"pattern": "x", "context": 2}, {"pattern": "x", "context": 2}),
         ("cmd_run", {"argv": ["sh", "-c", "a\nb"]}, {"argv": ["sh", "-c", "a\nb"]}),
     ],
 )
 async def test_text_is_kept_only_where_the_tool_expects_a_name(project, tool, arguments, logged):
-    async with project.agent(tools=[HostTool(save)]) as agent:
+    async with project.agent(tools=[HostTool(save), HostTool(deploy)]) as agent:
         await agent.call(tool, **arguments)
     assert project.json("log")[0]["arguments"] == logged
     assert BODY.encode() not in (state_folder() / "ledger.db").read_bytes()

@@ -99,13 +99,14 @@ async def test_a_turn_whose_process_is_killed_keeps_all_that_it_printed_and_ends
 
 
 async def test_a_prompt_is_kept_without_keys_even_if_its_turn_never_starts(project):
-    key = "ghp_" + "a1" * 18
+    key, pem = "ghp_" + "a1" * 18, "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n"
+    pem += "DEK-Info: AES-128-CBC,00\n\n" + "A" * 64
     async with Bridge(project.root, policy="coding") as bridge:
-        run = await bridge.start("claude", f"Set token = {key} and password = x in caf\udce9.py")
+        run = await bridge.start("claude", f"Use {key} {pem}, db://me:pw@db.example caf\udce9")
         run.cancel()
         assert (await run.result()).status == "cancelled"
         (listed,) = await bridge.runs()
-    assert listed.prompt == "Set token = [redacted] and password = x in caf\\udce9.py"
+    assert listed.prompt == "Use [redacted] [redacted], db://[redacted]@db.example caf\\udce9"
     stored = [path.read_bytes() for path in state_folder().rglob("*") if path.is_file()]
     assert key.encode() not in b"".join(stored)
 

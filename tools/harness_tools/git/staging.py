@@ -16,6 +16,7 @@ from harness_tools.process.offloading import (
     FEW_PATHS,
     offload,
 )
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.text.changes import Change, Entry
 
 _DIFF_TREE = ("diff-tree", "-r", "-z", "--relative", SUBMODULES_UNENTERED)
@@ -28,8 +29,7 @@ async def scratch_folder() -> AsyncIterator[Path]:
     try:
         yield folder
     finally:
-        with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(lambda: shutil.rmtree(folder, ignore_errors=True))
+        await finish_in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
 def nul_separated(paths: Iterable[str]) -> bytes:

@@ -1,12 +1,12 @@
 """Runs blocking work in worker threads, so that the event loop goes on answering."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from typing import TypeVar, TypeVarTuple
 
 import anyio
-
-from harness_tools.process.tasks import sole_error
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -17,21 +17,21 @@ async def finish_in_thread(work: Callable[[*Arguments], T], *arguments: *Argumen
 
     That is for recording and clean-up, and for work whose resources must not be closed under it.
     """
-    results: list[T] = []
-
-    async def shielded() -> None:
-        with anyio.CancelScope(shield=True):
-            results.append(await anyio.to_thread.run_sync(work, *arguments))
-
+    # A thread of its own, since a host's work may fill the shared pool.
+    executor, cancelled = ThreadPoolExecutor(1), None
     try:
-        with anyio.CancelScope(shield=True):
-            # asyncio's own cancellation passes any shield, but a task group waits for its tasks.
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(shielded)
-    except ExceptionGroup as group:
-        error = sole_error(group)
-        raise error from error.__cause__
-    return results[0]
+        future = asyncio.get_running_loop().run_in_executor(executor, work, *arguments)
+    finally:
+        executor.shutdown(wait=False)
+    with anyio.CancelScope(shield=True):
+        while not future.done():
+            try:
+                await asyncio.wait([future])
+            except asyncio.CancelledError as error:  # asyncio's own, which passes any shield
+                cancelled = error
+    if cancelled:
+        raise cancelled from future.exception()
+    return future.result()
 
 
 @asynccontextmanager

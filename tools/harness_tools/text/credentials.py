@@ -3,7 +3,8 @@
 import re
 
 _KINDS = {
-    "private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\sA-Za-z0-9+/=\\]{40,}",
+    "private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+    r"(?:\s{1,9}(?:Proc-Type|DEK-Info): [\w,-]+){0,2}[\sA-Za-z0-9+/=\\]{40,}",
     "AWS access key": r"\b(?:AKIA|ASIA)(?![A-Z0-9]*EXAMPLE)[A-Z0-9]{16}\b",
     "GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,})",
     "GitLab token": r"\bglpat-[\w-]{20,}",
@@ -35,11 +36,7 @@ def names_a_credential(name: str) -> bool:
     return bool(re.search(_SENSITIVE_NAME, name, re.IGNORECASE))
 
 
-def mask_keys(text: str) -> str:
-    """The text without the keys and tokens that `find_credentials` would find."""
-    return _ISSUED.sub("[redacted]", text)
-
-
 def mask_credentials(text: str) -> str:
     """The text without keys, and without whatever follows a word such as `password`."""
-    return _LIKELY.sub(lambda match: f"{match[1] or match[2]}[redacted]", mask_keys(text))
+    text = _ISSUED.sub("[redacted]", text)
+    return _LIKELY.sub(lambda match: f"{match[1] or match[2]}[redacted]", text)
