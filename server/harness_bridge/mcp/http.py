@@ -48,7 +48,7 @@ async def serve_http(server: Server[Any]) -> AsyncIterator[HttpAddress]:
             session_idle_timeout=None,
         )
         app = _AuthenticatedApp(sessions, host, address.token)
-        managing = anyio.CancelScope(shield=True)
+        managing = anyio.CancelScope()
 
         async def manage(*, task_status: anyio.abc.TaskStatus[None]) -> None:
             with managing:
@@ -57,12 +57,15 @@ async def serve_http(server: Server[Any]) -> AsyncIterator[HttpAddress]:
                     await anyio.sleep_forever()
 
         async with serve_asgi(app, listener), background_tasks() as tasks:
+            await tasks.start(manage)
+            managing.shield = True  # only now, or a cancelled start would wait for it for ever
             try:
-                await tasks.start(manage)
                 yield address
             finally:
-                await app.end_sessions()
-                managing.cancel()
+                try:
+                    await app.end_sessions()
+                finally:
+                    managing.cancel()
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from contextlib import AsyncExitStack, closing
+from itertools import count
 
 import anyio
 import pytest
@@ -117,25 +118,28 @@ async def test_a_broken_policy_does_not_stand_in_the_way_of_undo(project):
         await run.redo()
 
 
-@pytest.mark.parametrize("steps", range(0, 24, 2))
 @pytest.mark.parametrize("served", [True, False])
-async def test_a_host_that_is_cancelled_while_starting_leaves_no_run_live(project, steps, served):
+async def test_a_host_that_is_cancelled_at_any_step_of_a_start_leaves_no_run_live(project, served):
     async def host():
-        async with Bridge(project.root, policy="coding") as bridge, AsyncExitStack() as stack:
-            is_open.set()
-            await (
-                stack.enter_async_context(bridge.serve()) if served else bridge.start("codex", "Go")
-            )
-            await asyncio.Event().wait()
+        async with Bridge(project.root, policy="coding") as bridge:
+            if served:
+                async with bridge.serve():
+                    pass
+            else:
+                await (await bridge.start("codex", "Go.")).result()
 
-    is_open = asyncio.Event()
-    task = asyncio.create_task(host())
-    await is_open.wait()
-    for _ in range(steps):
-        await (asyncio.to_thread(int) if steps > 8 else asyncio.sleep(0))
-    task.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await task
+    for last in count():
+        task, waits = asyncio.create_task(host()), []
+        while not task.done() and len(waits) <= last:
+            if task._fut_waiter not in waits[-1:]:  # it waits for something new
+                waits.append(task._fut_waiter)
+            else:
+                await asyncio.sleep(0)
+        if not task.cancel():
+            break
+        await asyncio.wait([task])
+        assert task.cancelled()
+    assert (task.result(), last > 3) == (None, True)
     async with Records() as records:
         assert [run for run in await records.runs() if run.status in ("running", "died")] == []
 

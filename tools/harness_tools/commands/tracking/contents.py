@@ -48,7 +48,7 @@ class Contents:
         if stamp is None or is_folder(stamp):
             return _folder(stamp)
         if loose and loose.copy:
-            return self._checkpoint.entry(loose.copy, stamp[0])
+            return self._from_copy(loose.copy, stamp)
         # A file that was only moved, or given another mode, needed no copy.
         if not self._is_secret(path) and (now_at := self.moved_to(path)):
             entry = self.after(now_at)
@@ -74,11 +74,21 @@ class Contents:
             self._by_identity = {identity(its): p for p, its in stamps if old.get(p) != its}
         return self._by_identity.get(identity(stamp))
 
+    def _from_copy(self, copy: Copy, stamp: Stamp) -> Entry:
+        if copy.is_clone:  # which cost nothing to make, and so may have any size
+            self._take_room(copy.size)
+        return self._checkpoint.entry(copy, stamp[0])
+
+    def _take_room(self, size: int) -> None:
+        if size > self._room_to_hash:
+            raise UnknownContentError
+        self._room_to_hash -= size
+
     def _read(self, path: str, stamp: Stamp) -> Entry:
         if (loose := self._new.loose.get(path)) and loose.copy:
-            return self._checkpoint.entry(loose.copy, stamp[0])
-        if not self._is_secret(path) and size_of(stamp) <= self._room_to_hash:
-            self._room_to_hash -= size_of(stamp)
+            return self._from_copy(loose.copy, stamp)
+        if not self._is_secret(path):
+            self._take_room(size_of(stamp))
             with suppress(ToolError, OSError):
                 if (entry := self._workspace.reference(path)) and entry.kind != "folder":
                     return entry.without_content() if isinstance(entry, FileEntry) else entry
