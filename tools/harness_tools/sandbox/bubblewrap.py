@@ -1,15 +1,26 @@
-"""A view as the arguments of bubblewrap."""
+"""A view as the arguments of bubblewrap, and of the mounter if it has many layers."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness_tools.errors import ToolError
-from harness_tools.sandbox.view import Access, View
+from harness_tools.sandbox.view import Access, Layer, View
 
+FEW_LAYERS = 50
+"""Up to this many in a root, bubblewrap makes them about as soon as the mounter would."""
+MAX_LAYERS = 20_000
+# Linux usually allows 2 MB for all arguments and the environment.
+_MAX_LAYER_BYTES = 1_000_000
 # bubblewrap refuses more.
 _MAX_ARGUMENTS = 9_000
+_MOUNTER = str(Path(__file__).with_name("mounter.py"))
+_FEWER = (
+    "Ask the user to move some away, or to deny reading a whole folder that holds them, which "
+    "counts as one."
+)
 
 
 @dataclass(frozen=True)
@@ -19,9 +30,32 @@ class Bubblewrap:
     program: str
     forbids_nesting: bool = True
     """Needs version 0.8. A nested user namespace lifts no mount, but reaches more of the kernel."""
+    uses_mounter: bool = False
+    """Whether the mounter makes the mounts in the view's root."""
+    mounter_fault: str | None = None
+    """What is wrong with the mounter here, if it has been tried and has failed."""
     name = "bubblewrap"
 
     def wrap(self, argv: Sequence[str], view: View, cwd: Path, blank: Path | None) -> list[str]:
+        # An empty file reads as no settings, where /dev/null is an error.
+        empty = str(blank or os.devnull)
+        layers, mounter = view.layers(), []
+        if self.uses_mounter and (root := view.root):
+            mounter = _mounter(root, view)
+            # The mounter covers this with what the command sees, and copies writable parts from it.
+            layers = [*view.layers_around_root(), (root, Access.WRITABLE)]
+        words = [*self._options(view), *_mounts(layers, empty), "--chdir", str(cwd), "--"]
+        if len(words) > _MAX_ARGUMENTS:
+            raise self._too_many(len(layers))
+        if len(words) + len(argv) > _MAX_ARGUMENTS:
+            raise ToolError(
+                "too_large",
+                "The command has too many arguments for the sandbox. "
+                f"Pass at most {_MAX_ARGUMENTS - len(words):,}.",
+            )
+        return [*mounter, *words, *argv]
+
+    def _options(self, view: View) -> list[str]:
         # Root keeps its capabilities unless told otherwise, and could unmount every mask.
         # There is no --new-session: `spawn` has made one, and the namespace's first process has
         # to stay in that group, because --die-with-parent misses a kill in its first moments.
@@ -34,25 +68,47 @@ class Bubblewrap:
                 words.append("--disable-userns")
             if not view.network:
                 words.append("--unshare-net")
-        # A hidden folder is sealed last, once the mount points inside it have been made.
-        seals = []
-        for place, access in view.layers():
-            path = str(place)
-            if access is Access.WRITABLE:
-                words += ["--bind", path, path]
-            elif access is Access.READ_ONLY:
-                words += ["--ro-bind", path, path]
-            elif os.path.isdir(path):
-                words += ["--tmpfs", path]
-                if access is Access.HIDDEN:
-                    seals += ["--remount-ro", path]
-            else:  # an empty file reads as no settings, where /dev/null is an error
-                words += ["--ro-bind", str(blank or os.devnull), path]
-        words += [*seals, "--chdir", str(cwd), "--", *argv]
-        if len(words) > _MAX_ARGUMENTS:
-            raise ToolError(
-                "too_large",
-                "The command has too many arguments, or the policy protects too many single "
-                "files for the sandbox. Pass fewer, or ask the user to name whole folders.",
-            )
         return words
+
+    def _too_many(self, layers: int) -> ToolError:
+        cause = ""
+        if self.mounter_fault:
+            cause = f" The helper that mounts more does not work here ({self.mounter_fault})."
+        return ToolError(
+            "too_large",
+            f"The sandbox would have to protect {layers:,} separate paths, and bubblewrap takes "
+            f"under {_MAX_ARGUMENTS // 3:,}.{cause} {_FEWER}",
+        )
+
+
+def _mounts(layers: Sequence[Layer], empty: str) -> list[str]:
+    # A hidden folder is sealed last, once the mount points inside it have been made.
+    words, seals = [], []
+    for place, access in layers:
+        path = str(place)
+        if access is Access.WRITABLE:
+            words += ["--bind", path, path]
+        elif access is Access.READ_ONLY:
+            words += ["--ro-bind", path, path]
+        elif os.path.isdir(path):
+            words += ["--tmpfs", path]
+            if access is Access.HIDDEN:
+                seals += ["--remount-ro", path]
+        else:
+            words += ["--ro-bind", empty, path]
+    return words + seals
+
+
+def _mounter(root: Path, view: View) -> list[str]:
+    start = len(f"{root}/")
+    layers = [access.name[0] + str(place)[start:] for place, access in view.layers_in_root()]
+    size = len(os.fsencode("".join(layers)))
+    if len(layers) > MAX_LAYERS or size > _MAX_LAYER_BYTES:
+        raise ToolError(
+            "too_large",
+            f"The sandbox would have to protect {len(layers):,} separate paths (secrets, read-only "
+            f"paths and the folders above them), whose names take {size:,} bytes. The limits are "
+            f"{MAX_LAYERS:,} paths and {_MAX_LAYER_BYTES:,} bytes. {_FEWER}",
+        )
+    itself = f"{view.places[root].name[0]}."
+    return [sys.executable, "-I", "-S", _MOUNTER, str(root), itself, *layers, "--"]

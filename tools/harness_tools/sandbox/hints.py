@@ -24,6 +24,11 @@ def hints(output: str, view: View, root: Path) -> Iterator[str]:
             "The sandbox could not start the command. If its interpreter is in a hidden folder, "
             "the user can add that to sandbox.readable in the policy."
         )
+    if output.startswith("mounter: "):
+        yield (
+            "The sandbox could not protect a path, so the command did not start. If files were "
+            "being moved or deleted meanwhile, run it again."
+        )
     if _NOT_WRITABLE.search(output):
         yield (
             "The sandbox may have refused a write. Commands cannot write outside the workspace, "
@@ -41,7 +46,7 @@ def hints(output: str, view: View, root: Path) -> Iterator[str]:
             "The user can set network = true on a rule for it in the policy."
         )
     hidden = [place for place, access in view.places.items() if access is Access.HIDDEN]
-    if any(_names(output, path.name) for path in hidden if path.is_relative_to(root)):
+    if any(_names(output, name) for name in {p.name for p in hidden if p.is_relative_to(root)}):
         yield (
             "The sandbox shows secrets and unreadable paths as empty. The user can allow reading "
             "a path, or add a secret to sandbox.show_secrets in the policy."

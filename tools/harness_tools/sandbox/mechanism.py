@@ -4,13 +4,14 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
 
 from harness_tools.process.spawning import find_program, run_program, with_reaper
 from harness_tools.process.threads import open_in_thread
-from harness_tools.sandbox.bubblewrap import Bubblewrap
+from harness_tools.sandbox.bubblewrap import FEW_LAYERS, Bubblewrap
 from harness_tools.sandbox.seatbelt import Seatbelt
 from harness_tools.sandbox.view import Access, View
 
@@ -37,6 +38,20 @@ async def find_mechanism(root: Path) -> Mechanism | str:
         mechanism = Bubblewrap(mechanism.program, forbids_nesting=False)
         fault = await _self_test(mechanism)
     return f"{mechanism.name} failed its self-test ({fault})" if fault else mechanism
+
+
+def suited_to(view: View, mechanism: Mechanism) -> Mechanism:
+    """The mechanism, with the mounter if the view needs one and it passes the self-test.
+
+    Call it from a worker thread.
+    """
+    if not isinstance(mechanism, Bubblewrap) or len(view.layers_in_root()) <= FEW_LAYERS:
+        return mechanism
+    if view.root and view.places[view.root] not in (Access.WRITABLE, Access.READ_ONLY):
+        return mechanism
+    faster = replace(mechanism, uses_mounter=True)
+    fault = anyio.from_thread.run(_self_test, faster)
+    return replace(mechanism, mounter_fault=fault) if fault else faster
 
 
 def hide_folders(
@@ -67,7 +82,7 @@ async def _self_test(mechanism: Mechanism) -> str | None:
             folder = Path(name).resolve()
             (folder / "hidden").mkdir()
             (folder / "hidden/file").write_text("and read\n")
-            view = View({folder / "hidden": Access.HIDDEN})
+            view = View({folder: Access.READ_ONLY, folder / "hidden": Access.HIDDEN}, root=folder)
             argv = mechanism.wrap(["/bin/sh", "-c", _SELF_TEST], view, folder, None)
             with anyio.fail_after(_SELF_TEST_S):
                 done = await run_program(argv, cwd=folder, env={})

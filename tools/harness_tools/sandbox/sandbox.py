@@ -16,7 +16,7 @@ from harness_tools.sandbox.environment import command_environment, private_folde
 from harness_tools.sandbox.inside import inside_places
 from harness_tools.sandbox.inventory import Inventory, Tree
 from harness_tools.sandbox.marks import Marker
-from harness_tools.sandbox.mechanism import Mechanism, find_mechanism
+from harness_tools.sandbox.mechanism import Mechanism, find_mechanism, suited_to
 from harness_tools.sandbox.outside import existing, granted, outside_places
 from harness_tools.sandbox.view import Access, View
 
@@ -118,8 +118,8 @@ class Sandbox:
         # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
         temporary = Path("/tmp") if isinstance(mechanism, Bubblewrap) else cache / "tmp"
         env |= private_folders(cache, temporary) | self._policy.settings.commands.env
-        view = View(places, network=network)
-        return Invocation(mechanism.wrap(argv, view, cwd, blank), env, view)
+        view = View(places, network=network, root=self._root)
+        return Invocation(suited_to(view, mechanism).wrap(argv, view, cwd, blank), env, view)
 
     async def run(
         self,

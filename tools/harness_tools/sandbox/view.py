@@ -1,9 +1,10 @@
 """What a confined program sees, in terms that both mechanisms can enforce."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 
 
@@ -17,6 +18,9 @@ class Access(Enum):
     """Hidden, with an empty folder to write in where the mechanism can put one."""
 
 
+Layer = tuple[Path, Access]
+
+
 @dataclass(frozen=True)
 class View:
     """The file system and the network as one confined program sees them."""
@@ -26,13 +30,32 @@ class View:
     confined: bool = True
     """Off for a harness, which keeps the rest of the disk writable and all else as it is."""
     network: bool = False
+    root: Path | None = None
+    """The workspace, if it is one of the places. It may hold thousands of the others."""
 
-    def layers(self) -> Iterator[tuple[Path, Access]]:
+    def layers(self) -> Sequence[Layer]:
         """Outer places before inner ones, with the folders that must not be renamed.
 
         Renaming a folder would carry a protected path away, and free its name. So each writable
         folder above one is a layer too, and neither mechanism lets a layer be renamed.
         """
+        return self._layers
+
+    def layers_in_root(self) -> Sequence[Layer]:
+        """The layers below the root."""
+        inside = f"{self.root}/"
+        return [layer for layer in self._layers if str(layer[0]).startswith(inside)]
+
+    def layers_around_root(self) -> Sequence[Layer]:
+        """The layers that are neither the root nor below it."""
+        inside = f"{self.root}/"
+        return [layer for layer in self._layers if not f"{layer[0]}/".startswith(inside)]
+
+    @cached_property
+    def _layers(self) -> Sequence[Layer]:
+        return tuple(self._lay())
+
+    def _lay(self) -> Iterator[Layer]:
         laid = {"/": Access.READ_ONLY if self.confined else Access.WRITABLE}
         for path in sorted(self.places, key=lambda place: place.parts):
             access, outer, between = self.places[path], str(path), []
