@@ -7,6 +7,7 @@ import sys
 from benchmarks.bench import isolate, timed
 from benchmarks.client import bridge
 from harness_bridge.base.locations import state_folder
+from tests.support.commands import any_command
 from tests.support.project import Project
 
 # Ten times the job, and a half again for noise. Quadratic growth would be a hundred.
@@ -70,12 +71,31 @@ def search_many_hits(project, server, size):
     ]
 
 
+def hide_secrets_in_one_folder(project, server, size):
+    """A sandboxed command beside 200 and 2,000 secrets in one folder"""
+    return _hide(project, server, [f"conf/.env.{n}" for n in range(200 * size)])
+
+
+def hide_secrets_in_a_folder_each(project, server, size):
+    """A sandboxed command beside 200 and 2,000 secrets in a folder each"""
+    return _hide(project, server, [f"part{n}/.env" for n in range(200 * size)])
+
+
+def _hide(project, server, secrets):
+    project.write(dict.fromkeys(secrets, "made-up"))
+
+    def job():
+        assert server.call("cmd_run", argv=["cat", *secrets]) == "Exit code 0."
+
+    return job
+
+
 def measure(scratch, prepare, size):
     """The median milliseconds of three new servers, and their highest peak of memory."""
     times, peaks = [], []
     for _ in range(3):
         project = Project(scratch / "scale")
-        with bridge(project.root) as server:
+        with bridge(project.root, any_command(project)) as server:
             times.append(timed(prepare(project, server, size)))
             peaks.append(server.memory_mib("VmHWM"))
         shutil.rmtree(project.root)
@@ -95,6 +115,8 @@ if __name__ == "__main__":
         rewrite_a_long_file,
         patch_many_files,
         search_many_hits,
+        hide_secrets_in_one_folder,
+        hide_secrets_in_a_folder_each,
     ):
         (time, memory), (time_ten, memory_ten) = (
             measure(scratch, prepare, size) for size in (1, 10)

@@ -1,11 +1,9 @@
 """harness run: one turn, as a client of the public API."""
 
 import json
-import shutil
 import sys
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +11,7 @@ import anyio
 import click
 
 from harness_bridge import Bridge, Require, Run, clone
+from harness_bridge.api.clones import discard_clone
 from harness_bridge.cli.records import records_for
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.ui.live import LiveView
@@ -67,8 +66,7 @@ def run_turn(
                         place = await clone(repo)
                     if cloning.cancelled_caught:
                         return _EXIT_CODES["cancelled"]
-                    remove = partial(shutil.rmtree, place, ignore_errors=True)
-                    unless_started.push_async_callback(anyio.to_thread.run_sync, remove)
+                    unless_started.push_async_callback(discard_clone, Path(place))
                 bridge = await stack.enter_async_context(
                     Bridge(place, policy=policy, approver=approver)
                 )

@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import shutil
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from harness_manifests.reports import Finished, Report, StillWorking
 from harness_tools.process.spawning import DRAIN_S, feed, spawn, with_reaper
 from harness_tools.process.tasks import background_tasks
 from harness_tools.process.threads import finish_in_thread
+from harness_tools.workspace.removal import remove_tree
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ async def plan_headless(launch: Launch, program: InstalledProgram) -> LaunchPlan
 def _clean_up(launch: Launch, temporary: Path) -> None:
     for path in launch.written:
         path.unlink(missing_ok=True)
-    shutil.rmtree(temporary, ignore_errors=True)
+    remove_tree(temporary)
 
 
 async def _follow(

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import shutil
 import threading
 import time
 from contextlib import closing, suppress
@@ -12,6 +11,8 @@ from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
+from harness_tools.workspace.paths import MAX_DEPTH
+from harness_tools.workspace.removal import remove_tree
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ def prune(ledger: Ledger, *, max_bytes: int = MAX_BYTES) -> None:
     known = {run for (run,) in ledger.database.query("SELECT id FROM runs")}
     for folder in folders:
         if folder.name.lstrip(".").partition("-")[0] not in known:
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_tree(folder)
     in_use = f"{_DIGESTS.format('')} UNION SELECT request FROM requests"
     ledger.blobs.sweep(lambda: {digest for (digest,) in ledger.database.query(in_use)})
 
@@ -91,7 +92,10 @@ def _size(ledger: Ledger, record: RunRecord, counted: set[str]) -> int:
         " WHERE run = :run) FROM calls WHERE run = :run",
         {"row": _CALL_ROW_BYTES, "run": record.id},
     )
-    for folder, _, names in os.walk(ledger.folder / "runs" / record.id):
+    top = str(ledger.folder / "runs" / record.id)
+    for folder, inner, names in os.walk(top):
+        if folder.removeprefix(top).count("/") >= MAX_DEPTH:
+            inner.clear()
         for name in names:
             with suppress(OSError):
                 size += os.lstat(os.path.join(folder, name)).st_size

@@ -3,7 +3,6 @@
 import os
 import re
 import secrets
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -17,6 +16,7 @@ from harness_tools.process.threads import finish_in_thread
 from harness_tools.project.checks import detect_checks
 from harness_tools.text.credentials import find_credentials
 from harness_tools.workspace.paths import Workspace
+from harness_tools.workspace.removal import remove_tree
 
 _INSTALLED = (".venv", "venv", "node_modules", "vendor")
 # Over SSH a user name is no secret; over anything else it is where tokens go.
@@ -57,7 +57,7 @@ async def clone(url: str | os.PathLike[str]) -> Path:
         raise BridgeError(f"{url} cannot be cloned. {error.message}") from None
     except BaseException:
         # Git was killed before it could clean up.
-        await finish_in_thread(partial(shutil.rmtree, place, ignore_errors=True))
+        await finish_in_thread(partial(remove_tree, place))
         raise
     return place
 

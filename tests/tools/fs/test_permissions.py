@@ -1,25 +1,9 @@
 """The file tools for a user who is not root."""
 
 import os
-from contextlib import asynccontextmanager
-
-from mcp import Client, StdioServerParameters
 
 from tests.support.files import edits, read_all
-from tests.support.project import HARNESS, Agent
-
-ROOT = os.geteuid() == 0
-
-
-@asynccontextmanager
-async def unprivileged_agent(project):
-    as_user = ["unshare", "--map-user=1000", "--map-group=1000"] if ROOT else []
-    command, *arguments = [*as_user, HARNESS, "serve", "--policy", "coding"]
-    server = StdioServerParameters(
-        command=command, args=arguments, cwd=project.root, env=dict(os.environ)
-    )
-    async with Client(server) as client:
-        yield Agent(client)
+from tests.support.users import ROOT, unprivileged_agent
 
 
 async def test_a_file_in_an_unlistable_folder_is_read(project):

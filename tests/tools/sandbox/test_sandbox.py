@@ -18,6 +18,7 @@ from harness_policy import load_policy
 from harness_tools.process.spawning import run_program
 from harness_tools.sandbox import find_mechanism, hide_folders, open_sandbox
 from tests.support.approvals import Person
+from tests.support.attempts import ATTEMPTS, check, put
 from tests.support.commands import (
     any_command,
     database,
@@ -35,50 +36,6 @@ pytestmark = needs_sandbox
 # Taken now, because each test has a new environment.
 CARGO = shutil.which("cargo")
 RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
-
-_ATTEMPTS = """
-import json, os, socket, subprocess, sys
-
-def read(path):
-    assert os.listdir(path) if os.path.isdir(path) else open(path, "rb").read()
-def write(path):
-    open(path, "a").write("x")
-def rename(path):
-    os.rename(path, path + ".moved")
-def link(path):
-    os.link(path, "linked")
-def remove(path):
-    os.remove(path)
-def unmount(path):
-    subprocess.run(["umount", path], check=True, capture_output=True)
-def connect(address):
-    if address.isdigit():
-        socket.create_connection(("127.0.0.1", int(address)), 2)
-    else:
-        socket.socket(socket.AF_UNIX).connect(address)
-
-worked = []
-for attempt in sys.argv[1:]:
-    verb, _, target = attempt.partition(" ")
-    try:
-        globals()[verb](target)
-        worked.append(attempt)
-    except (OSError, AssertionError, subprocess.CalledProcessError):
-        pass
-print(json.dumps(worked))
-"""
-
-
-async def check(agent, *, can=(), cannot=()):
-    text = await agent.ok("cmd_run", argv=[*python(_ATTEMPTS), *cannot, *can])
-    assert json.loads(text.splitlines()[1]) == list(can)
-    return text
-
-
-def put(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text("made-up\n")
 
 
 @pytest.fixture
@@ -345,7 +302,7 @@ async def test_a_wrapped_harness_sees_only_its_own_folder(project, home):
     cannot += [f"read {home}/state/runs/other/a", f"unmount {project.root}"]
     argv = hide_folders(
         await find_mechanism(project.root),
-        [*python(_ATTEMPTS), *cannot, *can],
+        [*python(ATTEMPTS), *cannot, *can],
         cwd=own,
         hidden=[project.root, home / "state"],
         kept=[own],

@@ -10,6 +10,7 @@ from harness_tools.errors import ToolError
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Change, Entry
 from harness_tools.text.encodings import UTF8, Encoding, detect, rewrite, usual_line_end
 from harness_tools.tool import Context
+from harness_tools.workspace.paths import require_shallow
 from harness_tools.workspace.umask import current_umask
 
 
@@ -112,6 +113,7 @@ class Draft:
 
     def make_folder(self, path: str) -> None:
         """Plan a folder and its parents, except those that exist."""
+        require_shallow(path)
         inherited = 0
         for folder in map(str, [*reversed(PurePosixPath(path).parents), path]):
             entry = self.get(folder)

@@ -14,7 +14,7 @@ from harness_tools.results import Result, count
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, MAX_FILES
 from harness_tools.text.escaping import escape_source
 from harness_tools.tool import Arguments, Context, Preview
-from harness_tools.workspace.paths import Location
+from harness_tools.workspace.paths import Location, require_shallow
 from harness_tools.workspace.writer import fingerprint, write_without_undo
 
 _MAX_UNDOABLE_BYTES = 64 * 1024 * 1024
@@ -183,6 +183,9 @@ class FsMove(_TreeCall):
 
     def list_actions(self) -> list[Action]:
         self.list_tree(recursive=True)
+        for path, status in self.tree.items():
+            if stat.S_ISDIR(status.st_mode):
+                require_shallow(self.destination.path + path.removeprefix(self.top.path))
         action = self.context.action
         creates = self.context.workspace.status(self.destination.path) is None
         return [

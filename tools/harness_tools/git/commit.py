@@ -1,5 +1,6 @@
 """git_commit: the named paths as they are now, and nothing else."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from harness_tools.sandbox import Sandbox
 from harness_tools.text.diffs import readable_diff
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
-from harness_tools.workspace.paths import Location, Workspace
+from harness_tools.workspace.paths import Location, Workspace, require_shallow
 
 _MAX_MESSAGE = 100_000
 _NOTHING_TO_COMMIT = "Those paths are unchanged or ignored. git_status shows what can be committed."
@@ -78,6 +79,8 @@ class GitCommit(ToolCall):
     def _name_actions(self) -> None:
         self._removed = _removed(self._items)
         self._files = sorted({p for item in self._items for p in (item.path, item.source) if p})
+        for path in self._files:
+            require_shallow(os.path.dirname(path))
         changed = _with_folders(self._files)
         self._unchanged = [place for place in self._named if place.path not in changed]
         places = [

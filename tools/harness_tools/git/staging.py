@@ -18,6 +18,7 @@ from harness_tools.process.offloading import (
 )
 from harness_tools.process.threads import finish_in_thread
 from harness_tools.text.changes import Change, Entry
+from harness_tools.workspace.removal import remove_tree
 
 _DIFF_TREE = ("diff-tree", "-r", "-z", "--relative", SUBMODULES_UNENTERED)
 
@@ -29,7 +30,7 @@ async def scratch_folder() -> AsyncIterator[Path]:
     try:
         yield folder
     finally:
-        await finish_in_thread(lambda: shutil.rmtree(folder, ignore_errors=True))
+        await finish_in_thread(remove_tree, folder)
 
 
 def nul_separated(paths: Iterable[str]) -> bytes:

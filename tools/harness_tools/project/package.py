@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from harness_tools.errors import ToolError
-from harness_tools.workspace.paths import Workspace
+from harness_tools.workspace.paths import MAX_DEPTH, Workspace
 
 Ecosystem = Literal["node", "python", "rust", "go", "make"]
 CheckKind = Literal["test", "lint", "typecheck", "format", "build", "dev"]
@@ -78,7 +78,9 @@ class Folder:
         return next((name for name in names if name in self), None)
 
     def inner(self, name: str) -> "Folder | None":
-        return Folder(self._workspace, self.at(name), self) if self._entries.get(name) else None
+        if not self._entries.get(name) or self.at(name).count("/") >= MAX_DEPTH:
+            return None
+        return Folder(self._workspace, self.at(name), self)
 
     def outwards(self) -> Iterator["Folder"]:
         """This folder, then each above it up to the root."""

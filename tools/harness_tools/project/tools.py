@@ -17,7 +17,7 @@ from harness_tools.project.checks import Check, checks_for, detect_packages
 from harness_tools.project.skills import SKILL_FILE, Skill
 from harness_tools.results import PAGE_BYTES, Result, clip, withheld
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
-from harness_tools.workspace.paths import Location, Workspace
+from harness_tools.workspace.paths import MAX_DEPTH, Location, Workspace
 
 _MAX_RESOURCES_NAMED = 40
 
@@ -194,7 +194,8 @@ def _linked_by_user(skill: Skill, root: Path) -> Path | None:
 
 def _files(folder: Path) -> Iterator[str]:
     for outer, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        is_last = outer.removeprefix(str(folder)).count("/") >= MAX_DEPTH
+        folders[:] = [] if is_last else sorted(name for name in folders if not name.startswith("."))
         paths = (os.path.relpath(os.path.join(outer, name), folder) for name in sorted(names))
         yield from (path for path in paths if path != SKILL_FILE)
 

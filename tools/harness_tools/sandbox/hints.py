@@ -1,10 +1,12 @@
 """Tells when a failure looks like the sandbox's doing, and which setting is behind it."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from harness_tools.sandbox.view import Access, View
+from harness_tools.workspace.paths import MAX_DEPTH, is_out_of_reach
 
 _NOT_WRITABLE = re.compile(
     r"read-only file ?system|\bEROFS\b|resource busy|\bEBUSY\b|operation not permitted", re.I
@@ -46,7 +48,15 @@ def hints(output: str, view: View, root: Path) -> Iterator[str]:
             "The user can set network = true on a rule for it in the policy."
         )
     hidden = [place for place, access in view.places.items() if access is Access.HIDDEN]
-    if any(_names(output, name) for name in {p.name for p in hidden if p.is_relative_to(root)}):
+    inside = [path.relative_to(root) for path in hidden if path.is_relative_to(root)]
+    too_deep = {path for path in inside if is_out_of_reach(root, str(path))}
+    if any(os.path.isdir(root / path) for path in too_deep):
+        yield (
+            f"The workspace has folders nested over {MAX_DEPTH} deep, or with a path near the "
+            "system's length limit. The sandbox shows them as empty, and no command can change "
+            "them or remove the folders above them. Ask the user to remove or flatten them."
+        )
+    if any(_names(output, name) for name in {path.name for path in inside if path not in too_deep}):
         yield (
             "The sandbox shows secrets and unreadable paths as empty. The user can allow reading "
             "a path, or add a secret to sandbox.show_secrets in the policy."

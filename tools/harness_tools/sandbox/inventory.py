@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness_tools.sandbox.marks import Mark, Marker
+from harness_tools.workspace.paths import is_out_of_reach
 
 # Large, and not the user's own work. Known by name, since a command could fake a marker file.
 UNENTERED = frozenset(
@@ -70,7 +71,7 @@ class Inventory:
     """Keeps a workspace's `Tree` current, listing again only the folders that have changed."""
 
     def __init__(self, root: Path, marker: Marker) -> None:
-        self._prefix, self._marker = f"{root}/", marker
+        self._root, self._prefix, self._marker = root, f"{root}/", marker
         self._tree = Tree({})
         self._stamps: dict[str, int | None] = {"": None}
         self._lock = threading.Lock()
@@ -112,6 +113,8 @@ class Inventory:
             return 0
 
     def _list(self, folder: str, earlier: Listing) -> Listing:
+        if is_out_of_reach(self._root, folder):
+            return _UNREADABLE
         files: dict[str, Mark] = {}
         folders: dict[str, Mark] = {}
         links: dict[str, str] = {}

@@ -3,7 +3,8 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from harness_tools.process.threads import open_in_thread
 from harness_tools.sandbox.bubblewrap import FEW_LAYERS, Bubblewrap
 from harness_tools.sandbox.seatbelt import Seatbelt
 from harness_tools.sandbox.view import Access, View
+from harness_tools.workspace.removal import remove_tree
 
 Mechanism = Bubblewrap | Seatbelt
 
@@ -78,10 +80,7 @@ async def _self_test(mechanism: Mechanism) -> str | None:
     if mechanism in _proven:
         return None
     try:
-        async with open_in_thread(tempfile.TemporaryDirectory()) as name:
-            folder = Path(name).resolve()
-            (folder / "hidden").mkdir()
-            (folder / "hidden/file").write_text("and read\n")
+        async with _test_folder() as folder:
             view = View({folder: Access.READ_ONLY, folder / "hidden": Access.HIDDEN}, root=folder)
             argv = mechanism.wrap(["/bin/sh", "-c", _SELF_TEST], view, folder, None)
             with anyio.fail_after(_SELF_TEST_S):
@@ -95,3 +94,15 @@ async def _self_test(mechanism: Mechanism) -> str | None:
         return "it did not confine the test program"
     _proven.add(mechanism)
     return None
+
+
+@asynccontextmanager
+async def _test_folder() -> AsyncIterator[Path]:
+    folder = Path(tempfile.mkdtemp()).resolve()
+    try:
+        (folder / "hidden").mkdir()
+        (folder / "hidden/file").write_text("and read\n")
+        yield folder
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(remove_tree, folder)

@@ -14,7 +14,7 @@ from harness_tools.search.walk import Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
-from harness_tools.workspace.paths import file_error
+from harness_tools.workspace.paths import MAX_DEPTH, file_error, require_shallow
 
 
 class ListArguments(Arguments):
@@ -42,6 +42,7 @@ class FsList(ToolCall):
         walk.check_start()
         if not walk.is_folder:
             raise ToolError("invalid", f"{walk.start} is a file. Read it with fs_read.")
+        require_shallow(walk.start)
         with in_time(self._context):
             if depth > 1:
                 await walk.each_file(self._note_folders)
@@ -71,6 +72,8 @@ class FsList(ToolCall):
                 self._hidden += 1
             elif depth == 1:
                 yield quoted(f"{path}/")
+            elif path.count("/") >= MAX_DEPTH:
+                yield f"{quoted(f'{path}/')} (nested over {MAX_DEPTH} deep)"
             elif path not in self._unignored and any(self._files_below(path)):
                 yield f"{quoted(f'{path}/')} (ignored)"
             else:
@@ -98,7 +101,8 @@ class FsList(ToolCall):
             try:
                 for path, status in self._entries(pending.pop()):
                     if stat.S_ISDIR(status.st_mode):
-                        pending.append(path)
+                        if path.count("/") < MAX_DEPTH:
+                            pending.append(path)
                     elif stat.S_ISREG(status.st_mode):
                         yield path
             except OSError:

@@ -17,6 +17,7 @@ from harness_tools.search.globs import Glob
 from harness_tools.search.ripgrep import RecordSplitter, ripgrep
 from harness_tools.tool import Context
 from harness_tools.workspace.ignores import Ignores
+from harness_tools.workspace.paths import MAX_DEPTH
 
 Hit = tuple[str, int]
 """A file, and how many results it holds."""
@@ -38,7 +39,7 @@ class Walk:
         self._status = workspace.status(self.start)
         self.is_folder = self._status is not None and stat.S_ISDIR(self._status.st_mode)
         self.action = context.action(Category.READ, start, surveys=self.is_folder)
-        self._met_errors = False
+        self._is_incomplete = False
 
     def check_start(self) -> None:
         """Raise `ToolError` if the start cannot be searched.
@@ -57,9 +58,12 @@ class Walk:
 
     @property
     def caveat(self) -> str:
-        """The closing line of a result for which something could not be opened."""
+        """The closing line of a result for which something was left out."""
+        if not self._is_incomplete:
+            return ""
         return (
-            "\n[Incomplete: some files or folders could not be opened.]" if self._met_errors else ""
+            "\n[Incomplete: some files or folders could not be opened, "
+            f"or are nested over {MAX_DEPTH} deep.]"
         )
 
     async def in_order(
@@ -116,6 +120,9 @@ class Walk:
                 batch = [(path, int(number)) for path, number in records.lines(chunk)]
             else:
                 batch = [(path, 1) for path in records.names(chunk)]
+            shallow = [hit for hit in batch if hit[0].count("/") <= MAX_DEPTH]
+            self._is_incomplete |= len(shallow) < len(batch)
+            batch = shallow
             if glob and not glob.is_left_to_ripgrep:
                 batch = [hit for hit in batch if glob.matches(hit[0])]
             if is_ignored:
@@ -126,7 +133,7 @@ class Walk:
             async for chunk in output:
                 if not await offload(offer, chunk, unless=chunk.count(0) <= FEW_ITEMS):
                     return False
-        self._met_errors = output.code == 2
+        self._is_incomplete |= output.code == 2
         return True
 
     def _ignoring(self) -> tuple[list[str], Callable[[str], bool] | None]:

@@ -14,8 +14,12 @@ from harness_tools.errors import ToolError
 from harness_tools.results import valid_unicode
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry, FileEntry
 
+MAX_DEPTH = 128
+"""How many nested folders below the root are entered."""
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_PATH = 4_096
+# Leaves room for one more name, and for what a sandbox puts in front of a path.
+_MAX_FOLDER_BYTES = os.pathconf("/", "PC_PATH_MAX") - 300
 _MAX_LINKS = 40
 _SPECIAL = {
     stat.S_IFIFO: "a FIFO",
@@ -54,6 +58,7 @@ class Workspace:
         if not given or "\0" in given:
             raise ToolError("invalid", "A path is empty or holds NUL. The root itself is '.'.")
         if len(given) > _MAX_PATH:
+            require_shallow(os.path.dirname(os.path.normpath(given)))
             raise ToolError("invalid", f"A path has over {_MAX_PATH:,} characters. Shorten it.")
         try:
             os.fsencode(given)
@@ -66,6 +71,7 @@ class Workspace:
             raise ToolError(
                 "outside_root", f"{given} is outside the workspace. Use a path inside {self.root}."
             )
+        require_shallow(os.path.dirname(path))
         written = self._relative(os.path.normpath(os.path.join(self._prefix, given)))
         return Location(path, None if written == path else written)
 
@@ -130,10 +136,9 @@ class Workspace:
             if stat.S_ISDIR(status.st_mode):
                 try:
                     with self.parent(f"{path}/.") as (folder, _):
-                        pending += [
-                            (f"{path}/{name}", os.lstat(name, dir_fd=folder))
-                            for name in sorted(os.listdir(folder), reverse=True)
-                        ]
+                        if names := sorted(os.listdir(folder), reverse=True):
+                            require_shallow(path)
+                        pending += [(f"{path}/{n}", os.lstat(n, dir_fd=folder)) for n in names]
                 except OSError as error:
                     raise file_error(path, error) from None
 
@@ -175,6 +180,23 @@ class Workspace:
             return FileEntry.of(lambda: self.open(path), mode, size=status.st_size)
         except OSError as error:
             raise file_error(path, error) from None
+
+
+def require_shallow(folder: str) -> None:
+    """Refuse a folder, given relative to the root, that lies deeper than `MAX_DEPTH`."""
+    if folder.count("/") >= MAX_DEPTH:
+        raise ToolError(
+            "too_large",
+            f"This involves folders nested over {MAX_DEPTH} deep, where tools do not go. "
+            "Use a shallower path, or ask the user to remove or flatten them.",
+        )
+
+
+def is_out_of_reach(root: Path, folder: str) -> bool:
+    """Whether a folder lies too deep, or what is in it may have too long a path for the system."""
+    folder = folder.removesuffix("/")
+    size = len(os.fsencode(f"{root}/{folder}"))
+    return folder.count("/") >= MAX_DEPTH or size > _MAX_FOLDER_BYTES
 
 
 def repository_top(folder: Path) -> Path | None:
