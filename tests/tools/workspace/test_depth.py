@@ -70,7 +70,8 @@ async def test_file_tools_work_down_to_the_limit_and_name_it_below(project, dept
                 ("fs_delete", {"path": f"{folder}/a.txt"}),
             ]
         for tool, arguments in refused:
-            assert NAMED in await agent.fails("too_large", tool, **arguments)
+            code = "invalid" if len(str(arguments)) > 4_096 else "too_large"
+            assert NAMED in await agent.fails(code, tool, **arguments)
     assert project.read("d/a.txt") == "needle"
 
 

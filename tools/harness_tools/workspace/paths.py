@@ -58,8 +58,10 @@ class Workspace:
         if not given or "\0" in given:
             raise ToolError("invalid", "A path is empty or holds NUL. The root itself is '.'.")
         if len(given) > _MAX_PATH:
-            require_shallow(os.path.dirname(os.path.normpath(given)))
-            raise ToolError("invalid", f"A path has over {_MAX_PATH:,} characters. Shorten it.")
+            deep = f" and is nested over {MAX_DEPTH} deep" if given.count("/") > MAX_DEPTH else ""
+            raise ToolError(
+                "invalid", f"A path has over {_MAX_PATH:,} characters{deep}. Shorten it."
+            )
         try:
             os.fsencode(given)
             path = self._relative(self._real(given, follow))
