@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import anyio
-
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.workspace.removal import remove_tree
 
 
 async def discard_clone(place: Path) -> None:
     """Remove a clone in which no run has started."""
-    await anyio.to_thread.run_sync(remove_tree, place)
+    await finish_in_thread(remove_tree, place)

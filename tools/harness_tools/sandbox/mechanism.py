@@ -11,7 +11,7 @@ from pathlib import Path
 import anyio
 
 from harness_tools.process.spawning import find_program, run_program, with_reaper
-from harness_tools.process.threads import open_in_thread
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.sandbox.bubblewrap import FEW_LAYERS, Bubblewrap
 from harness_tools.sandbox.seatbelt import Seatbelt
 from harness_tools.sandbox.view import Access, View
@@ -104,5 +104,4 @@ async def _test_folder() -> AsyncIterator[Path]:
         (folder / "hidden/file").write_text("and read\n")
         yield folder
     finally:
-        with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(remove_tree, folder)
+        await finish_in_thread(remove_tree, folder)

@@ -1,6 +1,5 @@
 """Tells a file that a command made from one that it moved in from where we do not look."""
 
-import ctypes
 import os
 import struct
 import sys
@@ -27,6 +26,8 @@ def _birth_ns(path: Path, status: os.stat_result) -> int | None:
     """When the file was created, if the disk says. On Linux, only statx(2) gives that."""
     if sys.platform != "linux":
         return int(getattr(status, "st_birthtime", 0) * 1e9)
+    import ctypes  # not at every start of a server
+
     statx, result = _statx(), ctypes.create_string_buffer(_STATX_BYTES)
     if not statx or statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, result):
         return None
@@ -37,4 +38,6 @@ def _birth_ns(path: Path, status: os.stat_result) -> int | None:
 
 @cache
 def _statx() -> Any:
+    import ctypes
+
     return getattr(ctypes.CDLL(None), "statx", None)
