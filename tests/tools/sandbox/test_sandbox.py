@@ -203,7 +203,7 @@ async def test_new_self_running_files_are_moved_to_the_byte_store(project):
     moved = [*named.split(", "), "src/.git/config"]
     assert not any(os.path.lexists(project.root / path) for path in moved)
     assert ("quarantine", ".vscode/tasks.json", b"1\n", None) in recorded()
-    assert [row[1] for row in recorded() if row[0] == "command"] == ["ok"]
+    assert [row[1] for row in recorded() if row[0] == "command"] == [".github", "ok"]
 
 
 async def test_a_linked_worktree_has_git_but_not_the_main_checkouts_secrets(project):
