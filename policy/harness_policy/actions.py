@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum, StrEnum
 
+from harness_policy.targets import NO_TARGETS, Targets
+
 UNCONFINED = "without a sandbox"
 """The revision of a command that nothing confines."""
 
@@ -54,6 +56,8 @@ class Action:
     """A reason, known only to the tool, why a person has to agree."""
     revision: str = ""
     """A digest of an external tool's definition, or `UNCONFINED`. A grant holds for one only."""
+    is_link: bool = False
+    """What is written to `path` is a link."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -93,3 +97,6 @@ class Facts:
     sandboxed: bool = False
     checks: Collection[tuple[str, tuple[str, ...]]] = ()
     """The folder and the argv of each check that was detected in the project."""
+    root: str = ""
+    """Where the workspace is, by which a program's full path is told to be the project's."""
+    targets: Targets = NO_TARGETS

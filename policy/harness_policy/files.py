@@ -50,7 +50,7 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
     }
     return Layer(
         name=str(path),
-        settings=_join(parent.settings, document),
+        written=_join(parent.written, document),
         defaults={**parent.defaults, **defaults},
         rules=[*parent.rules, *_rules(document, lines, path)],
         files={path: text, **parent.files},

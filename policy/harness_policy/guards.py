@@ -4,9 +4,10 @@ import glob
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness_policy.actions import Action, Category, Decision, Verdict
+from harness_policy.anchoring import from_anchor
 from harness_policy.patterns import PathPatterns
-
-PROJECT_FILE = ".harness-bridge.toml"
+from harness_policy.self_running import HOLDERS, SELF_RUNNING
+from harness_policy.targets import NO_TARGETS, Links, Reach, Targets
 
 # Each `!` follows only what it excepts from, so that `.ssh/example.env` stays a secret.
 SECRETS = (
@@ -20,15 +21,6 @@ SECRETS = (
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
     *("credentials.json", ".credentials.json", "*.tfstate", "*.tfstate.backup"),
     *(".ssh/", ".gnupg/", "**/.aws/credentials", "**/.kube/config", "**/.docker/config.json"),
-)
-
-SELF_RUNNING = (
-    *(PROJECT_FILE, ".mcp.json", ".gitmodules"),
-    *(".vscode/", ".idea/", ".zed/", ".devcontainer/", ".devcontainer.json", "*.code-workspace"),
-    *(".husky/", ".githooks/", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"),
-    *("**/.github/workflows/", "**/.github/actions/", ".gitlab-ci.yml", ".circleci/"),
-    *(".buildkite/", ".travis.yml", "Jenkinsfile", "azure-pipelines.yml"),
-    "bitbucket-pipelines.yml",
 )
 
 _CHANGING = (Category.WRITE, Category.DELETE)
@@ -48,15 +40,18 @@ class Guards:
     def __init__(
         self,
         *,
-        secrets: Sequence[str],
-        upper_secrets: Iterable[Sequence[str]],
+        secrets: tuple[str, Sequence[str]],
+        upper_secrets: Iterable[tuple[str, Sequence[str]]],
         policy_files: Iterable[str],
         search_path: Iterable[str],
         harness_files: Iterable[str],
         installation: Iterable[str],
     ) -> None:
+        """Each list of secrets comes after the prefix of its layer."""
         # An upper layer's list stands alone, so that its `!` cannot uncover anything.
-        self._secrets = [_anywhere([*SECRETS, *secrets]), *map(_anywhere, upper_secrets)]
+        lists = [(secrets[0], [*SECRETS, *secrets[1]]), *upper_secrets]
+        self._secrets = [(prefix, _anywhere(patterns)) for prefix, patterns in lists]
+        self._holders = _anywhere(HOLDERS)
         self._git = _anywhere([".git"])
         self._git_settings = _anywhere(["**/.git/**/config", "**/.git/**/config.worktree"])
         self._policy_files = _literally(policy_files)
@@ -66,40 +61,73 @@ class Guards:
         self._installation = _literally(self.installation)
         self._self_running = _anywhere([*SELF_RUNNING, *harness_files])
 
-    def is_secret(self, path: str) -> bool:
-        for patterns in self._secrets:  # noqa: SIM110 (a search asks about every file)
-            if patterns.match(path):
+    def is_secret(self, path: str, targets: Targets = NO_TARGETS) -> bool:
+        return self._has_secret_name(path) or targets.secrets.applies(path, self._has_secret_name)
+
+    def secret_names(self, path: str, targets: Targets) -> list[str]:
+        """Every name by which a path is a secret: its own, and those of links."""
+        own = [path] if self._has_secret_name(path) else []
+        return [*own, *targets.secrets.causes(path, self._has_secret_name)]
+
+    def _has_secret_name(self, path: str) -> bool:
+        for prefix, patterns in self._secrets:
+            if patterns.match(from_anchor(prefix, path) if prefix else path):
                 return True
         return False
 
-    def runs_by_itself(self, path: str) -> bool:
+    def runs_by_itself(self, path: str, targets: Targets = NO_TARGETS) -> bool:
         """Whether an editor, a hook, CI or a harness acts on this file without being asked."""
-        return self._self_running.match(path)
+        by_name = self._self_running.match
+        return by_name(path) or targets.self_running.applies(path, by_name)
 
-    def objections(self, action: Action) -> Iterator[Decision]:
+    def holds_self_running(self, path: str, targets: Targets = NO_TARGETS) -> bool:
+        """Whether a link at this path would choose what runs by itself, as at `.github`."""
+        name = path.rpartition("/")[2]
+        return self._holders.match(name) or targets.self_running.is_on_the_way(path)
+
+    def trace(self, links: Links, of_git: Links, earlier: Targets) -> Targets:
+        """Follow the guarded names along `links`. `of_git` is what git runs or obeys.
+
+        What was a secret `earlier` stays one: a command can remove a link, and must gain nothing.
+        """
+
+        def is_obeyed(name: str) -> bool:
+            return self._self_running.match(name) or self._git.match(name)
+
+        return Targets(
+            earlier.secrets.extended(links, self._has_secret_name),
+            Reach(of_git).extended(links, is_obeyed),
+        )
+
+    def objections(self, action: Action, targets: Targets) -> Iterator[Decision]:
         """The ask or deny decision of each guard that the action runs into."""
         if action.caution:
             yield _ask("caution", action.caution)
         for name in action.names:
             if name[:1] == "/" or "/../" in f"/{name}/":
                 yield _deny("root", "It is outside the workspace.")
-            if self.is_secret(name):
+            if self.is_secret(name, targets):
                 if action.category is Category.WRITE and action.creates:
                     yield _ask("secrets", "It creates a file that holds secrets.")
                 else:
-                    yield _deny("secrets", "It may hold secrets. Ask the user for what you need.")
+                    why = "It may hold secrets" if self.is_secret(name) else "A secret links to it"
+                    yield _deny("secrets", f"{why}. Ask the user for what you need.")
             if action.category in _CHANGING:
-                yield from self._against_changing(name)
+                yield from self._against_changing(name, targets)
+                if action.is_link and self.holds_self_running(name, targets):
+                    yield _ask("self-running", "A link here chooses what runs by itself.")
             elif "config" in name.casefold() and self._git_settings.match(name):
                 yield _deny("git", "Git's configuration may hold credentials. Use the git tools.")
 
-    def _against_changing(self, path: str) -> Iterator[Decision]:
+    def _against_changing(self, path: str, targets: Targets) -> Iterator[Decision]:
         if self._git.match(path):
             yield _deny("git", "Git's own files are never written. Use the git tools.")
         if self._policy_files.match(path):
             yield _deny("policy", "It is a policy file in use, which only the user changes.")
         if self._self_running.match(path):
             yield _ask("self-running", "An editor, a hook, CI or a harness runs this by itself.")
+        elif self.runs_by_itself(path, targets):
+            yield _ask("self-running", "It runs by itself, through a link or git's configuration.")
         if self._programs.match(path):
             yield _ask("programs", "Allowed commands are looked up in this folder.")
         if self._installation.match(path):

@@ -2,13 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from harness_policy import notices
 from harness_policy.errors import PolicyError
 from harness_policy.files import load_layer
-from harness_policy.guards import PROJECT_FILE, Guards
+from harness_policy.guards import Guards
 from harness_policy.policy import Layer, Policy
+from harness_policy.self_running import PROJECT_FILE
 
 
 def load_policy(
@@ -22,40 +25,74 @@ def load_policy(
 ) -> Policy:
     """Load all layers of a workspace's policy, or raise `PolicyError`.
 
-    The base is `chosen`, else a trusted project file, else the user's file, else `ask`.
+    The base is `chosen`, else the nearest project file if it is trusted, else the user's file,
+    else `ask`.
     """
-    project, user, system = (
+    projects = [_project_layer(path, root) for path in project_files(root)]
+    user, system = (
         load_layer(path, root) if path and os.path.lexists(path) else None
-        for path in (root / PROJECT_FILE, user_file, system_file)
+        for path in (user_file, system_file)
     )
-    notices = []
     base: Layer | None
     if chosen is not None:
         base = load_layer(chosen, Path.cwd())
-    elif project and is_trusted(project.digest):
-        base = project
+        # A project's file means the same when it is chosen by name.
+        base = next((layer for layer in projects if _is_same_file(layer, base)), base)
     else:
-        base = user
-        if project:
-            notices.append(
-                f"{project.name} is not trusted as it stands, so only its deny rules, ask rules "
-                "and secrets count. Read it, then run `harness trust`."
-            )
+        base = projects[0] if projects and is_trusted(projects[0].digest) else user
     is_fallback = base is None
     base = base or load_layer("ask", root)
-    upper = [layer for layer in (system, user, project) if layer and layer.digest != base.digest]
-    layers = [layer for layer in (base, system, user, project) if layer]
+    others = [layer for layer in (system, user, *projects[::-1]) if layer]
+    upper = [its for its in others if (its.digest, its.prefix) != (base.digest, base.prefix)]
+    layers = [base, *others]
     for layer in layers:
-        _refuse_absolute_patterns(layer, root)
+        _refuse_absolute_patterns(layer, layer.anchor(root))
     guards = Guards(
-        secrets=base.settings.secrets,
-        upper_secrets=[layer.settings.secrets for layer in upper if layer.settings.secrets],
+        secrets=(base.prefix, base.settings.secrets),
+        upper_secrets=[(its.prefix, its.settings.secrets) for its in upper if its.settings.secrets],
         policy_files=_inside(root, [path for layer in layers for path in layer.files]),
         search_path=_inside(root, [root / name for name in base.settings.commands.search_path]),
         harness_files=harness_files,
         installation=_inside(root, _installation(root)),
     )
-    return Policy(base, upper, guards, notices, is_fallback)
+    said = [
+        *_about_projects(root, projects, base, is_chosen=chosen is not None),
+        *(notices.not_the_base(layer, base) for layer in upper if layer in (user, system)),
+    ]
+    return Policy(base, upper, guards, list(filter(None, said)), is_fallback)
+
+
+def project_files(root: Path) -> list[Path]:
+    """The project files from the root up to the top of its repository, the nearest first."""
+    folders = [root, *root.parents]
+    top = next((n for n, folder in enumerate(folders) if os.path.exists(folder / ".git")), 0)
+    return _files_in(folders[: top + 1])
+
+
+def _files_in(folders: Iterable[Path]) -> list[Path]:
+    return [path for folder in folders if os.path.lexists(path := folder / PROJECT_FILE)]
+
+
+def _project_layer(path: Path, root: Path) -> Layer:
+    prefix = "".join(f"{name}/" for name in root.relative_to(path.parent).parts)
+    return replace(load_layer(path, root), prefix=prefix)
+
+
+def _is_same_file(one: Layer, other: Layer) -> bool:
+    return bool(other.files) and os.path.samefile(one.name, other.name)
+
+
+def _about_projects(
+    root: Path, projects: Sequence[Layer], base: Layer, *, is_chosen: bool
+) -> Iterator[str | None]:
+    if not projects:
+        beyond = (path for path in _files_in(root.parents)[:1] if path not in base.files)
+        yield from (notices.out_of_reach(str(path)) for path in beyond)
+        return
+    nearest, *outer = projects
+    if nearest is not base:
+        yield notices.overruled(nearest, base) if is_chosen else notices.untrusted(nearest)
+    yield from (notices.shadowed(layer, nearest, base) for layer in outer if layer is not base)
 
 
 def _installation(root: Path) -> list[Path]:

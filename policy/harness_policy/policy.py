@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness_policy.actions import Action, Category, Decision, Facts, Verdict
+from harness_policy.anchoring import seen_from_anchor, with_paths_from_root
 from harness_policy.document import Document
 from harness_policy.grants import Grant
 from harness_policy.guards import Guards
@@ -18,13 +19,24 @@ class Layer:
     """One preset or file, joined with all that it extends."""
 
     name: str
-    settings: Document
+    written: Document
     defaults: Mapping[str, Default]
     rules: Sequence[Rule] = ()
     files: Mapping[Path, str] = field(default_factory=dict)
     """The text of each file in the chain."""
     digest: str = ""
     """A hash of the text of `files`. This is what `harness trust` pins."""
+    prefix: str = ""
+    """The way from the folder at which its paths start down to the root, such as `api/`."""
+
+    @cached_property
+    def settings(self) -> Document:
+        """What is `written`, with plain paths as seen from the root. Patterns need `prefix`."""
+        return with_paths_from_root(self.prefix, self.written) if self.prefix else self.written
+
+    def anchor(self, root: Path) -> Path:
+        """The folder at which its paths start."""
+        return (root, *root.parents)[self.prefix.count("/")]
 
     @cached_property
     def index(self) -> Mapping[Category, RuleIndex]:
@@ -115,7 +127,7 @@ def _default(base: Layer, key: str, facts: Facts) -> Decision:
 
 
 def _tightening(policy: Policy, action: Action, facts: Facts) -> list[Decision]:
-    found = list(policy.guards.objections(action))
+    found = list(policy.guards.objections(action, facts.targets))
     for layer in policy.upper:
         for decision in _matching(layer, action, facts):
             if decision.verdict is not Verdict.ALLOW:
@@ -129,6 +141,9 @@ def _matching(layer: Layer, action: Action, facts: Facts) -> list[Decision]:
         return []
     return [
         rule.decision
-        for rule in index.candidates(action)
-        if rule.covers(action) and rule.holds_for(action.tool, facts.today)
+        for seen in (
+            seen_from_anchor(layer.prefix, action, facts.root) if layer.prefix else [action]
+        )
+        for rule in index.candidates(seen)
+        if rule.covers(seen) and rule.holds_for(action.tool, facts.today)
     ]

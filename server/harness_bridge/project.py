@@ -19,6 +19,7 @@ from harness_policy import (
     PolicyError,
     load_layer,
     load_policy,
+    project_files,
 )
 from harness_tools.workspace.paths import Workspace
 
@@ -59,13 +60,15 @@ def open_workspace(
 
 def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
     """Load all layers of the policy for a root, on the `chosen` or the default base."""
+    # Trust belongs to the folder of the file, so it holds from every root below.
+    folder = next((path.parent for path in project_files(root)), root)
     try:
         return load_policy(
             root,
             chosen,
             user_file=locations.user_policy_file(),
             system_file=locations.system_policy_file(),
-            is_trusted=partial(ledger.trust.holds, root),
+            is_trusted=partial(ledger.trust.holds, folder),
             harness_files=[name for m in manifests().values() for name in m.paths.project_config],
         )
     except PolicyError as error:
@@ -80,10 +83,10 @@ def policy_reference(chosen: str | Path | None) -> str | None:
 
 
 def project_layer(root: Path) -> Layer:
-    """The project's own policy, trusted or not."""
-    if not os.path.lexists(root / PROJECT_FILE):
+    """The project's policy that is nearest to the root, trusted or not."""
+    if not (files := project_files(root)):
         raise BridgeError(f"{root} has no {PROJECT_FILE}. `harness init` writes one.")
     try:
-        return load_layer(root / PROJECT_FILE, root)
+        return load_layer(files[0], root)
     except PolicyError as error:
         raise BridgeError(str(error)) from None

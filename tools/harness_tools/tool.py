@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from harness_policy import Action, Category, Decision
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
+from harness_tools.text.quoting import quoted
 from harness_tools.text.schemas import drop_description, plain_schema
 from harness_tools.workspace.journal import Journal
 from harness_tools.workspace.paths import Location, Workspace
@@ -84,7 +85,7 @@ class ToolCall(ABC):
 
     def preview(self) -> Preview:
         """Show the prepared change, when somebody has to be asked. May run in a worker thread."""
-        return Preview(", ".join(map(str, self.actions)))
+        return Preview(", ".join(map(describe, self.actions)))
 
     @abstractmethod
     async def apply(self) -> Result: ...
@@ -121,6 +122,12 @@ class Tool(Generic[ArgumentsT]):
             raise ToolError(
                 "invalid", f"{list_problems(error)}. {self.name} takes: {takes}."
             ) from None
+
+
+def describe(action: Action) -> str:
+    """An action in words, on one line whatever its path or its arguments hold."""
+    argv = tuple(word if word.isprintable() else quoted(word) for word in action.argv)
+    return str(replace(action, path=action.path and quoted(action.path), argv=argv))
 
 
 def list_problems(error: ValidationError) -> str:

@@ -22,7 +22,9 @@ from harness_tools.errors import ToolError
 from harness_tools.git.program import Git
 from harness_tools.process.spawning import find_program, run_program
 from harness_tools.sandbox import find_mechanism
+from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.search.ripgrep import find_ripgrep
+from harness_tools.text.quoting import quoted
 from harness_tools.workspace.paths import repository_top
 
 _SECRETS_NAMED = 10
@@ -128,11 +130,12 @@ async def _committed_secrets(root: Path, policy: Policy) -> Finding:
     except ToolError as error:
         return Finding("secrets", "warning", str(error), "Make `git log` work in the root.")
     paths = set(filter(None, os.fsdecode(listed).split("\0")))
-    if not (secrets := sorted(filter(policy.guards.is_secret, paths))):
+    targets = await TargetFinder(root, policy.guards).refresh()
+    if not (secrets := sorted(path for path in paths if policy.guards.is_secret(path, targets))):
         if limit.cancelled_caught:
             return Finding("secrets", "ok", "none is tracked; the history is too long to search")
         return Finding("secrets", "ok", "none is committed to git")
-    named = ", ".join(secrets[:_SECRETS_NAMED])
+    named = ", ".join(map(quoted, secrets[:_SECRETS_NAMED]))
     if len(secrets) > _SECRETS_NAMED:
         named += f" and {len(secrets) - _SECRETS_NAMED:,} more"
     return Finding(

@@ -19,7 +19,7 @@ from harness_bridge.project import Project, open_project
 from harness_bridge.toolset.builtin import open_toolset
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
-from harness_tools.tool import Context, Tool
+from harness_tools.tool import Context, Tool, describe
 from harness_tools.workspace.stamps import Stamps
 
 
@@ -69,7 +69,9 @@ async def _decide(project: Project, name: str, arguments: Mapping[str, Any]) -> 
     # In no table: it gives the grants their root, and has no changes.
     run = RunRecord(id="", root=workspace.root, checkout=workspace.root, scope=scope_key(Scope()))
     async with open_toolset(project, run, None) as toolset:
-        checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, run))
+        grants = partial(ledger.grants.in_force, run)
+        checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets)
+        await checker.refresh(list(Category))
         context = Context(
             tool=name,
             number=0,
@@ -87,7 +89,7 @@ async def _decide(project: Project, name: str, arguments: Mapping[str, Any]) -> 
                 raise BridgeError(f"The call would fail before any decision: {error}") from None
             guard = "root" if error.code == "outside_root" else name
             return {name: Decision(Verdict.DENY, f"built-in guard ({guard})", error.message)}
-    decisions = {str(action): decision for action, decision in checker.decide(actions).items()}
+    decisions = {describe(action): its for action, its in checker.decide(actions).items()}
     return decisions or {name: Decision(Verdict.ALLOW, "having no effect outside its run")}
 
 

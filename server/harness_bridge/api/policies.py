@@ -10,7 +10,7 @@ import tomlkit
 
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.project import open_project, open_workspace, project_layer
-from harness_policy import PROJECT_FILE, Layer
+from harness_policy import PROJECT_FILE, Layer, project_files
 from harness_policy import json_schema as policy_schema
 from harness_tools.project.checks import Check, detect_checks
 
@@ -64,6 +64,11 @@ class LayerSummary:
 def init_policy(root: str) -> tuple[Path, list[str]]:
     """Write and trust a policy that allows the project's checks. Returns its path, and those."""
     with open_workspace(root) as (workspace, ledger):
+        if (files := project_files(workspace.root)) and files[0].parent != workspace.root:
+            raise RefusalError(
+                f"{files[0]} applies here already, and a new file would take its place. "
+                "Read it, then run `harness trust`."
+            )
         path, commands = workspace.root / PROJECT_FILE, _commands(detect_checks(workspace))
         listed = "".join(f"    {tomlkit.string(command).as_string()},\n" for command in commands)
         text = _TEMPLATE.format(checks=_CHECKS.format(commands=listed) if listed else _NO_CHECKS)
@@ -82,7 +87,7 @@ def trust_policy(root: str) -> Mapping[Path, str]:
     """Trust the project's policy as it stands. Returns the text of each of its files."""
     with open_workspace(root) as (workspace, ledger):
         layer = project_layer(workspace.root)
-        ledger.trust.pin(workspace.root, layer.digest)
+        ledger.trust.pin(Path(layer.name).parent, layer.digest)
     return layer.files
 
 

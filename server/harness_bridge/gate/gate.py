@@ -23,7 +23,7 @@ from harness_bridge.ledger.calls import CallRecord
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, bounded, valid_unicode
-from harness_tools.tool import Context, Tool, ToolCall
+from harness_tools.tool import Context, Tool, ToolCall, describe
 from harness_tools.workspace.paths import Workspace
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -149,6 +149,7 @@ class Gate:
         tool = self._tools.get(context.tool) or self._refuse_unknown(context.tool)
         if _size(pending.arguments) > MAX_REQUEST_BYTES:
             raise ToolError("too_large", "A request holds at most 32 MB. Send less at once.")
+        await self.checker.refresh(tool.categories)
         call = tool.begin(tool.validate(pending.arguments), context)
         await call.name_actions()
         pending.actions = call.actions
@@ -185,7 +186,7 @@ class Gate:
         advice = decision.reason or "Find another way, or ask the user to change the policy."
         if action.category is Category.COMMAND and (allowed := self.checker.runnable_commands()):
             advice += f" Commands that the policy names: {'; '.join(allowed[:20])}."
-        return ToolError("denied", f"Denied: {action}, by {decision.source}. {advice}")
+        return ToolError("denied", f"Denied: {describe(action)}, by {decision.source}. {advice}")
 
     async def _approve(
         self, pending: _PendingCall, call: ToolCall, decisions: Mapping[Action, Decision]

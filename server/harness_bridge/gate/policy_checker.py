@@ -18,23 +18,41 @@ from harness_policy import (
     can_allow,
     decide,
 )
+from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.tool import Tool
 
 logger = logging.getLogger(__name__)
+
+_CHANGING = frozenset([Category.WRITE, Category.DELETE])
+_WITHOUT_PATHS = frozenset([Category.NETWORK, Category.EXTERNAL])
 
 
 class PolicyChecker:
     """Decides actions by a policy, with a run's facts and grants."""
 
     def __init__(
-        self, policy: Policy, facts: Facts, grants: Callable[[], Collection[Grant]]
+        self,
+        policy: Policy,
+        facts: Facts,
+        grants: Callable[[], Collection[Grant]],
+        targets: TargetFinder | None = None,
     ) -> None:
-        self.policy, self._facts, self._grants = policy, facts, grants
+        self.policy, self._facts, self._grants, self._targets = policy, facts, grants, targets
+
+    async def refresh(self, categories: Collection[Category]) -> None:
+        """Learn where guarded names lead now, as far as actions of these categories need it."""
+        if self._targets and not _WITHOUT_PATHS.issuperset(categories):
+            await self._targets.refresh(to_change=not _CHANGING.isdisjoint(categories))
 
     @property
     def facts(self) -> Facts:
         if self._facts.today != (today := date.today()):
             self._facts = replace(self._facts, today=today)
+        return self._with_targets()
+
+    def _with_targets(self) -> Facts:
+        if self._targets and self._facts.targets is not self._targets.current:
+            self._facts = replace(self._facts, targets=self._targets.current)
         return self._facts
 
     def decide(self, actions: Collection[Action]) -> dict[Action, Decision]:
@@ -61,11 +79,10 @@ class PolicyChecker:
         is answered for all that it finds by that rule.
         """
         answered: tuple[set[str], Collection[Grant]] | None = None
-        facts = self.facts
 
         def may_read(path: str) -> bool:
             nonlocal answered
-            action = Action(Category.READ, tool, path)
+            action, facts = Action(Category.READ, tool, path), self._with_targets()
             decision = decide(self.policy, action, facts)
             if decision.verdict is not Verdict.ASK:
                 return decision.verdict is Verdict.ALLOW

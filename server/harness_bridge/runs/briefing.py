@@ -1,17 +1,19 @@
 """What a harness that starts in an empty folder has to be told."""
 
 import json
+import os
 from collections.abc import Sequence
 
 from harness_bridge.gate import Gate
 from harness_manifests import SERVER_NAME
+from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.results import valid_unicode
 
 _MAX_RULES_BYTES = 64 * 1024
 
 
-def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
+async def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
     """Where the workspace is, and the first of the project's `rules_files` that exists."""
     sections = [
         f"The workspace is {gate.workspace.root}. Your own working directory is an empty folder "
@@ -21,6 +23,8 @@ def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
         "user. When a call fails, its error says what to do next."
     ]
     for name in rules_files:
+        if os.path.lexists(gate.workspace.root / name):  # it may be where a secret's link leads
+            await gate.checker.refresh([Category.READ])
         if rules := _read(gate, name):
             sections.append(f"The project's instructions, from {name}:\n\n{rules}")
             break

@@ -35,7 +35,7 @@ async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -
         async with serve_http(server) as address:
             launch = Launch(
                 prompt=prompt,
-                briefing=briefing(gate, manifest.rules_files),
+                briefing=await briefing(gate, manifest.rules_files),
                 model=turn.state.terms.model,
                 url=address.url,
                 private=private,

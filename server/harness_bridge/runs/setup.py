@@ -100,7 +100,8 @@ class RunSetup:
         await finish_in_thread(recover, workspace, CallJournal(ledger.changes, record))
         async with open_toolset(self.project, record, turn.state.checks) as toolset:
             turn.note_checks(toolset.checks)
-            checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, record))
+            grants = partial(ledger.grants.in_force, record)
+            checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets)
             tools, approvals = [*toolset.tools, *more_tools], Approvals(turn, self.answering)
             gate = Gate(turn, workspace, tools, checker, approvals, budget_s)
             turn.emit(

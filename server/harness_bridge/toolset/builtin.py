@@ -20,10 +20,12 @@ from harness_policy import Facts
 from harness_tools.commands import Jobs, command_tools
 from harness_tools.fs import file_tools
 from harness_tools.git import git_tools
+from harness_tools.git.obeyed import ObeyedPlaces
 from harness_tools.process.tasks import background_tasks
 from harness_tools.project.checks import Check, detect_checks
 from harness_tools.project.tools import ProjectInfo, project_tools
 from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
+from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.tool import Tool
 from harness_tools.web.fetch import web_fetch
 
@@ -35,6 +37,7 @@ class Toolset:
     tools: Sequence[Tool[Any]]
     facts: Facts
     checks: Sequence[Check]
+    targets: TargetFinder
     notices: Sequence[str]
     """What the user should hear at the start."""
 
@@ -44,17 +47,20 @@ async def open_toolset(
     project: Project, run: RunRecord, checks: Sequence[Check] | None
 ) -> AsyncIterator[Toolset]:
     """The built-in tools. Checks are detected unless given. Leaving the block ends all commands."""
+    root = project.workspace.root
+    targets = TargetFinder(root, project.policy.guards, ObeyedPlaces(root).find)
     if checks is None:
         async with background_tasks() as starting:
             found = starting.start_soon(anyio.to_thread.run_sync, detect_checks, project.workspace)
-            sandbox, checks = await _sandbox_for(project), await found
+            sandbox, checks = await _sandbox_for(project, targets), await found
     else:
-        sandbox = await _sandbox_for(project)
+        sandbox = await _sandbox_for(project, targets)
     workspace, policy = project.workspace, project.policy
-    facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
+    facts = Facts(date.today(), sandbox.active, [(c.cwd, c.argv) for c in checks], str(root))
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
     info = ProjectInfo(policy, checks, rules_files, partial(skills, workspace.root))
     async with (
+        targets.watching(),
         background_tasks() as tasks,
         aclosing(Jobs(workspace, sandbox, project.ledger.folder, tasks)) as jobs,
     ):
@@ -66,15 +72,15 @@ async def open_toolset(
             web_fetch(),
         ]
         notices = [] if sandbox.active else [f"There is {sandbox.description}."]
-        yield Toolset(tools, facts, checks, notices)
+        yield Toolset(tools, facts, checks, targets, notices)
 
 
-async def _sandbox_for(project: Project) -> Sandbox:
+async def _sandbox_for(project: Project, targets: TargetFinder) -> Sandbox:
     private = [path for manifest in manifests().values() for path in manifest.paths.login]
     private += [str(locations.config_folder()), str(locations.state_folder())]
     try:
         return await open_sandbox(
-            project.workspace.root, project.policy, project.ledger.folder, private
+            project.workspace.root, project.policy, project.ledger.folder, private, targets
         )
     except SandboxError as error:
         raise BridgeError(str(error)) from None

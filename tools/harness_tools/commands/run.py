@@ -2,7 +2,6 @@
 
 import math
 import os
-import shlex
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
@@ -20,6 +19,7 @@ from harness_tools.process.offloading import (
     offload,
 )
 from harness_tools.results import Result
+from harness_tools.text.quoting import command_line, quoted
 from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 
 CheckKeys = Collection[tuple[str, tuple[str, ...]]]
@@ -81,7 +81,7 @@ class CmdRun(ToolCall):
         arguments, (name, *rest) = self._arguments, self._arguments.argv
         folder = self._context.workspace.root / self._cwd
         if not os.path.isdir(folder):
-            raise ToolError("not_found", f"{arguments.cwd} is not a folder. Check cwd.")
+            raise ToolError("not_found", f"{quoted(arguments.cwd)} is not a folder. Check cwd.")
         program = locate(name, folder, self._search_path)
         if program is None:
             raise ToolError("not_found", self._no_program(name))
@@ -92,14 +92,17 @@ class CmdRun(ToolCall):
     def _no_program(self, name: str) -> str:
         if "/" in name:
             return (
-                f"{name} is not an executable file in {self._cwd}. "
+                f"{quoted(name)} is not an executable file in {quoted(self._cwd)}. "
                 "For a script, run its interpreter."
             )
-        return f"There is no program {name} on PATH or in commands.search_path. Check the name."
+        return (
+            f"There is no program {quoted(name)} on PATH or in commands.search_path. "
+            "Check the name."
+        )
 
     def preview(self) -> Preview:
         command, sandbox = self._command, self._jobs.sandbox
-        where = f"in {command.folder}"
+        where = f"in {quoted(str(command.folder))}"
         if self._arguments.background:
             where += ", in the background"
         if not sandbox.active:
@@ -111,8 +114,8 @@ class CmdRun(ToolCall):
                 reach += " Approving also lets it read and change paths that the policy asks about."
         program = os.stat(command.argv[0])
         return Preview(
-            f"run {shlex.join(self._arguments.argv)}",
-            f"$ {shlex.join(command.argv)}\n{where}\n{reach}",
+            f"run {command_line(self._arguments.argv)}",
+            f"$ {command_line(command.argv)}\n{where}\n{reach}",
             binding=f"{program.st_ino} {program.st_ctime_ns}",
         )
 

@@ -23,7 +23,8 @@ from harness_tools.text.changes import MAX_FILES, Change, Entry
 from harness_tools.text.credentials import find_credentials
 from harness_tools.text.diffs import readable_diff
 from harness_tools.text.encodings import UTF8, detect, is_utf8, split_lines
-from harness_tools.tool import Context, Preview, ToolCall
+from harness_tools.text.quoting import quoted
+from harness_tools.tool import Context, Preview, ToolCall, describe
 from harness_tools.workspace.paths import Location
 from harness_tools.workspace.writer import require_writable, write
 
@@ -96,8 +97,8 @@ class ChangingCall(ToolCall):
         if added := found and found.keys() - (_credentials(earlier).keys() if earlier else ()):
             raise ToolError(
                 "denied",
-                f"This would put a credential ({found[min(added)]}) into {change.path}, which "
-                "writes.refuse_credentials forbids. Read it from the environment instead.",
+                f"This would put a credential ({found[min(added)]}) into {quoted(change.path)}, "
+                "which writes.refuse_credentials forbids. Read it from the environment instead.",
             )
 
     def _note_what_is_lost(self, path: str) -> None:
@@ -105,11 +106,13 @@ class ChangingCall(ToolCall):
         status = self.context.workspace.status(path)
         if status and status.st_nlink > 1:
             self.draft.notes.append(
-                f"{path} had {count(status.st_nlink - 1, 'other hard link')}. "
+                f"{quoted(path)} had {count(status.st_nlink - 1, 'other hard link')}. "
                 "Only this name gets the new content."
             )
         if status and os.geteuid() not in (0, status.st_uid):
-            self.draft.notes.append(f"{path} was another user's. Replacing it makes it yours.")
+            self.draft.notes.append(
+                f"{quoted(path)} was another user's. Replacing it makes it yours."
+            )
 
     def report(self) -> str:
         """What the model is told. It holds line numbers, and no content."""
@@ -124,14 +127,16 @@ class ChangingCall(ToolCall):
             path, after = change.path, change.after
             if after is None:
                 if path not in moved:
-                    yield f"Deleted {path}"
+                    yield f"Deleted {quoted(path)}"
             elif after.kind != "folder":
                 source, earlier = self.draft.moves.get(path), self._earlier(path)
-                verb = f"Moved {source} to" if source else "Changed" if earlier else "Created"
-                yield f"{verb} {path}{_extent(earlier, after)}"
+                verb = (
+                    f"Moved {quoted(source)} to" if source else "Changed" if earlier else "Created"
+                )
+                yield f"{verb} {quoted(path)}{_extent(earlier, after)}"
 
     def summary(self) -> str:
-        return _listed([str(action) for action in self.actions])
+        return _listed([describe(action) for action in self.actions])
 
     def preview(self) -> Preview:
         state = [

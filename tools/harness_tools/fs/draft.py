@@ -10,6 +10,7 @@ from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Change, Entry
 from harness_tools.text.encodings import UTF8, Encoding, detect, rewrite, usual_line_end
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context
 from harness_tools.workspace.umask import current_umask
 
@@ -48,7 +49,9 @@ class Draft:
 
     def existing(self, path: str) -> Entry:
         if (entry := self.get(path)) is None:
-            raise ToolError("not_found", f"{path} does not exist. Check the name, or create it.")
+            raise ToolError(
+                "not_found", f"{quoted(path)} does not exist. Check the name, or create it."
+            )
         return entry
 
     def may_show(self, path: str) -> bool:
@@ -64,7 +67,7 @@ class Draft:
         """
         entry = self.existing(path)
         if entry.kind != "file":
-            raise ToolError("invalid", f"{path} is a {entry.kind}. Name a text file.")
+            raise ToolError("invalid", f"{quoted(path)} is a {entry.kind}. Name a text file.")
         encoding = detect(entry.data)
         # Asking for a read of a binary file would be useless: fs_read refuses it too.
         if path not in self.origins and (encoding or not self.may_show(path)):
@@ -73,7 +76,8 @@ class Draft:
             self.origins[path] = origin
         if encoding is None:
             raise ToolError(
-                "invalid", f"{path} is binary. To replace it with text, use fs_delete first."
+                "invalid",
+                f"{quoted(path)} is binary. To replace it with text, use fs_delete first.",
             )
         return encoding, encoding.decode(entry.data)
 
@@ -109,7 +113,9 @@ class Draft:
     def require_absent(self, path: str) -> None:
         planned = path in self._planned
         if self._planned[path] if planned else self._context.workspace.status(path):
-            raise ToolError("exists", f"{path} exists. Choose another name, or change that file.")
+            raise ToolError(
+                "exists", f"{quoted(path)} exists. Choose another name, or change that file."
+            )
 
     def make_folder(self, path: str) -> None:
         """Plan a folder and its parents, except those that exist."""
@@ -121,7 +127,7 @@ class Draft:
                 entry = self._planned[folder] = Entry("folder", b"", mode)
             elif entry.kind != "folder":
                 raise ToolError(
-                    "exists", f"{folder} exists and is not a folder. Choose another path."
+                    "exists", f"{quoted(folder)} exists and is not a folder. Choose another path."
                 )
             inherited = entry.mode & stat.S_ISGID
 
@@ -156,7 +162,7 @@ def _encode(encoding: Encoding, text: str, path: str) -> bytes:
     except UnicodeEncodeError as error:
         raise ToolError(
             "invalid",
-            f"{path} is in {encoding}, which cannot hold U+{ord(text[error.start]):04X}. "
+            f"{quoted(path)} is in {encoding}, which cannot hold U+{ord(text[error.start]):04X}. "
             "Use another character, or an escape.",
         ) from None
     if len(data) > MAX_EDITABLE_BYTES:
@@ -165,4 +171,6 @@ def _encode(encoding: Encoding, text: str, path: str) -> bytes:
 
 
 def too_large(path: str) -> ToolError:
-    return ToolError("too_large", f"{path} would be over 16 MB. Split it into several files.")
+    return ToolError(
+        "too_large", f"{quoted(path)} would be over 16 MB. Split it into several files."
+    )

@@ -18,6 +18,7 @@ from harness_tools.process.offloading import (
 from harness_tools.text.changes import MAX_EDITABLE_BYTES
 from harness_tools.text.encodings import Encoding, line_end, rewrite, usual_line_end
 from harness_tools.text.nearest import list_lines, show_nearest
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context
 
 
@@ -98,12 +99,14 @@ class FsEdit(ChangingCall):
         starts = list(islice(_occurrences(text, edit.old, 1), 11))
         if not starts:
             hint = show_nearest(text, edit.old) if self.draft.may_show(path) else ""
-            raise ToolError("no_match", f"The old text is not in {path}. Copy it exactly.{hint}")
+            raise ToolError(
+                "no_match", f"The old text is not in {quoted(path)}. Copy it exactly.{hint}"
+            )
         if len(starts) > 1 and not edit.all:
             lines = list_lines(text.count("\n", 0, start) + 1 for start in starts)
             raise ToolError(
                 "ambiguous",
-                f"The old text occurs more than once in {path}, at {lines}. "
+                f"The old text occurs more than once in {quoted(path)}, at {lines}. "
                 "Add the text around the one you mean, or set all.",
             )
 

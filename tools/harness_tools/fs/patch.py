@@ -1,11 +1,15 @@
 """fs_patch: a V4A patch or a unified diff, applied all or nothing."""
 
+import stat
+from dataclasses import replace
+
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall, require_few
 from harness_tools.process.offloading import FEW_PATHS, SMALL_TEXT_BYTES, offload
 from harness_tools.text.encodings import UTF8
 from harness_tools.text.patch import FilePatch, apply_hunks, parse_patch
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context
 
 
@@ -54,10 +58,13 @@ class FsPatch(ChangingCall):
                     actions.append(context.action(Category.READ, source))
         if file.target is not None:
             if file.target.endswith("/"):
-                raise ToolError("invalid", f"{file.target} ends in '/'. Name a file.")
+                raise ToolError("invalid", f"{quoted(file.target)} ends in '/'. Name a file.")
             target = context.workspace.resolve(file.target, follow=in_place)
             file.target = target.path
-            actions.append(self.writing(target))
+            # It may be a link that an earlier part of the patch puts at the source.
+            status = context.workspace.status(file.source) if file.source else None
+            is_link = bool(file.source) and not (status and stat.S_ISREG(status.st_mode))
+            actions.append(replace(self.writing(target), is_link=is_link and not in_place))
         return actions
 
     def plan(self) -> None:
@@ -66,7 +73,9 @@ class FsPatch(ChangingCall):
             if source and source == target and file.starts_from_nothing:
                 source = source if self.draft.get(source) else None
             if source and self.draft.existing(source).kind == "folder":
-                raise ToolError("invalid", f"{source} is a folder. Use fs_move or fs_delete.")
+                raise ToolError(
+                    "invalid", f"{quoted(source)} is a folder. Use fs_move or fs_delete."
+                )
             if source and target:
                 self._update(file, source, target)
             elif source:
@@ -95,7 +104,7 @@ class FsPatch(ChangingCall):
             _, text = self.draft.text(path)
             if self._patched(file, path, "\ufeff" + text if file.shows_bom else text):
                 raise ToolError(
-                    "no_match", f"{path} holds more than the patch deletes. Use fs_delete."
+                    "no_match", f"{quoted(path)} holds more than the patch deletes. Use fs_delete."
                 )
         self.draft.remove(path)
 

@@ -21,6 +21,7 @@ from harness_tools.process.offloading import (
 from harness_tools.results import Image, Result, count
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.text.encodings import UTF8, Encoding, detect, is_utf8
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, ToolCall
 from harness_tools.workspace.stamps import END, START, Span
 
@@ -63,7 +64,7 @@ class FsRead(ToolCall):
             if error.code == "not_found" and (
                 similar := await anyio.to_thread.run_sync(self._similar_path)
             ):
-                message = f"{self._path} does not exist. Did you mean {similar}?"
+                message = f"{quoted(self._path)} does not exist. Did you mean {quoted(similar)}?"
                 raise ToolError("not_found", message) from None
             raise
         with file:
@@ -113,7 +114,7 @@ class FsRead(ToolCall):
             problem = (
                 f"has {count(total, 'line')}" if line > total else f"has a shorter line {line}"
             )
-            raise ToolError("invalid", f"{self._path} {problem}. Begin earlier.")
+            raise ToolError("invalid", f"{quoted(self._path)} {problem}. Begin earlier.")
         notes = [f"[Read as {encoding}. Edits keep that.]"] if encoding != UTF8 else []
         line, column = page.end
         if column > 1:
@@ -129,13 +130,14 @@ class FsRead(ToolCall):
         for kind, (opening, closing) in _IMAGES.items():
             if opening.match(data) and size > _MAX_IMAGE_BYTES:
                 raise ToolError(
-                    "too_large", f"{self._path} is an image of over 3.75 MB. Use a smaller copy."
+                    "too_large",
+                    f"{quoted(self._path)} is an image of over 3.75 MB. Use a smaller copy.",
                 )
             if opening.match(data) and closing in data:
-                return Result(f"{self._path}: {kind}, {size:,} bytes", (Image(data, kind),))
+                return Result(f"{quoted(self._path)}: {kind}, {size:,} bytes", (Image(data, kind),))
         raise ToolError(
             "invalid",
-            f"{self._path} is binary ({size:,} bytes). "
+            f"{quoted(self._path)} is binary ({size:,} bytes). "
             "Only text and intact PNG, JPEG, GIF and WebP images can be read.",
         )
 

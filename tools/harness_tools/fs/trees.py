@@ -13,6 +13,7 @@ from harness_tools.fs.changing import ChangingCall, digest_of
 from harness_tools.results import Result, count
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, MAX_FILES
 from harness_tools.text.escaping import escape_source
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Preview
 from harness_tools.workspace.paths import Location
 from harness_tools.workspace.writer import fingerprint, write_without_undo
@@ -56,7 +57,8 @@ class FsMkdir(ChangingCall):
 
     def report(self) -> str:
         path = self._folder.path
-        return f"{path}/ already exists." if self.draft.on_disk(path) else f"Created {path}/"
+        name = quoted(f"{path}/")
+        return f"{name} already exists." if self.draft.on_disk(path) else f"Created {name}"
 
 
 class _TreeCall(ChangingCall):
@@ -86,7 +88,8 @@ class _TreeCall(ChangingCall):
         if len(self.tree) > _MAX_ENTRIES:
             raise ToolError(
                 "too_large",
-                f"{self.top.path} holds over {_MAX_ENTRIES:,} entries. Take it part by part.",
+                f"{quoted(self.top.path)} holds over {_MAX_ENTRIES:,} entries. "
+                "Take it part by part.",
             )
         files = [status for status in self.tree.values() if not stat.S_ISDIR(status.st_mode)]
         sizes = [status.st_size for status in files]
@@ -114,16 +117,16 @@ class _TreeCall(ChangingCall):
 
     def require_found(self) -> None:
         if not self.tree:
-            raise ToolError("not_found", f"{self.top.path} does not exist. Check the name.")
+            raise ToolError("not_found", f"{quoted(self.top.path)} does not exist. Check the name.")
 
     def subject(self) -> str:
         inside = len(self.tree) - 1
-        return self.top.path + (f" ({count(inside, 'path')} in it)" if inside > 0 else "")
+        return quoted(self.top.path) + (f" ({count(inside, 'path')} in it)" if inside > 0 else "")
 
     def preview(self) -> Preview:
         if not self.caution:
             return super().preview()
-        listing = "".join(f"\n{escape_source(path)}" for path in self.tree)
+        listing = "".join(f"\n{escape_source(quoted(path))}" for path in self.tree)
         state = [(path, fingerprint(status)) for path, status in self.tree.items()]
         return Preview(self.summary(), self.caution + listing, binding=digest_of(state))
 
@@ -158,7 +161,9 @@ class FsDelete(_TreeCall):
         self.require_found()
         path = self.top.path
         if not self._recursive and any(islice(self.context.workspace.walk(path), 1, 2)):
-            raise ToolError("invalid", f"{path} is not empty. Set recursive to delete all in it.")
+            raise ToolError(
+                "invalid", f"{quoted(path)} is not empty. Set recursive to delete all in it."
+            )
         for entry in () if self.caution else self.tree:
             self.draft.remove(entry)
 
@@ -185,12 +190,13 @@ class FsMove(_TreeCall):
         self.list_tree(recursive=True)
         action = self.context.action
         creates = self.context.workspace.status(self.destination.path) is None
+        links = [stat.S_ISLNK(status.st_mode) for status in self.tree.values()] or [False]
         return [
             *self.deletions(),
             *(action(Category.READ, entry) for entry in self.below(self.top)),
             *(
-                action(Category.WRITE, entry, creates=creates)
-                for entry in self.below(self.destination)
+                action(Category.WRITE, entry, creates=creates, is_link=is_link)
+                for entry, is_link in zip(self.below(self.destination), links, strict=True)
             ),
         ]
 
@@ -198,9 +204,9 @@ class FsMove(_TreeCall):
         self.require_found()
         there = self.context.workspace.status(self.destination.path)
         whole = os.path.join(self.destination.path, os.path.basename(self.top.path))
-        advice = f"To move it into that folder, give {whole} as the destination."
+        advice = f"To move it into that folder, give {quoted(whole)} as the destination."
         if there and stat.S_ISDIR(there.st_mode):
-            raise ToolError("exists", f"{self.destination.path} exists. {advice}")
+            raise ToolError("exists", f"{quoted(self.destination.path)} exists. {advice}")
         if self._names_folder and not stat.S_ISDIR(self.tree[self.top.path].st_mode):
             raise ToolError("invalid", f"The destination ends in '/'. {advice}")
         if self.caution:
@@ -211,7 +217,7 @@ class FsMove(_TreeCall):
                 self.draft.move(source, destination.path)
 
     def summary(self) -> str:
-        return f"move {self.subject()} to {self.destination.path}"
+        return f"move {self.subject()} to {quoted(self.destination.path)}"
 
     def report(self) -> str:
-        return f"Moved {self.subject()} to {self.destination.path}"
+        return f"Moved {self.subject()} to {quoted(self.destination.path)}"

@@ -2,6 +2,7 @@
 
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context
 
 
@@ -35,4 +36,6 @@ class FsWrite(ChangingCall):
         elif self._arguments.overwrite:
             self.draft.overwrite(path, content)
         else:
-            raise ToolError("exists", f"{path} exists. Use fs_edit, or read it and set overwrite.")
+            raise ToolError(
+                "exists", f"{quoted(path)} exists. Use fs_edit, or read it and set overwrite."
+            )

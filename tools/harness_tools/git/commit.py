@@ -116,13 +116,15 @@ class GitCommit(ToolCall):
     def _check_paths(self) -> None:
         for place in self._unchanged:
             if self._context.workspace.status(place.path) is None:
-                raise ToolError("not_found", f"{place.path} does not exist. Check git_status.")
+                raise ToolError(
+                    "not_found", f"{quoted(place.path)} does not exist. Check git_status."
+                )
         if not self._files:
             reason = why_empty(self._context, (place.path for place in self._unchanged))
             raise ToolError("invalid", _NOTHING_TO_COMMIT + reason)
         for item in self._items:
             if objection := _objection(item):
-                raise ToolError("failed", f"{item.path} {objection}. Leave it to the user.")
+                raise ToolError("failed", f"{quoted(item.path)} {objection}. Leave it to the user.")
 
     async def _plan_commit(self, repository: Repository, stage: CommitIndex) -> _Plan:
         if (operation := repository.operation) not in (None, "bisect"):
@@ -130,7 +132,8 @@ class GitCommit(ToolCall):
         # Without its filter, a large or an encrypted file would be committed as it is.
         if filtered := await stage.filtered(self._files):
             raise ToolError(
-                "failed", f"{filtered[0]} needs a git filter, and none runs. Leave it to the user."
+                "failed",
+                f"{quoted(filtered[0])} needs a git filter, and none runs. Leave it to the user.",
             )
         parent, branch = await repository.head(), await _branch(repository)
         tree = await stage.fill(await repository.tree_of(parent), self._files, self._removed)
@@ -142,7 +145,7 @@ class GitCommit(ToolCall):
         else:
             where = "in" if self._sandbox.active else "with"
             hooks = (
-                f"Hooks in {self._hooks.folder}: {self._hooks}. "
+                f"Hooks in {quoted(str(self._hooks.folder))}: {self._hooks}. "
                 f"They run {where} {self._sandbox.description}."
             )
         message = "".join(f"    {line}\n" for line in self._message.splitlines())

@@ -12,7 +12,7 @@ from harness_tools.process.offloading import (
 )
 from harness_tools.results import clip, count
 from harness_tools.text.paging import Page
-from harness_tools.text.quoting import quoted
+from harness_tools.text.quoting import as_in_git_output, quoted
 
 # Only git's plumbing is used. `git diff` obeys settings that change its format, and it takes the
 # index's lock from under the user's own git.
@@ -35,7 +35,8 @@ class _Pair:
     @property
     def headings(self) -> set[bytes]:
         """The lines that can begin this pair's part of a patch."""
-        usual = f"diff --git {quoted(f'a/{self.old}')} {quoted(f'b/{self.new}')}"
+        old, new = as_in_git_output(f"a/{self.old}"), as_in_git_output(f"b/{self.new}")
+        usual = f"diff --git {old} {new}"
         return {os.fsencode(usual), os.fsencode(f"* Unmerged path {self.new}")}
 
     def __str__(self) -> str:

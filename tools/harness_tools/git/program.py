@@ -106,6 +106,16 @@ class Git:
             self._configuration = configuration
         return self._configuration
 
+    async def settings_by_file(self) -> list[tuple[str, str, str]]:
+        """Each setting that stands in a file: the file, the key and the value."""
+        listing = await self._run(SAFE_SETTINGS, ["config", "--list", "--show-origin", "-z"])
+        fields = os.fsdecode(_checked(listing)).split("\0")[:-1]
+        return [
+            (origin.removeprefix("file:"), *entry.partition("\n")[::2])
+            for origin, entry in zip(fields[::2], fields[1::2], strict=True)
+            if origin.startswith("file:")
+        ]
+
     async def _run(
         self, settings: Iterable[Setting], arguments: Sequence[str], stdin: bytes | None = None
     ) -> Completed:

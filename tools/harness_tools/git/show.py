@@ -16,6 +16,7 @@ from harness_tools.results import Result, withheld
 from harness_tools.text.changes import MAX_EDITABLE_BYTES
 from harness_tools.text.encodings import detect, split_lines, without_end
 from harness_tools.text.paging import Page
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 
@@ -50,13 +51,14 @@ class GitShow(ToolCall):
                 case [_, "blob", blob, size]:
                     if not self._context.may_read(self._path) or await changes.hides(self._path):
                         raise ToolError(
-                            "denied", f"The policy hides what {self._path} holds in this commit."
+                            "denied",
+                            f"The policy hides what {quoted(self._path)} holds in this commit.",
                         )
                     return await self._file(repository, blob, int(size))
                 case [] if not await self._entry(repository, base):
                     raise ToolError(
                         "not_found",
-                        f"{self._path} is not in {self._ref}. Try git_log with `path`.",
+                        f"{quoted(self._path)} is not in {self._ref}. Try git_log with `path`.",
                     )
         heading = [f"commit {commit}", f"Author: {author}", f"Date: {date}"]
         if " " in parents:
@@ -76,17 +78,17 @@ class GitShow(ToolCall):
 
     async def _file(self, repository: Repository, blob: str, size: int) -> Result:
         if size > MAX_EDITABLE_BYTES:
-            raise ToolError("too_large", f"{self._path} is over 16 MB there. Try git_diff.")
+            raise ToolError("too_large", f"{quoted(self._path)} is over 16 MB there. Try git_diff.")
         data = await repository.git.output("cat-file", "blob", blob)
         return await anyio.to_thread.run_sync(self._numbered, data)
 
     def _numbered(self, data: bytes) -> Result:
         if (encoding := detect(data)) is None:
-            return Result(f"{self._path} is a binary file of {len(data):,} bytes.")
+            return Result(f"{quoted(self._path)} is a binary file of {len(data):,} bytes.")
         for number, line in enumerate(split_lines(encoding.decode(data)), 1):
             if not self._page.add(f"{number}\t{without_end(line)}"):
                 break
-        return Result(self._page.text(if_empty=f"{self._path} is empty."))
+        return Result(self._page.text(if_empty=f"{quoted(self._path)} is empty."))
 
 
 GIT_SHOW = Tool(

@@ -16,6 +16,7 @@ from harness_tools.errors import ToolError
 from harness_tools.project.checks import Check, checks_for, detect_packages
 from harness_tools.project.skills import SKILL_FILE, Skill
 from harness_tools.results import PAGE_BYTES, Result, clip, withheld
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
 from harness_tools.workspace.paths import Location, Workspace
 
@@ -72,12 +73,14 @@ class ProjectInspect(ToolCall):
         folders = dict.fromkeys([".", *(package.folder for package in packages)])
         rules = [os.path.normpath(f"{f}/{name}") for f in folders for name in project.rules_files]
         return {
-            "Packages": [f"{p.folder}: {p.ecosystem}, with {p.manager}" for p in packages],
+            "Packages": [f"{quoted(p.folder)}: {p.ecosystem}, with {p.manager}" for p in packages],
             "Syntax errors, so checks may be missing": [
-                f"{p.source}: {clip(p.syntax_error, 300)}" for p in packages if p.syntax_error
+                f"{quoted(p.source)}: {clip(p.syntax_error, 300)}"
+                for p in packages
+                if p.syntax_error
             ],
             "Rules files": [
-                path
+                quoted(path)
                 for path in rules
                 if os.path.isfile(workspace.root / path) and self._may_show(path)
             ],
@@ -89,7 +92,8 @@ class ProjectInspect(ToolCall):
                 self._described([command for command in commands if command.kind == "dev"])
             ),
             "Skills, for project_skill": [
-                f"{s.name} ({s.origin}; {', '.join(s.harnesses)}): {clip(s.description, 300)}"
+                f"{quoted(s.name)} ({s.origin}; {', '.join(s.harnesses)}): "
+                f"{clip(s.description, 300)}"
                 for s in project.skills()
                 if not s.path.is_relative_to(workspace.root)
                 or self._may_show(str(s.path / SKILL_FILE))
@@ -103,9 +107,9 @@ class ProjectInspect(ToolCall):
         lines = []
         for command in commands:
             if self._may_show(command.source):
-                cwd = "" if command.cwd == "." else f" cwd={command.cwd}"
+                cwd = "" if command.cwd == "." else f" cwd={quoted(command.cwd)}"
                 argv = json.dumps(command.argv)
-                lines.append(f"{command.kind}: argv={argv}{cwd} ({command.source})")
+                lines.append(f"{command.kind}: argv={argv}{cwd} ({quoted(command.source)})")
         return lines
 
     def _may_show(self, path: str) -> bool:
@@ -144,12 +148,16 @@ class ProjectSkill(ToolCall):
         try:
             self._file = self._folder.resolve(wanted)
         except ToolError as error:
-            raise ToolError(error.code, f"{resource} is not a file of the skill {name}.") from None
+            raise ToolError(
+                error.code, f"{quoted(resource)} is not a file of the skill {quoted(name)}."
+            ) from None
         if skill.path.is_relative_to(context.workspace.root):
             location = context.workspace.resolve(os.path.join(skill.path, resource))
             self.actions = [context.action(Category.READ, location)]
         elif any(map(self._project.policy.guards.is_secret, (self._file.path, resource))):
-            raise ToolError("denied", f"{resource} may hold secrets. Ask the user what you need.")
+            raise ToolError(
+                "denied", f"{quoted(resource)} may hold secrets. Ask the user what you need."
+            )
         else:  # outside the root there is no path for a rule to match
             self.actions = [Action(Category.READ, context.tool)]
 
@@ -161,11 +169,13 @@ class ProjectSkill(ToolCall):
             data = file.read(4 * PAGE_BYTES)
         text = data.decode(json.detect_encoding(data), "replace")
         if "\0" in text:
-            raise ToolError("invalid", f"{self._file.path} is not text, so it cannot be shown.")
+            raise ToolError(
+                "invalid", f"{quoted(self._file.path)} is not text, so it cannot be shown."
+            )
         resource = os.path.normpath(self._arguments.resource)
-        heading = f"[{self._skill / resource}. A skill permits nothing by itself."
+        heading = f"[{quoted(str(self._skill / resource))}. A skill permits nothing by itself."
         if resource == SKILL_FILE and (others := self._resources()):
-            heading += f" Its resources: {clip(', '.join(others), 1000)}."
+            heading += f" Its resources: {clip(', '.join(map(quoted, others)), 1000)}."
         return Result(f"{heading}]\n{text}")
 
     def _resources(self) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness_tools.sandbox.view import Access, View
+from harness_tools.text.quoting import quoted
 
 _NOT_WRITABLE = re.compile(
     r"read-only file ?system|\bEROFS\b|resource busy|\bEBUSY\b|operation not permitted", re.I
@@ -49,7 +50,7 @@ def hints(output: str, view: View, root: Path) -> Iterator[str]:
     for path in hidden:
         is_apart = not path.is_relative_to(root) and not root.is_relative_to(path)
         if is_apart and _names(output, str(path)):
-            yield f"The sandbox hides {path}. The user can add it to sandbox.readable."
+            yield f"The sandbox hides {quoted(str(path))}. The user can add it to sandbox.readable."
             return
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.sandbox.marks import Mark
 from harness_tools.sandbox.view import Access
+from harness_tools.workspace.paths import repository_top
 
 _BY_STRICTNESS = (Access.WRITABLE, Access.READ_ONLY, Access.HIDDEN)
 _WRITABLE, _READ_ONLY, _HIDDEN = range(3)
@@ -28,16 +29,20 @@ def inside_places(root: Path, tree: Tree, *, writable: bool) -> dict[Path, Acces
             path = folder + name
             level = max(least, floors.get(f"{path}/", _level(mark)))
             if name in listing.links:
-                # A link takes no mount. A secret or a configuration is protected where it leads.
-                if mark is not Mark.READ_ONLY and level != _WRITABLE:
-                    target = Path(os.path.realpath(root / path))
-                    targets[target] = max(level, targets.get(target, level))
+                # A link takes no mount. What may not be read is hidden where it leads.
+                if Mark.HIDDEN in mark:
+                    targets[Path(os.path.realpath(root / path))] = _HIDDEN
             # Python does without its caches, and there may be thousands.
             elif level != in_force[folder] and (name != "__pycache__" or level > in_force[folder]):
                 levels[root / path] = in_force[f"{path}/"] = level
+    for path, mark in tree.unlisted.items():
+        target = Path(os.path.realpath(root / path))
+        targets[target] = max(_level(mark), targets.get(target, _WRITABLE))
+    top = repository_top(root) or root
     for target, level in targets.items():
         is_ours = target.is_relative_to(root) and target != root and target.exists()
-        if is_ours or (level == _HIDDEN and target.is_file()):
+        is_beside = target.is_relative_to(top) and not root.is_relative_to(target)
+        if is_ours or (level == _HIDDEN and (is_beside or target.is_file())):
             outer = next((levels[p] for p in (target, *target.parents) if p in levels), least)
             levels[target] = max(level, outer)
     return {path: _BY_STRICTNESS[level] for path, level in levels.items() if os.path.exists(path)}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from harness_policy.targets import NO_TARGETS, Targets
 from harness_tools.sandbox.marks import Mark, Marker
 
 # Large, and not the user's own work. Known by name, since a command could fake a marker file.
@@ -39,6 +40,8 @@ class Tree:
 
     listings: Mapping[str, Listing]
     """By the folder's path with its closing slash, outer ones first. The root's is empty."""
+    unlisted: Mapping[str, Mark] = field(default_factory=dict)
+    """The paths to which guarded names lead, in folders that are not entered or above the root."""
 
     def kind(self, path: str) -> str | None:
         folder, slash, name = path.rpartition("/")
@@ -57,7 +60,11 @@ class Tree:
 
     @cached_property
     def guarded(self) -> Mapping[str, str | None]:
-        """The outermost guarded paths, each with its target if it is a link."""
+        """The outermost guarded paths, each with its target if it is a link.
+
+        A path that was there before a link or a setting came to guard it is left out, and is only
+        read-only. So what is new here is new on the disk.
+        """
         found: dict[str, str | None] = {}
         for folder, listing in self.listings.items():
             for name, mark in listing.marked.items():
@@ -75,15 +82,22 @@ class Inventory:
         self._stamps: dict[str, int | None] = {"": None}
         self._lock = threading.Lock()
 
-    def look(self) -> Tree:
+    def look(self, targets: Targets = NO_TARGETS) -> Tree:
         """The tree as it is now: the same object as last time, if no name has changed. Blocks."""
         with self._lock:
             stale = {f for f, stamp in self._stamps.items() if self._stamp(f) != (stamp or -1)}
-            if stale:
-                self._update(stale)
+            earlier, self._marker.targets = self._marker.targets, targets
+            remarked: set[str] = set()
+            if targets is not earlier:
+                folders = {folder: folder[:-1] or "." for folder in self._stamps}
+                remarked = {
+                    f for f, p in folders.items() if targets.concerns(p) or earlier.concerns(p)
+                }
+            if stale or targets is not earlier:
+                self._update(stale | remarked, remarked)
             return self._tree
 
-    def _update(self, stale: set[str]) -> None:
+    def _update(self, stale: set[str], remarked: set[str]) -> None:
         known, settled = self._tree.listings, time.time_ns() - SETTLING_NS
         listings: dict[str, Listing] = {}
         stamps: dict[str, int | None] = {}
@@ -94,15 +108,22 @@ class Inventory:
             if listing is None or folder in stale:
                 stamp = self._stamp(folder)
                 stamps[folder] = stamp if stamp < settled else None
-                earlier, listing = listing, self._list(folder, listing or _UNREADABLE)
+                earlier = listing
+                listing = self._list(folder, earlier or _UNREADABLE, remark=folder in remarked)
                 changed = changed or listing != earlier
             else:
                 stamps[folder] = self._stamps[folder]
             listings[folder] = listing
             pending += [f"{folder}{name}/" for name in listing.folders if name not in UNENTERED]
         self._stamps = stamps
-        if changed:
-            self._tree = Tree(listings)
+        targets = self._marker.targets
+        unlisted = {
+            path: self._marker.mark(path, is_folder=False)
+            for path in (*targets.secrets.covered, *targets.self_running.covered)
+            if path[: path.rfind("/") + 1] not in listings
+        }
+        if changed or unlisted != self._tree.unlisted:
+            self._tree = Tree(listings, unlisted)
 
     def _stamp(self, folder: str) -> int:
         """The time of the last change, which unlike the modification time cannot be set."""
@@ -111,7 +132,7 @@ class Inventory:
         except OSError:
             return 0
 
-    def _list(self, folder: str, earlier: Listing) -> Listing:
+    def _list(self, folder: str, earlier: Listing, *, remark: bool) -> Listing:
         files: dict[str, Mark] = {}
         folders: dict[str, Mark] = {}
         links: dict[str, str] = {}
@@ -119,12 +140,18 @@ class Inventory:
             with os.scandir(f"{self._prefix}{folder}.") as entries:
                 for entry in entries:
                     name, is_folder = entry.name, entry.is_dir(follow_symlinks=False)
-                    mark = (earlier.folders if is_folder else earlier.files).get(name)
-                    if mark is None:
-                        mark = self._marker.mark(folder + name, is_folder=is_folder)
-                    (folders if is_folder else files)[name] = mark
-                    if entry.is_symlink():
+                    if is_link := entry.is_symlink():
                         links[name] = os.readlink(entry.path)
+                    mark = (earlier.folders if is_folder else earlier.files).get(name)
+                    if mark is None or links.get(name) != earlier.links.get(name):
+                        mark = self._marker.mark(
+                            folder + name, is_folder=is_folder, is_link=is_link
+                        )
+                    elif remark:
+                        now = self._marker.mark(folder + name, is_folder=is_folder, is_link=is_link)
+                        is_late = Mark.GUARDED in now and Mark.GUARDED not in mark
+                        mark = now & ~Mark.GUARDED | Mark.READ_ONLY if is_late else now
+                    (folders if is_folder else files)[name] = mark
         except OSError:
             return _UNREADABLE
         marked = {name: mark for name, mark in (files | folders).items() if mark is not Mark.NONE}

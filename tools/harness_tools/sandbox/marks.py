@@ -1,12 +1,18 @@
 """What the policy means for a command, path by path."""
 
+import glob
+import os
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from enum import Flag, auto
 from pathlib import Path
 
 from harness_policy import Action, Category, Facts, Policy, Verdict, can_allow, decide
+from harness_policy.anchoring import from_anchor
 from harness_policy.patterns import PathPatterns
+from harness_policy.targets import Targets
 from harness_tools.workspace.ignores import Ignores
 
 TOOL = "cmd_run"
@@ -35,7 +41,7 @@ class Marker:
     """Gives each path of a workspace the `Mark` that follows from the policy."""
 
     def __init__(self, root: Path, policy: Policy) -> None:
-        self._policy, self._facts = policy, Facts(date.today())
+        self._root, self._policy, self._facts = root, policy, Facts(date.today())
         self._ignores = Ignores(root)
         self._shown = PathPatterns(
             policy.settings.sandbox.show_secrets, anchored=False, generous=False
@@ -61,13 +67,24 @@ class Marker:
         if not self.writes_allowed:
             self._restricted.discard(Category.WRITE)
 
-    def mark(self, path: str, *, is_folder: bool) -> Mark:
-        guards, mark = self._policy.guards, Mark.NONE
+    @property
+    def targets(self) -> Targets:
+        """Where guarded names lead, as of the last look at the tree."""
+        return self._facts.targets
+
+    @targets.setter
+    def targets(self, targets: Targets) -> None:
+        self._facts = replace(self._facts, targets=targets)
+
+    def mark(self, path: str, *, is_folder: bool, is_link: bool = False) -> Mark:
+        guards, targets, mark = self._policy.guards, self._facts.targets, Mark.NONE
         is_git = path.rpartition("/")[2].casefold() == ".git"
-        if is_git or path in self._policy_files or guards.runs_by_itself(path):
+        if is_git or path in self._policy_files or guards.runs_by_itself(path, targets):
             mark = Mark.GUARDED
-        if guards.is_secret(path):
-            return mark | (Mark.READ_ONLY if self._shown.match(path) else Mark.HIDDEN)
+        if is_link and guards.holds_self_running(path, targets):
+            mark = Mark.GUARDED
+        if guards.is_secret(path, targets):
+            return mark | (Mark.READ_ONLY if self._is_shown(path) else Mark.HIDDEN)
         if not self._restricted:
             return mark
         spelled = f"{path}/" if is_folder else path
@@ -85,7 +102,48 @@ class Marker:
         return mark
 
     def is_secret(self, path: str) -> bool:
-        return self._policy.guards.is_secret(path)
+        return self._policy.guards.is_secret(path, self.targets)
+
+    def hidden_above(self, top: Path) -> Iterator[Path]:
+        """What to hide in the repository around the root, as far as no walk is needed to find it.
+
+        That is the secrets in the folders above the root, and the paths that a project's file
+        above the root names without `**`.
+        """
+        root = self._root
+        folders = [folder for folder in root.parents if folder.is_relative_to(top)]
+        for path in (path for folder in folders for path in _matching(folder, "*")):
+            if self._hides(os.path.relpath(path, root)):
+                yield path
+        for layer in (self._policy.base, *self._policy.upper):
+            rules = [
+                rule
+                for rule in layer.rules
+                if rule.decision.verdict is Verdict.DENY
+                and Category.READ in rule.categories
+                and rule.holds_for(TOOL, self._facts.today)
+            ]
+            named = [*layer.settings.secrets, *(p for r in rules for p in r.table.paths or ())]
+            anchor = layer.anchor(root)
+            for path in (p for name in named if layer.prefix for p in _matching(anchor, name)):
+                if not (path.is_relative_to(root) or root.is_relative_to(path)):
+                    reading = Action(Category.READ, TOOL, str(path.relative_to(anchor)))
+                    if self._hides(os.path.relpath(path, root)) or any(
+                        rule.covers(reading) for rule in rules
+                    ):
+                        yield path
+
+    def _hides(self, path: str) -> bool:
+        return self.is_secret(path) and not self._is_shown(path)
+
+    def _is_shown(self, secret: str) -> bool:
+        """A link's target is shown only if every secret name of it is: a command can add one."""
+
+        def is_named(path: str) -> bool:
+            return self._shown.match(from_anchor(self._policy.base.prefix, path))
+
+        names = self._policy.guards.secret_names(secret, self.targets)
+        return is_named(secret) or all(map(is_named, names))
 
     def denies(self, category: Category, path: str) -> bool:
         action = Action(category, TOOL, path)
@@ -101,3 +159,9 @@ class Marker:
             return None
         decision = decide(self._policy, Action(category, TOOL, path), self._facts)
         return decision.source if decision.verdict is Verdict.DENY else None
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    """The paths from a folder that a pattern names, where `**` stands for one level."""
+    pattern = pattern.replace("\\", "/").strip("/")
+    return [folder / path for path in glob.glob(pattern, root_dir=folder, include_hidden=True)]

@@ -54,11 +54,15 @@ def existing(patterns: Iterable[str], base: Path) -> list[Path]:
     return [Path(os.path.realpath(path)) for path in paths if os.access(path, os.F_OK)]
 
 
-def granted(patterns: Iterable[str], root: Path) -> list[Path]:
-    """Like `existing`, without links in the root: a command could have pointed those anywhere."""
+def granted(patterns: Iterable[str], root: Path, project: Path | None = None) -> list[Path]:
+    """Like `existing`, without links in the project: a command could have pointed those anywhere.
+
+    `project` is the folder of the policy file, if that is above the root.
+    """
+    ours = project or root
     paths = (Path(os.path.normpath(root / path)) for path in map(expand, patterns) if path)
     return existing(
-        [str(p) for p in paths if not p.is_relative_to(root) or os.path.realpath(p) == str(p)], root
+        [str(p) for p in paths if not p.is_relative_to(ours) or os.path.realpath(p) == str(p)], root
     )
 
 
@@ -66,7 +70,7 @@ def outside_places(
     root: Path,
     private: Iterable[str],
     programs: Iterable[str],
-    is_secret: Callable[[str], bool],
+    hidden_above: Callable[[Path], Iterable[Path]],
 ) -> dict[Path, Access]:
     """The access that a command has to each notable place outside the root.
 
@@ -82,7 +86,7 @@ def outside_places(
             # The main checkout of a linked worktree holds the secrets that were not copied.
             if shared.name == ".git" and shared.parent != Path.home():
                 places[shared.parent] = Access.HIDDEN
-        places |= dict.fromkeys(_secrets_above(root, top, is_secret), Access.HIDDEN)
+        places |= dict.fromkeys(_secrets_above(root, hidden_above(top)), Access.HIDDEN)
     hidden = existing([*_CREDENTIALS, *private], root)
     settled = tuple(f"{path}/" for path in (root, *hidden))
     # A virtual environment's scripts need the installation that its `python` links to.
@@ -106,11 +110,8 @@ def _shared_git_folder(top: Path) -> Path | None:
     return None
 
 
-def _secrets_above(root: Path, top: Path, is_secret: Callable[[str], bool]) -> Iterator[Path]:
-    for folder in root.parents:
-        if folder.is_relative_to(top):
-            with suppress(OSError):
-                yield from existing([f"./{n}" for n in os.listdir(folder) if is_secret(n)], folder)
+def _secrets_above(root: Path, paths: Iterable[Path]) -> list[Path]:
+    return [path for path in existing(map(str, paths), root) if not root.is_relative_to(path)]
 
 
 def _installations(program: str, root: Path) -> Iterator[Path]:

@@ -18,6 +18,7 @@ from harness_tools.sandbox.inventory import Inventory, Tree
 from harness_tools.sandbox.marks import Marker
 from harness_tools.sandbox.mechanism import Mechanism, find_mechanism
 from harness_tools.sandbox.outside import existing, granted, outside_places
+from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.sandbox.view import Access, View
 
 
@@ -48,7 +49,9 @@ class Sandbox:
         mechanism: Mechanism | str,
         state: Path,
         private: Sequence[str],
+        targets: TargetFinder | None = None,
     ) -> None:
+        self._targets = targets or TargetFinder(root, policy.guards)
         self._root, self._policy, self._mechanism = root, policy, mechanism
         self._state, self._private = state, private
         self._inside: tuple[Tree, Mapping[Path, Access]] | None = None
@@ -73,7 +76,8 @@ class Sandbox:
 
     async def look(self) -> Tree:
         """The names in the workspace, as they are now."""
-        return await anyio.to_thread.run_sync(self._inventory.look, abandon_on_cancel=True)
+        targets = await self._targets.refresh()
+        return await anyio.to_thread.run_sync(self._inventory.look, targets, abandon_on_cancel=True)
 
     @cached_property
     def environment(self) -> Mapping[str, str]:
@@ -151,7 +155,7 @@ class Sandbox:
             inside = tree, inside_places(root, tree, writable=self.marker.writes_allowed)
             self._inside = inside
         private = [str(self._state), *self._private]
-        places = outside_places(root, private, programs, policy.guards.is_secret)
+        places = outside_places(root, private, programs, self.marker.hidden_above)
         places |= inside[1]
         for ours in granted([f"./{path}" for path in policy.guards.installation], root):
             # Build output may have been opened anywhere inside it.
@@ -159,11 +163,12 @@ class Sandbox:
             for path in (ours, *opened):
                 if places.get(path) is not Access.HIDDEN:
                     places[path] = Access.READ_ONLY
-        for path in granted(policy.settings.sandbox.readable, root):
-            if not path.is_relative_to(root):
+        project = policy.base.anchor(root)
+        for path in granted(policy.settings.sandbox.readable, root, project):
+            if not path.is_relative_to(project):
                 places[path] = Access.READ_ONLY
-        for path in granted(policy.settings.sandbox.writable, root):
-            if not path.is_relative_to(root) or places.get(path) is not Access.HIDDEN:
+        for path in granted(policy.settings.sandbox.writable, root, project):
+            if not path.is_relative_to(project) or places.get(path) is not Access.HIDDEN:
                 places[path] = Access.WRITABLE
         # No setting opens what decides and records: a command could approve its own calls.
         places[self._state] = Access.HIDDEN
@@ -176,7 +181,11 @@ class Sandbox:
 
 
 async def open_sandbox(
-    root: Path, policy: Policy, state: Path, private: Sequence[str] = ()
+    root: Path,
+    policy: Policy,
+    state: Path,
+    private: Sequence[str] = (),
+    targets: TargetFinder | None = None,
 ) -> Sandbox:
     """Set up a workspace's sandbox. Raises `SandboxError` if a required one does not work.
 
@@ -189,4 +198,4 @@ async def open_sandbox(
             f"The policy requires a sandbox, but {mechanism}. On Linux, install bubblewrap and "
             'allow user namespaces. To go on without one, set sandbox.mode = "auto".'
         )
-    return Sandbox(root, policy, mechanism, state.resolve(), private)
+    return Sandbox(root, policy, mechanism, state.resolve(), private, targets)

@@ -35,7 +35,7 @@ class FsFind(ToolCall):
         walk = self._walk
         walk.check_start()
         if not walk.is_folder:
-            raise ToolError("invalid", f"{walk.start} is a file. Give a folder as `path`.")
+            raise ToolError("invalid", f"{quoted(walk.start)} is a file. Give a folder as `path`.")
         with in_time(self._context):
             await walk.in_order(["--files"], await walk.glob(self._arguments.glob), self._take)
         notes = "" if self._page.is_full else withheld(self._hidden) + walk.caveat

@@ -41,7 +41,7 @@ class FsList(ToolCall):
         walk, depth = self._walk, self._arguments.depth
         walk.check_start()
         if not walk.is_folder:
-            raise ToolError("invalid", f"{walk.start} is a file. Read it with fs_read.")
+            raise ToolError("invalid", f"{quoted(walk.start)} is a file. Read it with fs_read.")
         with in_time(self._context):
             if depth > 1:
                 await walk.each_file(self._note_folders)

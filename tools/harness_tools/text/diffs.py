@@ -11,6 +11,7 @@ from harness_tools.text.alignment import Opcode, opcodes
 from harness_tools.text.changes import Change, Entry, find_moves
 from harness_tools.text.encodings import UTF8, Encoding, detect, split_lines
 from harness_tools.text.escaping import escape_source
+from harness_tools.text.quoting import quoted
 
 _NO_FINAL_NEWLINE = "\n\\ No newline at end of file\n"
 _BINARY_LINE_LENGTHS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
@@ -64,17 +65,17 @@ def readable_diff(changes: Iterable[Change]) -> str:
 
 
 def _shown(path: str) -> str:
-    return escape_source(path).replace("\n", "␊")
+    return escape_source(quoted(path))
 
 
 def _readable_file(change: Change) -> str:
-    before, after, path = change.before, change.after, _shown(change.path)
+    before, after, path = change.before, change.after, change.path
     if not (before and after) and (only := before or after) and only.kind == "folder":
-        return f"{'deleted' if before else 'new'} folder {path}/\n"
+        return f"{'deleted' if before else 'new'} folder {_shown(f'{path}/')}\n"
     (old_encoding, old), (new_encoding, new) = _as_text(before), _as_text(after)
     heading = [
-        f"--- {f'a/{path}' if before else '/dev/null'}",
-        f"+++ {f'b/{path}' if after else '/dev/null'}",
+        f"--- {_shown(f'a/{path}') if before else '/dev/null'}",
+        f"+++ {_shown(f'b/{path}') if after else '/dev/null'}",
     ]
     was, now = _traits(before, old_encoding), _traits(after, new_encoding)
     if before and after:

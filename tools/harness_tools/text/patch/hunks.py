@@ -9,6 +9,7 @@ from harness_tools.text.encodings import line_end, split_lines, usual_line_end, 
 from harness_tools.text.nearest import list_lines, show_nearest
 from harness_tools.text.patch.locate import Locator
 from harness_tools.text.patch.model import Hunk
+from harness_tools.text.quoting import quoted
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,7 @@ def apply_hunks(
     splices: list[_Splice] = []
     notes, cursor = [], 0
     for number, hunk in enumerate(hunks, 1):
-        name = f"Hunk {number} of {path}"
+        name = f"Hunk {number} of {quoted(path)}"
         rows, ignoring = locator.places(hunk, cursor)
         if not rows:
             raise _no_match(name, hunk, locator, bare if may_show(path) else None)
@@ -84,7 +85,7 @@ def _joined(
     for splice in sorted(splices, key=lambda splice: (splice.start, splice.stop)):
         if splice.start < done:
             raise ToolError(
-                "invalid", f"Hunk {splice.hunk} of {path} overlaps another. Join the two."
+                "invalid", f"Hunk {splice.hunk} of {quoted(path)} overlaps another. Join the two."
             )
         result += lines[done : splice.start]
         for row, line in enumerate(splice.lines, splice.start):

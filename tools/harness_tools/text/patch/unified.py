@@ -5,6 +5,7 @@ import os
 import re
 
 from harness_tools.text.patch.model import FilePatch, Hunk, is_hunk_line, malformed, unmarked
+from harness_tools.text.quoting import quoted
 
 _GIT = "diff --git "
 _QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abtnvfr"\\])*"'
@@ -76,7 +77,9 @@ class _Parser:
             raise malformed(start, "each line of a new file must begin with '+'.")
         idle = file.source == file.target and not file.hunks and file.executable is None
         if idle and not self._peek().startswith(("GIT binary patch", "Binary files ")):
-            raise malformed(self._at, f"expected a hunk for {file.source}, beginning with '@@'.")
+            raise malformed(
+                self._at, f"expected a hunk for {quoted(str(file.source))}, beginning with '@@'."
+            )
         return file
 
     def _lacks_marks(self, hunks: list[Hunk]) -> bool:

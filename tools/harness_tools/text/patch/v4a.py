@@ -10,6 +10,7 @@ hunk   = ("@@" [anchor])* ((" " | "-" | "+") line)+ ["*** End of File"]
 import re
 
 from harness_tools.text.patch.model import FilePatch, Hunk, is_hunk_line, malformed, unmarked
+from harness_tools.text.quoting import quoted
 
 _BEGIN, _END, _END_OF_FILE = "*** Begin Patch", "*** End Patch", "*** End of File"
 _MOVE = "*** Move to:"
@@ -49,7 +50,7 @@ def _file(verb: str, path: str, lines: list[str], start: int, stop: int) -> File
             target, start = lines[start].removeprefix(_MOVE).strip(), start + 1
         hunks = _hunks(lines, start, stop)
         if target == path and not hunks:
-            raise malformed(start - 1, f"the update of {path} has no hunk.")
+            raise malformed(start - 1, f"the update of {quoted(path)} has no hunk.")
         return FilePatch(path, target, hunks)
     for index in range(start, stop):
         if lines[index] and verb == "Delete":
