@@ -68,7 +68,7 @@ class ObeyedPlaces:
         stamps = await anyio.to_thread.run_sync(self._first_stamps, top)
         while True:
             folders = await anyio.to_thread.run_sync(_git_folders, top)
-            settings = await self._settings(top, folders[0])
+            settings = await self._settings(folders)
             if settings is None:
                 # Hooks could be anywhere in it. A stamp that never holds has git asked again.
                 return _Answer([top], {**stamps, top: None})
@@ -81,28 +81,35 @@ class ObeyedPlaces:
         earlier = self._answers[top].stamps.keys() - {top} if top in self._answers else ()
         return _stamps([*earlier, *self._read(top, _git_folders(top), [])[1]])
 
-    async def _settings(self, top: str, git_folder: str) -> list[_Setting] | None:
-        """Every setting of a repository, or None if git cannot tell."""
-        # Named outright, it is read even if it is another user's, whose git would obey it.
-        git = Git(Path(top), env={"GIT_DIR": git_folder}, root=self._root)
+    async def _settings(self, folders: tuple[str, str]) -> list[_Setting] | None:
+        """Every setting that a repository can have, or None if git cannot tell.
+
+        Git reads the files one by one and never opens the repository, which a command may have
+        made. So an include counts whether or not its condition is met at present.
+        """
+        git = Git(Path("/"), env={"GIT_DIR": os.devnull}, root=self._root)
         with anyio.move_on_after(_PATIENCE_S), suppress(ToolError, OSError):
-            return await git.settings_by_file()
+            settings, seen = await git.settings_by_file(), set()
+            files = [*_own_files(folders), *_included(settings)]
+            for file in files:  # grows on the way
+                if os.path.isfile(file) and (real := os.path.realpath(file)) not in seen:
+                    seen.add(real)
+                    settings += (more := await git.settings_by_file(file))
+                    files += _included(more)
+            return settings
         return None if find_program("git", self._root) else []
 
     def _read(
-        self, top: str, folders: tuple[str, str], settings: Iterable[_Setting]
+        self, top: str, folders: tuple[str, str], settings: Collection[_Setting]
     ) -> tuple[set[str], set[str]]:
         """The places that these settings have git obey, and the paths on which that depends."""
         own, shared = folders
-        files = {f"{shared}/config", f"{own}/config.worktree", *_users_files()}
+        files = {*_own_files(folders), *_users_files(), *_included(settings)}
         hook_folders = {f"{shared}/hooks"}
-        # Every value counts, also an overridden one, and an include whose condition is not met.
-        for origin, key, value in settings:
-            files.add(file := os.path.join(top, origin))
-            if key == "core.hookspath" and value:
+        for file, key, value in settings:
+            files.add(file)
+            if key == "core.hookspath" and value:  # also a value that another one overrides
                 hook_folders.add(os.path.join(top, os.path.expanduser(value)))
-            elif key.startswith(("include.", "includeif.")) and key.endswith(".path") and value:
-                files.add(os.path.join(os.path.dirname(file), os.path.expanduser(value)))
         places, listed = {own, shared, *files}, set()
         for folder in hook_folders:
             real = os.path.join(os.path.realpath(folder), "")
@@ -133,6 +140,17 @@ def _named_in(file: str, folder: str, label: str) -> str | None:
                 named = os.path.join(folder, text.removeprefix(label))
                 return named if os.path.isfile(f"{named}/HEAD") else None
     return None
+
+
+def _own_files(folders: tuple[str, str]) -> list[str]:
+    own, shared = folders
+    return [f"{shared}/config", f"{own}/config.worktree"]
+
+
+def _included(settings: Iterable[_Setting]) -> Iterator[str]:
+    for file, key, value in settings:
+        if key.startswith(("include.", "includeif.")) and key.endswith(".path") and value:
+            yield os.path.join(os.path.dirname(file), os.path.expanduser(value))
 
 
 def _users_files() -> Iterator[str]:

@@ -106,9 +106,14 @@ class Git:
             self._configuration = configuration
         return self._configuration
 
-    async def settings_by_file(self) -> list[tuple[str, str, str]]:
-        """Each setting that stands in a file: the file, the key and the value."""
-        listing = await self._run(SAFE_SETTINGS, ["config", "--list", "--show-origin", "-z"])
+    async def settings_by_file(self, file: str | None = None) -> list[tuple[str, str, str]]:
+        """The settings in git's files, or in this one: each with its file, key and value.
+
+        Includes are listed, and not followed.
+        """
+        options = ["--list", "--show-origin", "--no-includes", "-z"]
+        chosen = [f"--file={file}"] if file else []
+        listing = await self._run(SAFE_SETTINGS, ["config", *chosen, *options])
         fields = os.fsdecode(_checked(listing)).split("\0")[:-1]
         return [
             (origin.removeprefix("file:"), *entry.partition("\n")[::2])
