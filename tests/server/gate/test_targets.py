@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from harness_bridge import Bridge
 from tests.support.commands import any_command, needs_sandbox, sh
 from tests.support.policies import load, verdict
 from tests.support.project import Project
@@ -254,6 +255,15 @@ async def test_links_are_found_however_their_folders_are_made_moved_and_replaced
                 await agent.ok("fs_read", path=f"conf/{number}")
             os.symlink(f"../../conf/{number}", one / f"in/{number}.env")
             await agent.fails("denied", "fs_read", path=f"conf/{number}")
+
+
+@pytest.mark.parametrize("is_secret", [True, False])
+async def test_the_briefing_leaves_out_the_target_of_a_secret(project, claude, is_secret):
+    project.write({"conf/dev.vars": "TOKEN=hunter2\n"})
+    link(project, {"CLAUDE.md": "conf/dev.vars", ".env" if is_secret else "env": "conf/dev.vars"})
+    async with Bridge(project.root, policy="coding") as bridge:
+        assert (await (await bridge.start("claude", "Go.")).result()).status == "finished"
+    assert any("hunter2" in str(request.body) for request in claude.requests) != is_secret
 
 
 def test_explain_and_doctor_follow_links(project):
