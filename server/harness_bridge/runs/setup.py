@@ -102,7 +102,8 @@ class RunSetup:
         await settle_commands(ledger, lambda run: run.root == record.root)
         async with open_toolset(self.project, record, turn.state.checks) as toolset:
             turn.note_checks(toolset.checks)
-            checker = PolicyChecker(policy, toolset.facts, partial(ledger.grants.in_force, record))
+            grants = partial(ledger.grants.in_force, record)
+            checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets)
             tools, approvals = [*toolset.tools, *more_tools], Approvals(turn, self.answering)
             gate = Gate(turn, workspace, tools, checker, approvals, budget_s)
             turn.emit(

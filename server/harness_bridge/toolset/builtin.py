@@ -23,10 +23,12 @@ from harness_tools.commands import Jobs, command_tools
 from harness_tools.commands.tracking import Tracker
 from harness_tools.fs import file_tools
 from harness_tools.git import git_tools
+from harness_tools.git.obeyed import ObeyedPlaces
 from harness_tools.process.tasks import background_tasks
 from harness_tools.project.checks import Check, detect_checks
 from harness_tools.project.tools import ProjectInfo, project_tools
 from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
+from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.tool import Tool
 from harness_tools.web.fetch import web_fetch
 
@@ -38,6 +40,7 @@ class Toolset:
     tools: Sequence[Tool[Any]]
     facts: Facts
     checks: Sequence[Check]
+    targets: TargetFinder
     notices: Sequence[str]
     """What the user should hear at the start."""
 
@@ -47,14 +50,16 @@ async def open_toolset(
     project: Project, run: RunRecord, checks: Sequence[Check] | None
 ) -> AsyncIterator[Toolset]:
     """The built-in tools. Checks are detected unless given. Leaving the block ends all commands."""
+    root = project.workspace.root
+    targets = TargetFinder(root, project.policy.guards, ObeyedPlaces(root).find)
     if checks is None:
         async with background_tasks() as starting:
             found = starting.start_soon(anyio.to_thread.run_sync, detect_checks, project.workspace)
-            sandbox, checks = await _sandbox_for(project), await found
+            sandbox, checks = await _sandbox_for(project, targets), await found
     else:
-        sandbox = await _sandbox_for(project)
+        sandbox = await _sandbox_for(project, targets)
     workspace, policy, ledger = project.workspace, project.policy, project.ledger
-    facts = Facts(date.today(), sandbox.active, [(check.cwd, check.argv) for check in checks])
+    facts = Facts(date.today(), sandbox.active, [(c.cwd, c.argv) for c in checks], str(root))
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
     info = ProjectInfo(policy, checks, rules_files, partial(skills, workspace.root))
 
@@ -62,6 +67,7 @@ async def open_toolset(
         return ledger.checkpoints / f"{run.id}-{run.turn}-{secrets.token_hex(4)}"
 
     async with (
+        targets.watching(),
         background_tasks() as tasks,
         aclosing(
             Jobs(sandbox, Tracker(workspace, sandbox, new_folder, tasks), ledger.folder, tasks)
@@ -76,15 +82,15 @@ async def open_toolset(
             web_fetch(),
         ]
         notices = [] if sandbox.active else [f"There is {sandbox.description}."]
-        yield Toolset(tools, facts, checks, notices)
+        yield Toolset(tools, facts, checks, targets, notices)
 
 
-async def _sandbox_for(project: Project) -> Sandbox:
+async def _sandbox_for(project: Project, targets: TargetFinder) -> Sandbox:
     private = [path for manifest in manifests().values() for path in manifest.paths.login]
     private += [str(locations.config_folder()), str(locations.state_folder())]
     try:
         return await open_sandbox(
-            project.workspace.root, project.policy, project.ledger.folder, private
+            project.workspace.root, project.policy, project.ledger.folder, private, targets
         )
     except SandboxError as error:
         raise BridgeError(str(error)) from None

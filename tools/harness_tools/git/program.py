@@ -106,6 +106,21 @@ class Git:
             self._configuration = configuration
         return self._configuration
 
+    async def settings_by_file(self, file: str | None = None) -> list[tuple[str, str, str]]:
+        """The settings in git's files, or in this one: each with its file, key and value.
+
+        Includes are listed, and not followed.
+        """
+        options = ["--list", "--show-origin", "--no-includes", "-z"]
+        chosen = [f"--file={file}"] if file else []
+        listing = await self._run(SAFE_SETTINGS, ["config", *chosen, *options])
+        fields = os.fsdecode(_checked(listing)).split("\0")[:-1]
+        return [
+            (origin.removeprefix("file:"), *entry.partition("\n")[::2])
+            for origin, entry in zip(fields[::2], fields[1::2], strict=True)
+            if origin.startswith("file:")
+        ]
+
     async def _run(
         self, settings: Iterable[Setting], arguments: Sequence[str], stdin: bytes | None = None
     ) -> Completed:
