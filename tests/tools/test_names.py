@@ -18,6 +18,8 @@ def patch(old, new, body):
 
 CALLS = [
     *(("fs_read", {"path": path}) for path in (FILE, BINARY, f"{FILE}x", f"{FOLDER}/.env")),
+    *(("fs_read", {"path": path}) for path in (GONE, FOLDER, f"{FILE}/x", f"../{NAME}")),
+    ("fs_edit", {"edits": [{"path": EMPTY, "old": "a", "new": "b"}]}),
     ("fs_read", {"path": FILE, "offset": 99}),
     *(("fs_list", {"path": path, "depth": 3}) for path in (".", FILE)),
     *(("fs_find", {"glob": "*", "path": path}) for path in (".", FILE)),
@@ -48,6 +50,9 @@ CALLS = [
     ("cmd_run", {"argv": ["true"], "cwd": FILE}),
     ("cmd_run", {"argv": ["./none"], "cwd": FOLDER}),
     ("cmd_run", {"argv": ["rm", FILE]}),
+    ("cmd_run", {"argv": ["touch", f"{NEW}4"]}),
+    ("run_changes", {}),
+    *(("run_undo", {"paths": [path]}) for path in (GONE, f"{NEW}4")),
 ]
 POLICY = """
 extends = "ask"
@@ -81,7 +86,9 @@ async def test_no_tool_prints_a_name_unquoted(named):
         for tool, arguments in CALLS:
             said.append((tool, await agent.call(tool, **arguments)))
         untried = set(await agent.tool_names()) - {tool for tool, _ in CALLS}
-    assert not any(tool.startswith(("fs_", "git_", "project_")) for tool in untried), untried
+    assert not any(tool.startswith(("fs_", "git_", "project_", "run_")) for tool in untried), (
+        untried
+    )
     said += [(its.tool, f"{its.summary}\n{its.preview}") for its in person.requests]
     assert [(tool, text) for tool, text in said if re.search(r"(?<!a\\n)FORGED", text)] == []
     assert {tool for tool, text in said if r"a\nFORGED" in text} == {tool for tool, _ in CALLS}

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from harness_tools.errors import ToolError
 from harness_tools.results import valid_unicode
 from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry, FileEntry
+from harness_tools.text.quoting import quoted
 
 MAX_DEPTH = 128
 """How many nested folders below the root are entered."""
@@ -71,7 +72,8 @@ class Workspace:
             raise ToolError("invalid", f"{given!r} cannot be a file's name here.") from None
         if path is None or given.startswith("~/"):
             raise ToolError(
-                "outside_root", f"{given} is outside the workspace. Use a path inside {self.root}."
+                "outside_root",
+                f"{quoted(given)} is outside the workspace. Use a path inside {self.root}.",
             )
         require_shallow(os.path.dirname(path))
         written = self._relative(os.path.normpath(os.path.join(self._prefix, given)))
@@ -163,7 +165,8 @@ class Workspace:
                     return Entry("link", os.fsencode(os.readlink(name, dir_fd=folder)), 0o777)
                 if status.st_size > MAX_EDITABLE_BYTES:
                     raise ToolError(
-                        "too_large", f"{path} is over 16 MB, too large to change. Tell the user."
+                        "too_large",
+                        f"{quoted(path)} is over 16 MB, too large to change. Tell the user.",
                     )
                 with _open_file(folder, name, status, path) as file:
                     return Entry("file", file.read(), stat.S_IMODE(status.st_mode))
@@ -216,9 +219,11 @@ def _open_folder(name: str, parent: int) -> int:
 
 def _open_file(folder: int, name: str, status: os.stat_result, path: str) -> BinaryIO:
     if stat.S_ISDIR(status.st_mode):
-        raise ToolError("invalid", f"{path} is a folder, not a file. See into it with fs_list.")
+        raise ToolError(
+            "invalid", f"{quoted(path)} is a folder, not a file. See into it with fs_list."
+        )
     if special := _SPECIAL.get(stat.S_IFMT(status.st_mode)):
-        raise ToolError("invalid", f"{path} is {special}. Only regular files can be used.")
+        raise ToolError("invalid", f"{quoted(path)} is {special}. Only regular files can be used.")
     return open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb")
 
 
@@ -254,14 +259,20 @@ def _appearance(name: str) -> str:
 def file_error(path: str, error: OSError) -> ToolError:
     match error.errno:
         case errno.ENOENT:
-            return ToolError("not_found", f"{path} does not exist. Search for the right name.")
+            return ToolError(
+                "not_found", f"{quoted(path)} does not exist. Search for the right name."
+            )
         case errno.ENOTDIR:
-            return ToolError("not_found", f"Part of {path} is not a folder. Check the path.")
+            return ToolError(
+                "not_found", f"Part of {quoted(path)} is not a folder. Check the path."
+            )
         case errno.ELOOP:
-            return ToolError("invalid", f"{path} leads through an unresolvable link. Check it.")
+            return ToolError(
+                "invalid", f"{quoted(path)} leads through an unresolvable link. Check it."
+            )
         case errno.ENAMETOOLONG:
             return ToolError("invalid", "The name is too long for the file system. Shorten it.")
         case errno.ENOTEMPTY | errno.EEXIST:
-            return ToolError("stale", f"{path} changed meanwhile. Look at it again.")
+            return ToolError("stale", f"{quoted(path)} changed meanwhile. Look at it again.")
         case _:
-            return ToolError("failed", f"{path}: {error.strerror}. Tell the user.")
+            return ToolError("failed", f"{quoted(path)}: {error.strerror}. Tell the user.")

@@ -9,6 +9,7 @@ from harness_tools.errors import ToolError
 from harness_tools.results import clip
 from harness_tools.text.changes import Change, Entry
 from harness_tools.text.diffs import readable_diff
+from harness_tools.text.quoting import quoted
 
 Position = tuple[int, int]
 """A line and a column, both from 1."""
@@ -87,16 +88,20 @@ class Stamps:
         """Raise `not_read` or `stale` unless the client has read the file as it is now."""
         stamp = self._stamps.get(path)
         if stamp is None:
-            raise ToolError("not_read", f"{path} has not been read. Call fs_read on it first.")
+            raise ToolError(
+                "not_read", f"{quoted(path)} has not been read. Call fs_read on it first."
+            )
         if stamp.digest != entry.digest:
             shown = self._what_changed(path, entry) if may_show(path) else ""
-            raise ToolError("stale", f"{path} changed since you read it. Read it again.{shown}")
+            raise ToolError(
+                "stale", f"{quoted(path)} changed since you read it. Read it again.{shown}"
+            )
         if whole and stamp.first_unseen != END:
             line, column = stamp.first_unseen
             place = f"offset={line}, column={column}" if column > 1 else f"offset={line}"
             raise ToolError(
                 "not_read",
-                f"Only part of {path} has been read. Use fs_edit, or read on from {place}.",
+                f"Only part of {quoted(path)} has been read. Use fs_edit, or read on from {place}.",
             )
 
     def _what_changed(self, path: str, entry: Entry) -> str:

@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 
 from harness_tools.errors import ToolError
 from harness_tools.text.changes import Change, Entry, FileEntry, find_moves
+from harness_tools.text.quoting import quoted
 from harness_tools.workspace.journal import Journal
 from harness_tools.workspace.paths import Workspace, file_error
 from harness_tools.workspace.staging import StagedFiles
@@ -155,8 +156,14 @@ def _require_permission(workspace: Workspace, guarded: str, path: str) -> None:
     with _as_tool_error(path), workspace.parent(guarded) as (folder, name):
         mode = os.lstat(name, dir_fd=folder).st_mode
         if not (mode & 0o222 and os.access(name, os.W_OK, dir_fd=folder)):
-            why = "is read-only" if guarded == path else f"is in the read-only folder {guarded}"
-            raise ToolError("failed", f"{path} {why}, so nothing was changed. Ask the user.")
+            why = (
+                "is read-only"
+                if guarded == path
+                else f"is in the read-only folder {quoted(guarded)}"
+            )
+            raise ToolError(
+                "failed", f"{quoted(path)} {why}, so nothing was changed. Ask the user."
+            )
 
 
 def _nearest_folder(workspace: Workspace, path: str) -> str:
@@ -264,7 +271,9 @@ def _is_folder(entry: Entry | None) -> bool:
 
 
 def _stale(path: str) -> ToolError:
-    return ToolError("stale", f"{path} changed meanwhile, so nothing was written. Read it again.")
+    return ToolError(
+        "stale", f"{quoted(path)} changed meanwhile, so nothing was written. Read it again."
+    )
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Literal
 
 import anyio
@@ -66,7 +65,7 @@ class Observer:
             folder: TrackedRepository(workspace.root, folder, location)
             for folder, location in checkpoint.saved.repositories.items()
         }
-        self._is_secret = cache(sandbox.marker.is_secret)
+        self._is_secret = sandbox.marker.is_secret
         self._chains: dict[str, str] = {}
         """The digest that each ignored file was last recorded with."""
 
