@@ -9,7 +9,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from harness_policy.actions import Category
-from harness_policy.patterns import CommandPattern, HostPattern, check_path_pattern, split_command
+from harness_policy.patterns import (
+    CommandPattern,
+    HostPattern,
+    check_length,
+    check_path_pattern,
+    split_command,
+)
 
 
 def _checked_by(parse: Any, **options: bool) -> AfterValidator:
@@ -23,6 +29,7 @@ def _checked_by(parse: Any, **options: bool) -> AfterValidator:
 PathText = Annotated[str, _checked_by(check_path_pattern)]
 CommandText = Annotated[str, _checked_by(CommandPattern, generous=False)]
 HostText = Annotated[str, _checked_by(HostPattern)]
+ToolText = Annotated[str, _checked_by(check_length)]
 ArgvText = Annotated[str, _checked_by(split_command)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 VerdictName = Literal["allow", "ask", "deny"]
@@ -48,7 +55,7 @@ class RuleTable(Table):
     commands: Annotated[list[CommandText], Field(min_length=1)] | None = None
     """Words; `*` globs within a word; a last `...` is any further arguments."""
     hosts: Annotated[list[HostText], Field(min_length=1)] | None = None
-    tools: Annotated[list[str], Field(min_length=1)] | None = None
+    tools: Annotated[list[ToolText], Field(min_length=1)] | None = None
     """Tool names, where `*` globs."""
     network: Flag = False
     """These commands get the network inside the sandbox."""

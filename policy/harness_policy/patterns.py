@@ -7,15 +7,25 @@ asks about, so that another spelling of the same thing does not slip past.
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from itertools import groupby
 from typing import NamedTuple
 
-from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+from harness_policy.wildcards import (
+    CHARACTER,
+    FOLDERS,
+    MAX_PATTERN,
+    STAR,
+    expression,
+    joined_by_stars,
+    match_stepwise,
+)
 
 _EVERYTHING = "."
-_WILDCARD = re.compile(r"\[.*\]|[*?\[]")
+_WILDCARD = re.compile(r"\[.*\]|[*?\[]", re.DOTALL)
+_PIECE = re.compile(r"\[([!^]?+)(\]?+[^\]]*+)\]|.", re.DOTALL)
+_MAX_COMMAND = 65_536
 
 
 class PathPatterns:
@@ -35,8 +45,8 @@ class PathPatterns:
             path = unicodedata.normalize("NFC", path)
         elif not self._has_clue(path.lower()):
             return False
-        for expression, includes in self._runs:
-            if expression.match(path):
+        for matches, includes in self._runs:
+            if matches(path):
                 return includes
         return False
 
@@ -46,12 +56,16 @@ class PathPatterns:
         return re.compile("|".join(map(re.escape, self._clues))).search
 
     @cached_property
-    def _runs(self) -> list[tuple[re.Pattern[str], bool]]:
-        """One expression for each run of including or excluding patterns, the last run first."""
-        return [
-            (re.compile("|".join(f"(?:{glob.source})" for glob in run), self._flags), includes)
-            for includes, run in groupby(reversed(self._globs), key=lambda glob: glob.includes)
-        ]
+    def _runs(self) -> list[tuple[Callable[[str], object], bool]]:
+        """The tests for each run of including or excluding patterns, the last run first."""
+        runs: list[tuple[Callable[[str], object], bool]] = []
+        for includes, group in groupby(reversed(self._globs), key=lambda glob: glob.includes):
+            run = list(group)
+            if sources := [f"(?:{glob.source})" for glob in run if not glob.steps]:
+                runs.append((re.compile("|".join(sources), self._flags).match, includes))
+            stepwise = (partial(match_stepwise, g.steps, self._flags) for g in run if g.steps)
+            runs += [(matches, includes) for matches in stepwise]
+        return runs
 
 
 class _Glob(NamedTuple):
@@ -64,9 +78,12 @@ class _Glob(NamedTuple):
     """Names, in lower case, that are all components of every matching ASCII path."""
     clue: str = ""
     """Text, in lower case, that every matching ASCII path holds."""
+    steps: Sequence[str] = ()
+    """In place of `source`, where that would be wrong because a set such as `[!a]` takes a `/`."""
 
     @classmethod
     def parse(cls, pattern: str, anchored: bool) -> "_Glob":
+        check_length(pattern)
         includes = not pattern.startswith("!")
         body = unicodedata.normalize("NFC", pattern.removeprefix("!")).replace("\\", "/")
         parts = [part for part in body.rstrip().split("/") if part not in ("", ".")]
@@ -75,22 +92,59 @@ class _Glob(NamedTuple):
         if not (anchored or body.startswith(("/", "./")) or len(parts) > 1):
             parts.insert(0, "**")
         glob = "/".join(parts).rstrip()
-        source, _ = GitIgnoreBasicPattern.pattern_to_regex(f"/{glob}")
-        if not isinstance(source, str):
-            raise ValueError(f"{pattern!r} matches nothing; write a path like 'src/' or '**/*.md'")
-        source = re.sub(r"(?:\(\?:/\|\$\)|/\?\$)$", r"(?:/|\\Z)", source)
-        source = re.sub(r"(?<!\\)\[\[", r"[\\[", source)  # Python warns of a bare [ in a set
-        if source == "/":  # meant for a search, where all the others are anchored
-            source = ".*/"
+        names = glob.split("/")
+        if re.fullmatch(r"(\*\*/)*\*\*|(\*\*/)+\*|", glob):
+            return cls(_EVERYTHING, includes)
+        try:
+            steps = list(_steps(names))
+        except ValueError as error:
+            raise ValueError(f"{pattern!r} has a {error}; write [[] for a plain [") from None
+        has_choices = steps.count(STAR) > 1 or steps.count(FOLDERS) > 1
+        kept = steps if has_choices and any(map(_is_set_with_slash, set(steps))) else ()
         if not glob.isascii():
-            return cls(source, includes)
+            return cls(expression(steps), includes, steps=kept)
         plain = _WILDCARD.sub("*", glob.lower())
         stems = [name for name in plain.split("/") if "*" not in name] or [""]
-        return cls(source, includes, stems, max((t.strip("/") for t in plain.split("*")), key=len))
+        clue = max((text.strip("/") for text in plain.split("*")), key=len)
+        return cls(expression(steps), includes, stems, clue, kept)
+
+
+def _steps(names: Sequence[str]) -> Iterator[str]:
+    """The steps for a pattern's names. The path may go on below the last."""
+    if set(names) == {"**", ""}:
+        names = ["**", "*", "**"]
+    last = max(index for index, name in enumerate(names) if name not in ("**", ""))
+    for index, name in enumerate(names[: last + 1]):
+        if name == "**":
+            yield FOLDERS
+            continue
+        yield from (CHARACTER, STAR) if name == "*" else map(_step, _PIECE.finditer(name))
+        yield "/" if index < len(names) - 1 else r"(?:/|\Z)"
+
+
+def _step(piece: re.Match[str]) -> str:
+    if piece[2] is None:
+        return {"*": STAR, "?": CHARACTER}.get(piece[0]) or re.escape(piece[0])
+    members = []
+    for low, high in re.findall(r"(.)(?:-(.))?", piece[2], re.DOTALL):
+        if high and high < low:
+            raise ValueError(f"bad character range {low}-{high}")
+        members.append(re.escape(low) + (high and f"-{re.escape(high)}"))
+    return f"[{'^' if piece[1] else ''}{''.join(members)}]"
+
+
+def _is_set_with_slash(step: str) -> bool:
+    return step.startswith("[") and step != STAR and bool(re.match(step, "/"))
+
+
+def check_length(pattern: str, limit: int = MAX_PATTERN) -> None:
+    if len(pattern) > limit:
+        raise ValueError(f"{pattern[:40]!r}... has over {limit:,} characters; shorten it")
 
 
 def check_path_pattern(pattern: str) -> None:
     """Refuse what a person would expect to match something, and never could."""
+    check_length(pattern)
     body = pattern.removeprefix("!").replace("\\", "/")
     if not body.strip():
         raise ValueError("a path pattern is empty; write '**' for every path")
@@ -99,14 +153,9 @@ def check_path_pattern(pattern: str) -> None:
     _refuse_odd_spaces(pattern)
     if ".." in body.split("/") or re.match(r"~/|[A-Za-z]:/", body):
         raise ValueError(f"{pattern!r} leaves the root; write paths relative to it, like 'src/'")
-    if re.search(r"\{[^{}]*,[^{}]*\}", body):
+    if re.search(r"\{[^{},]*,[^{}]*\}", body):
         raise ValueError(f"{pattern!r}: braces do not expand; write one pattern for each choice")
-    source = _Glob.parse(pattern, anchored=True).source
-    try:
-        if "[" in body:
-            re.compile(source)
-    except re.error as error:
-        raise ValueError(f"{pattern!r} has a {error.msg}; write [[] for a plain [") from None
+    _Glob.parse(pattern, anchored=True)
 
 
 def _refuse_odd_spaces(pattern: str) -> None:
@@ -151,12 +200,13 @@ def _word(pattern: str) -> Callable[[str], object]:
     if "*" not in pattern and "\\" not in pattern:
         return pattern.__eq__
     # Whoever writes a backslash may mean a Windows path.
-    pieces = (re.escape(piece).replace(r"\\", r"[\\/]") for piece in pattern.split("*"))
-    return re.compile(".*".join(pieces), re.DOTALL).fullmatch
+    pieces = [re.escape(piece).replace(r"\\", r"[\\/]") for piece in pattern.split("*")]
+    return re.compile(joined_by_stars(pieces, ".*"), re.DOTALL).fullmatch
 
 
 def split_command(text: str) -> list[str]:
     """The words of a command in a policy file: quoted like a shell's, never run by one."""
+    check_length(text, _MAX_COMMAND)
     _refuse_odd_spaces(text)
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""
@@ -179,6 +229,7 @@ class HostPattern:
     """A host name, `*.name` for the hosts below it, or `*` for all."""
 
     def __init__(self, text: str) -> None:
+        check_length(text)
         self._name = host_name(text)
         self.stems = [self._name.lstrip("*.")]
         if not re.fullmatch(r"\*|(\*\.)?[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", self._name):

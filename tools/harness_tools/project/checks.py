@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from harness_policy.wildcards import MAX_PATTERN
 from harness_tools.project.ecosystems import DETECTORS
 from harness_tools.project.package import Check, Ecosystem, Folder, Package
 from harness_tools.workspace.paths import Workspace
@@ -52,6 +53,7 @@ def detect_packages(workspace: Workspace) -> list[Package]:
 
 
 def _members(folder: Folder, patterns: Sequence[str]) -> Iterator[Folder]:
+    patterns = [pattern for pattern in patterns if len(pattern) <= MAX_PATTERN]
     excluded = [folder.at(pattern[1:]) for pattern in patterns if pattern.startswith("!")]
     for pattern in patterns:
         if not pattern.startswith("!"):
@@ -61,16 +63,23 @@ def _members(folder: Folder, patterns: Sequence[str]) -> Iterator[Folder]:
 
 
 def _glob(folder: Folder, parts: Sequence[str]) -> Iterator[Folder]:
-    if not parts:
-        yield folder
-        return
-    part, *rest = parts
-    for name in folder:
-        is_guess = name != part and (name.startswith(".") or name in _NOT_PACKAGES)
-        if not is_guess and fnmatchcase(name, part) and (inner := folder.inner(name)):
-            yield from _glob(inner, rest)
-            if part == "**":  # two levels, and not any number
-                yield from _glob(inner, ["*", *rest])
+    """The folders that match. Each is tried once for each part, however many ways lead to it."""
+    pending, seen = [(folder, 0, False)], set()
+    while pending:
+        folder, index, is_second_level = pending.pop()
+        if (folder.path, index, is_second_level) in seen:
+            continue
+        seen.add((folder.path, index, is_second_level))
+        if index == len(parts):
+            yield folder
+            continue
+        part = "*" if is_second_level else parts[index]
+        for name in reversed(list(folder)):
+            is_guess = name != part and (name.startswith(".") or name in _NOT_PACKAGES)
+            if not is_guess and fnmatchcase(name, part) and (inner := folder.inner(name)):
+                if part == "**":  # two levels, and not any number
+                    pending.append((inner, index, True))
+                pending.append((inner, index + 1, False))
 
 
 def checks_for(checks: Sequence[Check], changed: Collection[str]) -> list[Check]:

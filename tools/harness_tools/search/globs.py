@@ -6,6 +6,8 @@ import unicodedata
 from harness_tools.errors import ToolError
 
 _MAX_ALTERNATIVES = 100
+_MAX_BRACES = 50
+_MAX_EXPANDED = 10_000
 _PLAIN_NAME = re.compile(r"[\w.*-]+", re.ASCII)
 
 
@@ -21,10 +23,16 @@ class Glob:
 
         self._inverted = text.startswith("!")
         self._skipped = 0 if folder == "." else len(folder) + 1
+        if text.count("{") > _MAX_BRACES:
+            raise ToolError("invalid", f"The glob has over {_MAX_BRACES} braces. Use fewer.")
         try:
             written = bracex.expand(_composed(text.removeprefix("!")), True, _MAX_ALTERNATIVES)
         except bracex.ExpansionLimitException:
             raise ToolError("invalid", "The glob has over 100 alternatives. Use fewer.") from None
+        if sum(map(len, written)) > _MAX_EXPANDED:
+            raise ToolError(
+                "invalid", f"The glob expands to over {_MAX_EXPANDED:,} characters. Shorten it."
+            )
         patterns = [_spelled_out(pattern) for pattern in written or [""]]
         if self._inverted:  # `!tests` is meant for all that is in such a folder
             patterns += [f"{pattern}/**" for pattern in patterns]

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from harness_tools.workspace.ignore_rules import IgnoreRules
 
 _MAX_BYTES = 1024 * 1024
 
@@ -14,15 +14,20 @@ class Ignores:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._rules: dict[str, GitIgnoreSpec | None] = {}
+        self._rules: dict[str, tuple[tuple[int, IgnoreRules], ...]] = {}
+        """For a folder, the files in force, nearest first, each with the length of its folder."""
         self._stamps: dict[str, int | None] = {}
         self._answers: dict[str, bool] = {"": False}
 
     def match(self, path: str) -> bool:
         """Whether a path is ignored, by itself or with a folder above. A folder ends in `/`."""
-        if path not in self._answers:
-            folder = _folder_of(path)
-            self._answers[path] = self.match(folder) or self._nearest_rule(folder, path)
+        unknown, known = [], path
+        while known not in self._answers:
+            unknown.append(known)
+            known = _folder_of(known)
+        for inner in reversed(unknown):
+            self._answers[inner] = self._answers[known] or self._nearest_rule(known, inner)
+            known = inner
         return self._answers[path]
 
     def is_stale(self) -> bool:
@@ -32,11 +37,13 @@ class Ignores:
     def _nearest_rule(self, folder: str, path: str) -> bool:
         if folder not in self._rules:
             file = f"{self._root}/{folder}.gitignore"
-            self._stamps[file], self._rules[folder] = _stamp(file), _read(file)
-        rules = self._rules[folder]
-        if rules and (ignored := rules.check_file(path[len(folder) :]).include) is not None:
-            return ignored
-        return bool(folder) and self._nearest_rule(_folder_of(folder), path)
+            self._stamps[file], own = _stamp(file), _read(file)
+            above = self._rules[_folder_of(folder)] if folder else ()
+            self._rules[folder] = ((len(folder), own), *above) if own else above
+        for skipped, rules in self._rules[folder]:
+            if (ignored := rules.ignores(path[skipped:])) is not None:
+                return ignored
+        return False
 
 
 def _folder_of(path: str) -> str:
@@ -50,11 +57,11 @@ def _stamp(path: str) -> int | None:
         return None
 
 
-def _read(path: str) -> GitIgnoreSpec | None:
+def _read(path: str) -> IgnoreRules | None:
     with suppress(OSError, ValueError):
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with open(os.open(path, flags), "rb") as file:
-            # As git reads it: bytes that match names, after a UTF-8 byte order mark if any.
-            text = (file.read(_MAX_BYTES) or b"").decode("utf-8-sig", "surrogateescape")
-            return GitIgnoreSpec.from_lines(text.splitlines())
+            data = file.read(_MAX_BYTES + 1) or b""
+        # Part of a line could ignore more than the whole line does.
+        return IgnoreRules(data if len(data) <= _MAX_BYTES else data.rpartition(b"\n")[0])
     return None
