@@ -20,5 +20,8 @@ class Endpoint:
         self._feed = feed
 
     def events(self) -> AsyncIterator[Event]:
-        """The latest events, then each new one. `RunFinished` comes when serving ends."""
+        """The latest events, then each new one. `RunFinished` comes when serving ends.
+
+        A reader that falls far behind gets one `Notice` in place of the events that it has missed.
+        """
         return self._feed.read()

@@ -10,9 +10,19 @@ from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.runs.conversation import Conversation
 
+MAX_PROMPT_BYTES = 16 * 1024 * 1024
+
 
 def check_prompt(prompt: str) -> None:
     expect("The prompt", prompt, str, "text that says what the harness should do")
+    check_prompt_size(len(prompt.encode(errors="surrogatepass")))
+
+
+def check_prompt_size(size: int) -> None:
+    if size > MAX_PROMPT_BYTES:
+        raise BridgeError(
+            "The prompt is over 16 MB. Put the material in a file in the root, and name that file."
+        )
 
 
 class Run(RecordedRun):

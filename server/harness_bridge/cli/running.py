@@ -13,6 +13,7 @@ import anyio
 import click
 
 from harness_bridge import Bridge, Records, Require, Run, clone
+from harness_bridge.api.run import MAX_PROMPT_BYTES, check_prompt_size
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.ui.live import LiveView
 from harness_bridge.cli.ui.prompt import TerminalApprover
@@ -20,6 +21,8 @@ from harness_bridge.cli.ui.terminal import open_console, print_patch
 from harness_bridge.errors import BridgeError
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
+
+_MAX_SCHEMA_FILE_BYTES = 16 * 1024 * 1024  # with its layout; the schema itself has a lower limit
 
 
 def run_turn(
@@ -105,7 +108,8 @@ async def _follow(started: Run, view: LiveView | None, screen: anyio.Lock) -> No
 def _read_prompt() -> str:
     if sys.stdin.isatty():
         click.echo("Type the prompt, then press Ctrl-D on a line of its own.", err=True)
-    data = sys.stdin.buffer.read()
+    data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
+    check_prompt_size(len(data))
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -114,7 +118,13 @@ def _read_prompt() -> str:
 
 def _read_schema(path: Path) -> Any:
     try:
-        schema = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            data = file.read(_MAX_SCHEMA_FILE_BYTES + 1)
+        if len(data) > _MAX_SCHEMA_FILE_BYTES:
+            raise BridgeError(f"The schema {path} is over 16 MB. Check that it is the right file.")
+        schema = json.loads(data)
+    except RecursionError:
+        raise BridgeError(f"The schema {path} is nested too deeply. Use $defs.") from None
     except OSError as error:
         raise BridgeError(f"The schema {path} cannot be read: {error.strerror}.") from None
     except ValueError as error:

@@ -9,6 +9,7 @@ from typing import Any
 import anyio
 
 from harness_bridge import events
+from harness_bridge.base.nesting import MAX_DEPTH, is_too_deep
 from harness_bridge.base.requests import Approver
 from harness_bridge.gate.after_edit import AfterEditChecks, with_outcome
 from harness_bridge.gate.approvals import Approvals
@@ -147,6 +148,8 @@ class Gate:
     async def _run(self, pending: _PendingCall) -> Result:
         record, context = pending.record, pending.context
         tool = self._tools.get(context.tool) or self._refuse_unknown(context.tool)
+        if is_too_deep(pending.arguments):
+            raise ToolError("too_large", f"Arguments nest at most {MAX_DEPTH} deep. Flatten them.")
         if _size(pending.arguments) > MAX_REQUEST_BYTES:
             raise ToolError("too_large", "A request holds at most 32 MB. Send less at once.")
         call = tool.begin(tool.validate(pending.arguments), context)

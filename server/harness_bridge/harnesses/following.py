@@ -23,6 +23,7 @@ from harness_tools.process.tasks import background_tasks
 
 logger = logging.getLogger(__name__)
 
+_MAX_LINE_BYTES = 128 * 1024 * 1024
 _STDERR_TAIL = 8_000
 _STDERR_SHOWN = 1_000
 
@@ -123,6 +124,8 @@ async def _lines(stream: ByteReceiveStream) -> AsyncIterator[bytes]:
     pending = bytearray()
     async for chunk in stream:
         *ends, rest = chunk.split(b"\n")
+        if len(pending) + len(ends[0] if ends else rest) > _MAX_LINE_BYTES:
+            raise _unreadable("of over 128 MB")
         for end in ends:
             yield bytes(pending + end)
             pending.clear()
@@ -130,10 +133,21 @@ async def _lines(stream: ByteReceiveStream) -> AsyncIterator[bytes]:
     yield bytes(pending)
 
 
+def _unreadable(why: str) -> TurnError:
+    """The turn cannot go on past such a line, since it may have reported a breach."""
+    return TurnError(
+        "harness_failed",
+        f"The harness printed a line {why}, which cannot be checked. "
+        "Resume the run, and ask for smaller steps.",
+    )
+
+
 def _parse(line: bytes, parser: OutputParser) -> list[Report]:
     try:
         event = json.loads(line.decode(errors="replace"))
-    except (ValueError, RecursionError):
+    except RecursionError:
+        raise _unreadable("that is nested too deeply") from None
+    except ValueError:
         logger.debug("Ignored a line that is not JSON")
         return []
     try:

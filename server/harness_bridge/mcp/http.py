@@ -15,6 +15,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from harness_bridge.mcp import MAX_MESSAGE_BYTES
+from harness_bridge.mcp.admission import Admission
 from harness_bridge.mcp.internals import serve_asgi
 from harness_tools.process.tasks import background_tasks
 
@@ -74,6 +75,9 @@ class _AuthenticatedApp:
     token: str = field(repr=False)
     _session_ids: set[bytes] = field(default_factory=set)
 
+    def __post_init__(self) -> None:
+        self._admission = Admission(self.sessions.handle_request)
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
@@ -86,11 +90,16 @@ class _AuthenticatedApp:
             await PlainTextResponse(f"The server is at {_PATH}.", 404)(scope, receive, send)
         else:
             session = headers.get(_SESSION_HEADER)
+
+            async def note_session(message: Message) -> None:
+                opened = dict(message.get("headers", ())).get(_SESSION_HEADER)
+                if opened and message["status"] == 200:
+                    self._session_ids.add(opened)
+                await send(message)
+
             if session and scope["method"] == "DELETE":
                 self._session_ids.discard(session)
-            elif session:
-                self._session_ids.add(session)
-            await self.sessions.handle_request(scope, receive, send)
+            await self._admission(scope, receive, send if session else note_session)
 
     async def end_sessions(self) -> None:
         """End each open session as its client would, with a DELETE request.

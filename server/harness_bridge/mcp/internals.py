@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
 _REQUEST_GRACE_S = 5
+_MAX_CONNECTIONS = 800
+_MAX_PIPELINED_BYTES = 1024 * 1024
 
 
 def preload(*modules: str) -> None:
@@ -58,9 +60,25 @@ async def serve_asgi(app: "ASGIApp", listener: "socket.socket") -> AsyncIterator
 
     import anyio
     import uvicorn
+    from uvicorn.protocols.http.h11_impl import H11Protocol
+
+    class Protocol(H11Protocol):
+        """Uvicorn reads ahead for each pipelined request, and so would hold any number of them."""
+
+        def data_received(self, data: bytes) -> None:
+            super().data_received(data)
+            if self.flow.read_paused and len(self.conn.trailing_data[0]) > _MAX_PIPELINED_BYTES:
+                self.transport.abort()
 
     config = uvicorn.Config(
-        app, interface="asgi3", lifespan="off", ws="none", log_config=None, proxy_headers=False
+        app,
+        interface="asgi3",
+        http=Protocol,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        proxy_headers=False,
+        limit_concurrency=_MAX_CONNECTIONS,
     )
     config.load()
     web = uvicorn.Server(config)

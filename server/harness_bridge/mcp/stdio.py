@@ -4,45 +4,58 @@ The SDK's own makes three thread hops and passes two queues for each call, and t
 not UTF-8 into U+FFFD, which a write tool would then put into a file.
 """
 
-import json
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import anyio
 import mcp_types as types
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
+from anyio.lowlevel import checkpoint
 from mcp.server.lowlevel import Server
-from mcp.shared.message import SessionMessage
-from pydantic import ValidationError
+from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
-from harness_bridge.mcp import MAX_MESSAGE_BYTES
-from harness_tools.results import valid_unicode
+from harness_bridge.mcp import BUSY, BUSY_ADVICE, MAX_MESSAGE_BYTES
+from harness_bridge.mcp.backlog import Backlog
+from harness_bridge.mcp.messages import Refusal, cancelled_request, parse_message
+
+_Reply = types.JSONRPCResponse | types.JSONRPCError
+_PATIENCE_S = 1.0
+"""How long to wait for some request to end, before taking it that all wait for the client."""
 
 
 async def serve_stdio(server: Server[Any]) -> None:
     """Serve until the client closes our input."""
     with _private_stdio() as (source, sink):
-        writer = _MessageWriter(sink)
-        await server.run(
-            _MessageReader(source, writer), writer, server.create_initialization_options()
-        )
+        reader = _MessageReader(source, sink)
+        await server.run(reader, reader.writer, server.create_initialization_options())
 
 
 class _MessageWriter(ObjectSendStream[SessionMessage]):
     """Writes messages to a descriptor, one a line."""
 
-    def __init__(self, sink: int) -> None:
-        self._sink, self._unsent = sink, bytearray()
+    def __init__(self, sink: int, on_answered: Callable[[int | str], None]) -> None:
+        self._sink, self._unsent, self._on_answered = sink, bytearray(), on_answered
         self._waiting = anyio.Lock()
 
     async def send(self, item: SessionMessage) -> None:
-        line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        message = item.message
+        try:
+            await self._write(message)
+        finally:
+            if isinstance(message, _Reply) and message.id is not None:
+                self._on_answered(message.id)
+
+    async def refuse(self, refusal: Refusal) -> None:
+        await self._write(refusal.reply())
+
+    async def _write(self, message: types.JSONRPCMessage) -> None:
         # One buffer for all senders, so that one who is cancelled leaves no half of a line.
-        self._unsent += f"{line}\n".encode()
+        self._unsent += message.model_dump_json(by_alias=True, exclude_unset=True).encode()
+        self._unsent += b"\n"
         while self._unsent:
             try:
                 del self._unsent[: os.write(self._sink, self._unsent)]
@@ -53,57 +66,95 @@ class _MessageWriter(ObjectSendStream[SessionMessage]):
             except ConnectionError:
                 self._unsent.clear()  # the client is gone, and the end of our input follows
 
-    async def refuse(self, request: int | str | None, code: int, message: str) -> None:
-        error = types.ErrorData(code=code, message=message)
-        await self.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=request, error=error)))
-
     async def aclose(self) -> None:
         pass
 
 
 class _MessageReader(ObjectReceiveStream[SessionMessage | Exception]):
-    """Reads messages from a descriptor, and answers a malformed request with an error."""
+    """Reads messages from a descriptor, and hands on requests as they find room.
 
-    def __init__(self, source: int, writer: _MessageWriter) -> None:
-        self._source, self._writer = source, writer
-        mode = os.fstat(source).st_mode
+    It reads on while requests wait, because a cancellation or an answer may be behind them. With
+    the backlog full it stops, which holds the client back. If no request ends even then, it goes
+    on and refuses the new ones, so that what is behind them still arrives.
+    """
+
+    def __init__(self, source: int, sink: int) -> None:
+        self._backlog = Backlog(self._note_room)
+        self.writer = _MessageWriter(sink, self._backlog.finish)
+        self._source, mode = source, os.fstat(source).st_mode
         self._can_wait = stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(source)
         self._lines: deque[bytearray] = deque()
         self._unfinished = bytearray()
+        self._has_ended = self._is_stuck = False
+        self._until_room: anyio.CancelScope | None = None
 
     async def receive(self) -> SessionMessage:
         while True:
-            while not self._lines:
+            if request := self._backlog.start_next():
+                return self._started(request)
+            is_drained = self._has_ended and not self._lines
+            if is_drained and (self._is_stuck or not self._backlog.has_waiting):
+                await self._refuse_waiting()
+                raise anyio.EndOfStream
+            if is_drained or (self._backlog.is_full and not self._is_stuck):
+                with self._interrupted_by_room():
+                    await anyio.sleep(_PATIENCE_S)
+                    self._is_stuck = True
+            elif self._lines:
+                if message := await self._take(self._lines.popleft()):
+                    return message
+            elif self._backlog.has_waiting:
+                with self._interrupted_by_room():
+                    await self._read()
+            else:
                 await self._read()
-            line = self._lines.popleft()
-            if len(line) > MAX_MESSAGE_BYTES:
-                advice = "error[too_large]: A request holds at most 32 MB. Send less at once."
-                await self._writer.refuse(None, types.INVALID_REQUEST, advice)
-                continue
-            try:
-                return SessionMessage(
-                    types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-                )
-            except ValidationError as error:
-                if (request := _request_id(line)) is not None:
-                    fault = error.errors()[0]
-                    code = (
-                        types.PARSE_ERROR
-                        if fault["type"] == "json_invalid"
-                        else types.INVALID_REQUEST
-                    )
-                    await self._writer.refuse(request, code, fault["msg"])
+
+    async def _take(self, line: bytearray) -> SessionMessage | None:
+        """Queue or refuse a request. Any other message is returned, to be handled at once."""
+        message = parse_message(line)
+        if isinstance(message, Refusal):
+            await self.writer.refuse(message)
+        elif isinstance(message, types.JSONRPCRequest):
+            if message.id in self._backlog:
+                await self.writer.refuse(Refusal.of_repeated(message.id))
+            elif not self._backlog.add(message, len(line)):
+                await self.writer.refuse(Refusal(message.id, BUSY, BUSY_ADVICE))
+        elif message is not None:
+            if (cancelled := cancelled_request(message)) is not None:
+                self._backlog.cancel(cancelled)
+            return SessionMessage(message)
+        return None
+
+    def _started(self, request: types.JSONRPCRequest) -> SessionMessage:
+        async def unanswered() -> None:
+            self._backlog.finish(request.id)
+
+        return SessionMessage(request, ServerMessageMetadata(on_request_unanswered=unanswered))
+
+    def _interrupted_by_room(self) -> anyio.CancelScope:
+        self._until_room = anyio.CancelScope()
+        return self._until_room
+
+    def _note_room(self) -> None:
+        self._is_stuck = False
+        if self._until_room:
+            self._until_room.cancel()
+            self._until_room = None
+
+    async def _refuse_waiting(self) -> None:
+        with anyio.move_on_after(_PATIENCE_S):
+            for request in self._backlog.take_waiting():
+                closed = Refusal(request.id, types.CONNECTION_CLOSED, "Connection closed")
+                await self.writer.refuse(closed)
 
     async def _read(self) -> None:
-        if self._can_wait:
-            await anyio.wait_readable(self._source)
+        await (anyio.wait_readable(self._source) if self._can_wait else checkpoint())
         try:
             chunk = os.read(self._source, 1 << 16)
         except ConnectionResetError:
             chunk = b""
-        if not chunk:
-            raise anyio.EndOfStream
-        for index, piece in enumerate(chunk.split(b"\n")):
+        self._has_ended = not chunk
+        for index, piece in enumerate((chunk or b"\n").split(b"\n")):
             if index:
                 self._lines.append(self._unfinished)
                 self._unfinished = bytearray()
@@ -112,19 +163,6 @@ class _MessageReader(ObjectReceiveStream[SessionMessage | Exception]):
 
     async def aclose(self) -> None:
         pass
-
-
-def _request_id(line: bytearray) -> int | str | None:
-    """The id in a malformed line, if the line is recognisable as a request."""
-    try:
-        match json.loads(line.decode(errors="replace")):
-            case {"method": _, "id": int(number)} if not isinstance(number, bool):
-                return number
-            case {"method": _, "id": str(name)}:
-                return valid_unicode(name)
-    except (ValueError, RecursionError):
-        pass
-    return None
 
 
 @contextmanager

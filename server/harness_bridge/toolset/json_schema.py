@@ -5,8 +5,11 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from harness_bridge.base.nesting import MAX_DEPTH, is_too_deep
 from harness_tools.errors import ToolError
 from harness_tools.results import clip
+
+_MAX_BYTES = 1024 * 1024
 
 
 class JsonSchema:
@@ -19,8 +22,12 @@ class JsonSchema:
 
         if not isinstance(schema, Mapping):
             raise ValueError("it must be a JSON object")
+        if is_too_deep(dict(schema)):
+            raise ValueError(f"it is nested over {MAX_DEPTH} levels deep; move parts to $defs")
         try:
-            schema = json.loads(json.dumps(dict(schema), allow_nan=False))
+            if len(text := json.dumps(dict(schema), allow_nan=False)) > _MAX_BYTES:
+                raise ValueError("it is over 1 MB; leave out what is not needed")
+            schema = json.loads(text)
             dialect = validators.validator_for(schema, Draft202012Validator)
             dialect.check_schema(schema)
         except (TypeError, AttributeError, RecursionError) as error:
