@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)", re.DOTALL)
+# A string or comment that is never closed takes the rest, or each quote in it would be tried too.
+_STRING = r'"(?:[^"\\]|\\[\s\S])*+"?'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)|/\*.*", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[}}\]])")
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -26,7 +27,11 @@ class _Item:
 
 def loads(text: str) -> dict[str, Any]:
     """Parse a JSON object. Empty text is an empty object, and all else is a `ValueError`."""
-    document = json.loads(_plain(text).rstrip() or "{}")
+    plain = _plain(text)
+    try:
+        document = json.loads(plain.rstrip() or plain + "{}")
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
     if not isinstance(document, dict):
         raise ValueError("it is not a JSON object")
     return document
@@ -76,7 +81,7 @@ def discard(text: str, keys: Sequence[str], element: Any) -> str:
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:
-    return pattern.sub(lambda match: re.sub(r"\S", " ", match[1]) if match[1] else match[0], text)
+    return pattern.sub(lambda m: re.sub(r"[^\t\r\n]", " ", m[1]) if m[1] else m[0], text)
 
 
 def _plain(text: str) -> str:
@@ -105,7 +110,10 @@ def _descend(text: str, keys: Sequence[str]) -> tuple[int, _Item | None, Sequenc
     """Follow `keys` as far as they exist: the last object, the last key's item, the keys left."""
     opening = _plain(text).index("{")
     while True:
-        found = {item.key: item for item in _items(text, opening)[0]}.get(keys[0])
+        named = [item for item in _items(text, opening)[0] if item.key == keys[0]]
+        found = named[0] if named else None
+        if len(named) > 1:  # to remove the one that counts would bring the other into force
+            raise ValueError(f"it has the key {keys[0]} twice")
         if found is None or len(keys) == 1:
             return opening, found, keys
         opening, keys = found.value_start, keys[1:]

@@ -60,3 +60,26 @@ def test_strict_json_stays_strict():
     assert json.loads(jsonc.put(jsonc.discard(text, ["rules"], "a"), ["last"], None)) == {
         "rules": ["b"]
     }
+
+
+@pytest.mark.parametrize("space", ["\x1f", "\x0c", "\xa0", "\u2028", "\u3000"], ids=ascii)
+def test_a_comment_may_hold_any_space(space):
+    for text in (f"// a{space}b\n", f'{{/*{space}*/ "a": 1 // {space}\n}}'):
+        assert jsonc.get(jsonc.put(text, KEYS, ENTRY), KEYS) == ENTRY
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("\xa0", "Expecting value"),
+        ('{"a": ' + "[" * 1_000_000, "nested too deeply"),
+        ('{"a": "' + '\\"' * 500_000, "Unterminated string"),
+        ("{" + "/* " * 500_000, "Expecting property name"),
+        ('{"mcp": {"bridge": 1, "bridge": 2}}', "the key bridge twice"),
+        ('{"mcp": {"bridge": 1}, "mcp": {"bridge": 2}}', "the key mcp twice"),
+    ],
+    ids=["odd space", "deep", "open string", "open comments", "repeated key", "repeated table"],
+)
+def test_a_faulty_file_is_refused(text, problem):
+    with pytest.raises(ValueError, match=problem):
+        jsonc.put(text, KEYS, None)

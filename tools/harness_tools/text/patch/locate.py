@@ -1,5 +1,6 @@
 """Where in a file a hunk belongs. A place is never guessed: there is one, or there is an error."""
 
+import re
 import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
@@ -7,10 +8,16 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate, islice, takewhile
 
+from harness_tools.errors import ToolError
 from harness_tools.text.encodings import without_end
 from harness_tools.text.patch.model import Hunk
 
 _ENOUGH = 11
+_BASE_STEPS = 2_000_000
+_STEPS_A_LINE = 20
+_CHARACTERS_A_STEP = 200
+# Normalising takes quadratic time in a run of combining marks.
+_LONG_RUN = re.compile(r"(?<![^\x00-\x7f])[^\x00-\x7f]{1000}")
 _PLAIN_PUNCTUATION = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
     | dict.fromkeys("\u2018\u2019\u201a\u201b", "'")
@@ -22,21 +29,29 @@ _COMPARISONS: dict[str, Callable[[str], str]] = {
     "": str,
     "ignoring trailing whitespace": str.rstrip,
     "ignoring Unicode forms of letters and punctuation": lambda line: (
-        unicodedata.normalize("NFC", line).translate(_PLAIN_PUNCTUATION).rstrip()
+        _composed(line).translate(_PLAIN_PUNCTUATION).rstrip()
     ),
 }
+
+
+def _composed(line: str) -> str:
+    return line if line.isascii() or _LONG_RUN.search(line) else unicodedata.normalize("NFC", line)
 
 
 class _Index:
     """A file's lines as one comparison sees them."""
 
-    def __init__(self, lines: list[str], key: Callable[[str], str]) -> None:
+    def __init__(
+        self, lines: list[str], key: Callable[[str], str], spend: Callable[[int], None]
+    ) -> None:
+        self._spend = spend
         self.key, self.lines = key, [key(line) for line in lines]
         self.rows: defaultdict[str, list[int]] = defaultdict(list)
         for row, line in enumerate(self.lines):
             self.rows[line].append(row)
 
     def matches(self, wanted: list[str], start: int) -> Iterator[int]:
+        self._spend(len(wanted))
         wanted = [self.key(line) for line in wanted]
         rarest = min(range(len(wanted)), key=lambda n: len(self.rows.get(wanted[n], ())))
         rows = self.rows.get(wanted[rarest], [])
@@ -45,16 +60,19 @@ class _Index:
             return
         for index in range(bisect_left(rows, start + rarest), len(rows)):
             row = rows[index] - rarest
+            self._spend(1 + len(wanted) // 20)
             if self.lines[row : row + len(wanted)] == wanted:
                 yield row
 
     def _scan(self, wanted: list[str], start: int) -> Iterator[int]:
         text, starts = self._text
         needle = "\n".join(["", *wanted, ""])
-        at = text.find(needle, starts[min(start, len(self.lines))])
-        while at >= 0:
+        begin = starts[min(start, len(self.lines))]
+        while (at := text.find(needle, begin)) >= 0:
+            self._spend((at + len(needle) - begin) // _CHARACTERS_A_STEP)
             yield bisect_left(starts, at)
-            at = text.find(needle, at + 1)
+            begin = at + 1
+        self._spend((len(text) - begin) // _CHARACTERS_A_STEP)
 
     @cached_property
     def _text(self) -> tuple[str, list[int]]:
@@ -70,6 +88,18 @@ class Locator:
         """`lines` are without their ends."""
         self._lines = lines
         self._indexes: dict[str, _Index] = {}
+        self._anchor_rows: dict[str, list[int]] = {}
+        self._steps_left = _BASE_STEPS + _STEPS_A_LINE * len(lines)
+
+    def _spend(self, steps: int) -> None:
+        """Count work, since many hunks or anchors among many equal lines multiply."""
+        self._steps_left -= steps
+        if self._steps_left < 0:
+            raise ToolError(
+                "too_large",
+                "The patch's anchors and context fit too many lines to be searched, so nothing "
+                "was changed. Send fewer hunks at once, or give them line numbers.",
+            )
 
     def places(self, hunk: Hunk, cursor: int) -> tuple[list[int], str]:
         """The rows at which the hunk could begin, and what had to be ignored to find them. Rows
@@ -78,7 +108,8 @@ class Locator:
         last = len(self._lines) - len(old)
         if not old:
             if hunk.anchors and not hunk.at_end:
-                return (self._after(hunk.anchors, cursor) or self._after(hunk.anchors, 0)), ""
+                rows = list(islice(self._after(hunk.anchors, cursor), _ENOUGH))
+                return rows or list(islice(self._after(hunk.anchors, 0), _ENOUGH)), ""
             if stated is None:
                 return [last], ""
             return ([stated] if stated <= last else []), ""
@@ -87,7 +118,7 @@ class Locator:
             return [stated], ""
         for ignoring, key in _COMPARISONS.items():
             if ignoring not in self._indexes:
-                self._indexes[ignoring] = _Index(self._lines, key)
+                self._indexes[ignoring] = _Index(self._lines, key, self._spend)
             # Line numbers that proved wrong say nothing about the order of hunks either.
             for start in (cursor, 0) if stated is None else (0,):
                 rows = self._search(self._indexes[ignoring], hunk, old, start, exact=not ignoring)
@@ -104,7 +135,9 @@ class Locator:
         rows: list[int] = []
         for after in self._after(hunk.anchors, start):
             anchor = after - 1  # some models repeat it as the hunk's first line
-            if len(rows) < _ENOUGH and not (rows and anchor <= rows[-1]):
+            if len(rows) >= _ENOUGH:
+                break
+            if not (rows and anchor <= rows[-1]):
                 # An anchor means the first match below it, but a loose match must be alone.
                 matches = index.matches(old, max(anchor, floor))
                 if not (found := list(islice(matches, 1 if exact else _ENOUGH))):
@@ -112,30 +145,37 @@ class Locator:
                 rows += found
         return rows
 
-    def _after(self, anchors: list[str], start: int) -> list[int]:
+    def _after(self, anchors: list[str], start: int) -> Iterator[int]:
         """The row after the innermost anchor, for each occurrence of the outermost."""
-        rows = self.anchor_rows(anchors[0])
-        begins = [row + 1 for row in rows[bisect_left(rows, start) :]]
-        for anchor in anchors[1:]:
-            rows = self.anchor_rows(anchor)
-            following = (bisect_left(rows, begin) for begin in begins)
-            begins = sorted({rows[index] + 1 for index in following if index < len(rows)})
-        return begins
+        outermost, latest = self.anchor_rows(anchors[0]), None
+        for occurrence in range(bisect_left(outermost, start), len(outermost)):
+            self._spend(len(anchors))
+            begin = outermost[occurrence]
+            for rows in map(self.anchor_rows, anchors):
+                if (index := bisect_left(rows, begin)) == len(rows):
+                    return
+                begin = rows[index] + 1
+            if begin != latest:
+                yield (latest := begin)
 
     def anchor_rows(self, anchor: str) -> list[int]:
         """The lines that are `anchor`, or begin with its words: `def f` finds `def f(x):`."""
-        rows, names = self._stripped.rows, self._sorted_lines
-        later = (names[index] for index in range(bisect_left(names, anchor), len(names)))
-        return sorted(
-            row
-            for name in takewhile(lambda name: name.startswith(anchor), later)
-            if name == anchor or not _splits_word(name, len(anchor))
-            for row in rows[name]
-        )
+        if anchor not in self._anchor_rows:
+            rows, names = self._stripped.rows, self._sorted_lines
+            later = (names[index] for index in range(bisect_left(names, anchor), len(names)))
+            begun = list(takewhile(lambda name: name.startswith(anchor), later))
+            self._anchor_rows[anchor] = sorted(
+                row
+                for name in begun
+                if name == anchor or not _splits_word(name, len(anchor))
+                for row in rows[name]
+            )
+            self._spend(len(begun) + len(self._anchor_rows[anchor]))
+        return self._anchor_rows[anchor]
 
     @cached_property
     def _stripped(self) -> _Index:
-        return _Index(self._lines, str.strip)
+        return _Index(self._lines, str.strip, self._spend)
 
     @cached_property
     def _sorted_lines(self) -> list[str]:
