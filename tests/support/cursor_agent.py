@@ -148,6 +148,8 @@ def turn(script):
                 call_server("bridge", tool, arguments)
             case {"native": kind, "result": result}:
                 call(kind, step.get("arguments", {}), lambda result=result: result)
+            case {"print": text, "times": times}:
+                print(text * times, flush=True)
             case {"print": line}:
                 print(line, flush=True)
             case {"exit": complaint}:

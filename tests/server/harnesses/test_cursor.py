@@ -97,6 +97,8 @@ def mcp_call(server, result):
         ({"exit": "Out of memory"}, "crashed", "Out of memory"),
         ({"exit": "You have hit your usage limit"}, "rate_limited", "Try again later"),
         ({"print": '{"type": "tool_call", "tool_call": {}}'}, "harness_failed", "do not know"),
+        ({"print": "x", "times": 129 << 20}, "harness_failed", "a line of over 128 MB"),
+        ({"print": '{"a":', "times": 1_000_000}, "harness_failed", "nested too deeply"),
     ],
 )
 async def test_fails_the_run(project, step, code, message):

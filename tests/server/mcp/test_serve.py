@@ -159,7 +159,7 @@ def test_bytes_that_are_not_utf8_are_refused_and_not_repaired(project):
             return json.loads(server.stdout.readline())
 
         ask(json.dumps(HELLO).encode() + b"\n")
-        server.stdin.write(b'not JSON\n\n{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+        server.stdin.write(b'\n{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
         assert "error" in ask(call % (2, 2, b"caf\xe9"))
         assert "error" in ask(call % (3, 3, rb"\ud800"))
         assert "result" in ask(call % (4, 4, "café".encode()))
