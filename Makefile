@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
 LINTS := lint-style lint-types lint-layers lint-dependencies
 
-.PHONY: demo test lint $(LINTS) bench scale soak conformance
+.PHONY: demo test lint $(LINTS) bench scale soak conformance fuzz
 
 demo: .venv/installed
 	@$(BIN)/harness demo
@@ -58,3 +58,11 @@ soak: .venv/developing
 
 conformance: .venv/developing
 	$(BIN)/python -m benchmarks.conformance
+
+# Atheris is 35 MB and has wheels for few platforms, so only this target installs it.
+.venv/fuzzer: .venv/developing
+	$(PIP) install --upgrade --target .venv/fuzzing atheris==3.0.0
+	@touch $@
+
+fuzz: .venv/fuzzer
+	PYTHONPATH=.venv/fuzzing $(BIN)/python -m benchmarks.fuzz $(ARGS)

@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of what parses text from a model or a repository."""
