@@ -25,6 +25,7 @@ from harness_policy.wildcards import (
 _EVERYTHING = "."
 _WILDCARD = re.compile(r"\[.*\]|[*?\[]", re.DOTALL)
 _PIECE = re.compile(r"\[([!^]?+)(\]?+[^\]]*+)\]|.", re.DOTALL)
+_NAME_ENDS = r"(?:/|\Z)"
 _MAX_COMMAND = 65_536
 
 
@@ -99,6 +100,8 @@ class _Glob(NamedTuple):
             steps = list(_steps(names))
         except ValueError as error:
             raise ValueError(f"{pattern!r} has a {error}; write [[] for a plain [") from None
+        if steps[-2:] == [STAR, _NAME_ENDS]:  # these always match, and would slow the steps before
+            del steps[-2:]
         has_choices = steps.count(STAR) > 1 or steps.count(FOLDERS) > 1
         kept = steps if has_choices and any(map(_is_set_with_slash, set(steps))) else ()
         if not glob.isascii():
@@ -119,7 +122,7 @@ def _steps(names: Sequence[str]) -> Iterator[str]:
             yield FOLDERS
             continue
         yield from (CHARACTER, STAR) if name == "*" else map(_step, _PIECE.finditer(name))
-        yield "/" if index < len(names) - 1 else r"(?:/|\Z)"
+        yield "/" if index < len(names) - 1 else _NAME_ENDS
 
 
 def _step(piece: re.Match[str]) -> str:
