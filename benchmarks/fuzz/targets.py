@@ -113,7 +113,7 @@ def jsonc_edit(text):
             plain = json.loads(text)
             assert not (isinstance(plain, dict) and "mcp" not in plain and text.count("[") < 50)
         return
-    commented = f"/*{text.replace('*/', '')} */{text.removeprefix(chr(0xFEFF))}"
+    commented = f"/*{text.replace('*/', '* /')} */{text.removeprefix(chr(0xFEFF))}"
     assert written(jsonc.loads(commented)) == written(before)
     for value in (ENTRY, None):
         try:
