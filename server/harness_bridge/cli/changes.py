@@ -62,7 +62,7 @@ async def undo(
         raise RefusalError(f"Run {found.id} has nothing to undo. `harness runs` lists the others.")
     verbs = ("Would restore", "Would remove") if dry_run else ("Restored", "Removed")
     _report(found, root, done, verbs, as_json)
-    if done.observed.intersection(done) and not (dry_run or as_json):
+    if done.observed and not (dry_run or as_json):
         click.echo("If a change marked * was your own, `harness redo` brings it all back.")
     for path, reason in done.left.items():
         click.echo(escape_line(f"Left {quoted_path(path)}: {reason}."), err=True)

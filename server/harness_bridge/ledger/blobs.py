@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from harness_bridge.ledger.database import LedgerError
 from harness_tools.text.changes import Entry, FileEntry, Opener
+from harness_tools.workspace.syncing import sync
 
 _FILES_AT_ONCE = 64
 
@@ -102,7 +103,7 @@ class Blobs:
         with self._as_ledger_error():
             if not self.folder.exists():
                 self.folder.mkdir(mode=0o700, exist_ok=True)
-                _sync_folder(self.folder.parent)
+                sync(self.folder.parent)
             folder = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             with self._as_ledger_error():
@@ -122,11 +123,3 @@ class Blobs:
                 f"The byte store {self.folder} cannot be written: {error.strerror}. "
                 "Free some disk space, or set HARNESS_BRIDGE_STATE_DIR."
             ) from error
-
-
-def _sync_folder(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -11,11 +11,11 @@ from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.changes import ChangeRecord, Changes
 from harness_bridge.ledger.changes import shown as shown_steps
 from harness_bridge.ledger.runs import RunRecord
-from harness_bridge.undo import UndoResult
 from harness_bridge.undo.diff import net_change
 from harness_bridge.undo.history import by_path
 from harness_bridge.undo.plan import plan_reversal, undo_scope
 from harness_bridge.undo.reversal import apply_plan
+from harness_bridge.undo.undoing import result_of
 from harness_policy import Action, Category, Decision
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, withheld
@@ -126,7 +126,7 @@ class UndoChanges(ToolCall):
         return Result(await anyio.to_thread.run_sync(self._report))
 
     def _report(self) -> str:
-        done, may_read = UndoResult(self._plan), self._context.may_read
+        done, may_read = result_of(self._plan), self._context.may_read
         lines = []
         if done.left:
             lines.append("The undo is only partial. Tell the user. These stay as they are:")

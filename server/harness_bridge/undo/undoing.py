@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
 
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
@@ -18,16 +19,20 @@ from harness_tools.workspace.writer import recover
 class UndoResult(list[str]):
     """The paths that an undo or a redo changed, with what else is known of them."""
 
-    def __init__(self, plan: ReversalPlan) -> None:
-        super().__init__(plan.paths)
-        self.removed: frozenset[str] = frozenset(c.path for c in plan.changes if c.after is None)
-        """Those that are gone now."""
-        self.observed: frozenset[str] = frozenset(
-            step.path for step in plan.steps if step.origin not in ("tool", "undo")
-        )
-        """Those that changed while a command ran, and so perhaps by somebody else's hand."""
-        self.left: Mapping[str, str] = plan.left
-        """Each changed path that was not taken back, with the reason. If any, it is partial."""
+    removed: frozenset[str] = frozenset()
+    """Those that are gone now."""
+    observed: frozenset[str] = frozenset()
+    """Those that changed while a command ran, and so perhaps by somebody else's hand."""
+    left: Mapping[str, str] = MappingProxyType({})
+    """Each changed path that was not taken back, with the reason. If any, the undo is partial."""
+
+
+def result_of(plan: ReversalPlan) -> UndoResult:
+    result = UndoResult(plan.paths)
+    result.removed = frozenset(c.path for c in plan.changes if not c.after).intersection(result)
+    by_commands = (step.path for step in plan.steps if step.origin not in ("tool", "undo"))
+    result.observed, result.left = frozenset(by_commands).intersection(result), plan.left
+    return result
 
 
 def undo(
@@ -50,7 +55,7 @@ def undo(
         )
         if not dry_run:
             apply_plan(plan, workspace, journal, ledger.changes)
-    return UndoResult(plan)
+    return result_of(plan)
 
 
 def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> UndoResult:
@@ -63,7 +68,7 @@ def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> UndoResult:
         )
         if not dry_run:
             apply_plan(plan, workspace, journal, ledger.changes)
-    return UndoResult(plan)
+    return result_of(plan)
 
 
 @contextmanager

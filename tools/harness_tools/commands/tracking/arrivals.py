@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_CLOCK_TICK_NS = 20_000_000
+from harness_tools.commands.tracking.snapshot import CLOCK_TICK_NS
+
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
 _STATX_BYTES, _BTIME_OFFSET = 256, 80
 
@@ -19,7 +20,7 @@ def existed_before(path: Path, moment_ns: int) -> bool:
     except OSError:
         return False
     born_ns = _birth_ns(path, status) or status.st_mtime_ns
-    return status.st_nlink == 1 and born_ns < moment_ns - _CLOCK_TICK_NS
+    return status.st_nlink == 1 and born_ns < moment_ns - CLOCK_TICK_NS
 
 
 def _birth_ns(path: Path, status: os.stat_result) -> int | None:

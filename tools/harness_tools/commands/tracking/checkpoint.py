@@ -19,6 +19,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 
 from harness_tools.commands.tracking.snapshot import Copy, LooseFile, Role, Snapshot
 from harness_tools.text.changes import Entry, FileEntry
+from harness_tools.workspace.syncing import sync
 
 _LOG, _PACK = "log", "pack"
 _MAX_PACKED_BYTES = 256 * 1024
@@ -61,7 +62,7 @@ class Checkpoint:
         try:
             fcntl.flock(log, fcntl.LOCK_EX)
             draft.rename(folder)
-            _sync(folder.parent)
+            sync(folder.parent)
         except BaseException:
             log.close()
             raise
@@ -96,7 +97,7 @@ class Checkpoint:
         line |= {"repositories": state.repositories, "running": state.running}
         if state.running and self._unsynced:
             for name in (*self._unsynced, "."):
-                _sync(self._folder / name)
+                sync(self._folder / name)
             self._unsynced.clear()
         end = self._log.seek(0, os.SEEK_END)
         try:
@@ -220,11 +221,3 @@ def _clone(source: BinaryIO, target: BinaryIO) -> bool:
             fcntl.ioctl(target, _FICLONE, source.fileno())
             return True
     return False
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

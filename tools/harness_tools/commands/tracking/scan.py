@@ -14,6 +14,7 @@ import anyio
 from harness_tools.commands.tracking import limits
 from harness_tools.commands.tracking.repository import GitIndex, TrackedRepository
 from harness_tools.commands.tracking.snapshot import (
+    CLOCK_TICK_NS,
     UNREADABLE,
     Role,
     Snapshot,
@@ -33,7 +34,7 @@ from harness_tools.workspace.staging import is_staged
 
 # Programs that have nothing to do with a command rewrite these all the time.
 _EDITOR_FILE = re.compile(r"(?:\.sw[a-p]|~|\.DS_Store|\.pyc)$")
-_CLOCK_TICK_NS = 20_000_000
+_MAX_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,21 @@ class Scanner:
         Git runs outside the sandbox, so it must not start in a repository whose configuration a
         command can still write.
         """
+        for _ in range(_MAX_TRIES):
+            scan = await self._scan(last, idle)
+            # A pull or a commit in the middle of a scan would mix two states.
+            if scan.loose is None or await self._are_current(scan.heads):
+                break
+        return scan
+
+    async def _are_current(self, heads: Mapping[str, str | None]) -> bool:
+        with suppress(ToolError, OSError):
+            for folder, head in heads.items():
+                if (repository := self.repositories[folder]) and await repository.head() != head:
+                    return False
+        return True
+
+    async def _scan(self, last: Snapshot, idle: bool) -> Scan:
         heads: dict[str, str | None] = {}
         indexes: dict[str, GitIndex] = {}
         differing: dict[str, set[str]] = {}
@@ -207,5 +223,5 @@ def _ignored_role(path: str) -> Role:
 
 def _wait_for_next_tick(latest_ns: int) -> None:
     """Wait until another change to the newest file would show in its stamp."""
-    tick_ns = _CLOCK_TICK_NS if latest_ns % 1_000_000_000 else SETTLING_NS
+    tick_ns = CLOCK_TICK_NS if latest_ns % 1_000_000_000 else SETTLING_NS
     time.sleep(min(max(latest_ns + tick_ns - time.time_ns(), 0), tick_ns) / 1e9)

@@ -11,6 +11,8 @@ Stamp = tuple[int, int, int, int, int]
 """A path's mode, inode, size, and times of modification and change. A folder has only a mode."""
 
 UNREADABLE = -1
+CLOCK_TICK_NS = 20_000_000
+"""How far a file's times may lag behind the clock."""
 
 
 class Role(StrEnum):
