@@ -58,6 +58,11 @@ async def undo(
     """
     async with chosen_run(run, root, "changes") as found:
         done = await found.undo(turn=turn, paths=paths, dry_run=dry_run)
+        calls = [call for call in await found.calls() if turn in (None, call.turn)]
+    if commits := sum((call.tool, call.outcome) == ("git_commit", "ok") for call in calls):
+        click.echo(
+            f"Undo changes only files. The run's {count(commits, 'commit')} will stay.", err=True
+        )
     if not (done or done.left):
         raise RefusalError(f"Run {found.id} has nothing to undo. `harness runs` lists the others.")
     verbs = ("Would restore", "Would remove") if dry_run else ("Restored", "Removed")

@@ -228,10 +228,14 @@ class Changes:
         )
         first = {step.path: step.before for step in reversed(steps)}
         last = {step.path: step.after for step in steps}
+        # An undo that kept somebody's later edit ends on other bytes, and still leaves no change.
+        began = {step.path: step for step in reversed(steps)}
+        standing = {step.path for step in steps if step.origin != "undo" and not step.undone}
         return sorted(
             path
             for path in first
             if first[path] != last[path]
+            and (path in standing or began[path].origin == "undo")
             and any(side and side.kind != "folder" for side in (first[path], last[path]))
         )
 

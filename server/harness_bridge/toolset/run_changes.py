@@ -9,7 +9,6 @@ from pydantic import Field
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.changes import ChangeRecord, Changes
-from harness_bridge.ledger.changes import shown as shown_steps
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.undo.diff import net_change
 from harness_bridge.undo.history import by_path
@@ -48,7 +47,7 @@ class ShowChanges(ToolCall):
 
     def _report(self) -> str:
         notes, shown, hidden = [], [], 0
-        for path, steps in by_path(shown_steps(self._store.steps(self._run.id))).items():
+        for path, steps in by_path(self._store.steps(self._run.id)).items():
             change, remarks = net_change(self._store, steps)
             if not self._context.may_read(path):
                 hidden += change is not None and not change.is_of_folder

@@ -16,6 +16,7 @@ _SEEN = {
     "background": "seen during a background command",
     "quarantine": "seen during a command, and taken away because it would run by itself",
 }
+_IGNORED = "changed during a command. Git ignores it, so it is not shown, but undo covers it"
 _NOT_SHOWN = "changed, but too large or one of too many to be in the patch"
 _MIXED = "includes what somebody else changed in the same lines, between two of the run's edits"
 
@@ -25,15 +26,19 @@ def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
     store, run = ledger.changes, ledger.runs.get(run_id)
     steps = store.steps(run.id) if turn is None else in_effect(store, run, turn)
     heading, patch = [], []
-    for path, its_steps in by_path(shown(steps)).items():
+    for path, its_steps in by_path(steps).items():
         change, remarks = net_change(store, its_steps)
         patch.append(git_patch([change] if change and change.can_be_shown else []))
         heading += [f"# {escape_line(quoted(path))}: {remark}\n".encode() for remark in remarks]
-    return b"".join(heading + patch)
+    # A run that changed only ignored files has an empty patch, which programs test for.
+    return b"".join(heading + patch) if shown(steps) else b""
 
 
 def net_change(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | None, list[str]]:
     """All that happened to one path, and what a reader should know of how it came about."""
+    if not shown(steps):
+        is_due = any(s.origin == "ignored" and not (s.undone or s.is_of_folder) for s in steps)
+        return None, [_IGNORED] if is_due else []
     change, is_mixed = _joined(store, lasting(steps))
     if change and change.before == change.after:
         change = None

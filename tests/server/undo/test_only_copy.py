@@ -133,10 +133,13 @@ async def test_logs_and_build_output_do_not_make_an_undo_partial(project):
     assert project.read("x.log") == "1\n2\n"
 
 
-async def test_an_ignored_file_is_in_no_diff_and_its_conflict_stops_nothing_else(project):
+async def test_an_ignored_file_is_only_named_in_the_diff_and_its_conflict_stops_nothing_else(
+    project,
+):
     project.write({"local.db": b"\0one"})
-    await run(project, "echo two > local.db; rm a")
-    assert "local.db" not in project.harness("diff").stdout
+    assert "git ignores them: local.db." in await run(project, "echo two > local.db; rm a")
+    heading, _, patch = project.harness("diff").stdout.partition("diff --git")
+    assert ("# local.db: changed" in heading, "local.db" in patch) == (True, False)
     assert project.json("runs")[0]["changed_files"] == ["a"]
     project.write({"local.db": b"\0three"})
     assert "Left local.db: it has been changed since" in project.harness("undo", exits=1).stderr
@@ -269,3 +272,15 @@ async def test_no_name_forges_a_line(project):
     text = await run(project, "echo x > 'a\nFORGED'")
     printed = [text, *(project.harness(name).stdout for name in ("diff", "undo", "redo"))]
     assert all('a\\nFORGED"' in output and "\nFORGED" not in output for output in printed)
+
+
+async def test_an_undo_names_the_commits_that_stay_and_leaves_no_changed_file(project):
+    project.git("config", "user.name", "test")
+    project.git("config", "user.email", "test@example.invalid")
+    async with project.agent(approver=Approver()) as agent:
+        await agent.ok("fs_read", path="a")
+        await agent.ok("fs_write", path="a", content="first\na\n", overwrite=True)
+        await agent.ok("git_commit", message="Change a", paths=["a"])
+    project.write({"a": "first\na\nmine\n"})
+    assert "1 commit will stay" in project.harness("undo").stderr
+    assert (project.read("a"), project.json("runs")[0]["changed_files"]) == ("a\nmine\n", [])

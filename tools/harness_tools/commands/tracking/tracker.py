@@ -176,11 +176,9 @@ class Tracker:
             return "unsure" if watch.in_background else "command"
 
         difference = self._observer.record(look, watch.journal, blame, running)
-        changes = [
-            item.change
-            for item in difference.found
-            if not item.is_ignored and not item.change.is_of_folder
-        ]
+        files = [item for item in difference.found if not item.change.is_of_folder]
+        changes = [item.change for item in files if not item.is_ignored]
+        watch.note(ChangeNote.IGNORED, (item.change.path for item in files if item.is_ignored))
         uncovered = [path for path, gap in difference.gaps.items() if gap != "output"]
         watch.note(ChangeNote.CHANGED, [*(change.path for change in changes), *uncovered])
         watch.note(ChangeNote.UNRECORDED, uncovered)

@@ -23,6 +23,7 @@ class ChangeNote(Enum):
     """A kind of note about the paths that a command changed. The value is its wording."""
 
     CHANGED = "Changed while it ran: {}."
+    IGNORED = "Also changed, though git ignores them: {}."
     FORBIDDEN = "The policy does not allow these changes, which are still there: {}. Tell the user."
     UNRECORDED = "Undo does not cover: {}."
     QUARANTINED = (
