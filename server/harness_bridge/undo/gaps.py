@@ -27,13 +27,18 @@ def possible_traces(
     steps: Mapping[str, Sequence[ChangeRecord]],
     gaps: Sequence[GapRecord],
     unrestored: Collection[str],
+    stored: Collection[ChangeRecord],
 ) -> dict[str, str]:
     """Those of an undo's `changes` that must not be made, each with the reason.
 
-    `gaps` are those of the whole run. `unrestored` are further paths whose old content stays away.
+    `gaps` are those of the whole run. `unrestored` are further paths whose old content is unknown.
+    `stored` are steps that stay too, but whose old content is in the byte store.
     """
     lost = sorted({*unrestored, *(gap.path for gap in gaps if gap.kind == "lost")})
-    outputs = sorted(gap.path for gap in gaps if gap.kind == "output")
+    outputs = {gap.path for gap in gaps if gap.kind == "output"}
+    originals = {step.before.digest: step.path for step in stored if step.before}
+    # Less is at stake there, and it happens daily, so only what commands created is kept for it.
+    at_risk = sorted(outputs | {step.path for step in stored if step.origin == "ignored"})
     arrived = {gap.path for gap in gaps if gap.kind == "arrived"}
     staying = {change.after.digest for change in changes.values() if change.after}
     came = {s.after.digest for path in arrived for s in steps.get(path, ()) if s.after}
@@ -48,8 +53,10 @@ def possible_traces(
             traces[path] = _ARRIVED
         elif lost and (is_new or is_by_command):
             traces[path] = _trace_of(lost)
-        elif outputs and is_new and is_by_command:
-            traces[path] = _trace_of(outputs)
+        elif is_new and now.digest in originals:
+            traces[path] = _trace_of([originals[now.digest]])
+        elif at_risk and is_new and is_by_command:
+            traces[path] = _trace_of(at_risk)
     return traces
 
 

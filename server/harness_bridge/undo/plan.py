@@ -16,8 +16,9 @@ from harness_tools.text.quoting import quoted
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.umask import current_umask
 
+_BACKGROUND = ("background", "ignored-background")
 _IN_BACKGROUND = "it changed during a background command, perhaps by hand. Name it to undo it"
-_NOT_STORED = "what it held before was moved away, and is not stored"
+_NOT_STORED = "what it held before is not stored"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class UndoScope:
     """Those of the whole run: one turn may have lost what another made a copy of."""
     left: Mapping[str, str] = field(default_factory=dict)
     """What it was asked for and has no steps for, with the reasons."""
+    passed_over: Sequence[ChangeRecord] = ()
+    """The steps seen in the background that it leaves alone."""
 
 
 def undo_scope(store: Changes, run: RunRecord, turn: int | None, named: Sequence[str]) -> UndoScope:
@@ -75,10 +78,12 @@ def undo_scope(store: Changes, run: RunRecord, turn: int | None, named: Sequence
         if not any(is_within(path, name) for path in (*left, *(step.path for step in steps))):
             raise RefusalError(f"The run has no change to {quoted(name)} to undo.")
     chosen = _choose(steps, named)
-    passed_over = (step for step in set(steps).difference(chosen) if step.origin == "background")
-    left = {step.path: _IN_BACKGROUND for step in passed_over if not step.is_of_folder} | left
+    passed_over = [step for step in set(steps).difference(chosen) if step.origin in _BACKGROUND]
+    # A server that keeps writing its ignored files is not worth a mention. A deletion is.
+    told = (s for s in passed_over if s.origin == "background" or s.after is None)
+    left = {step.path: _IN_BACKGROUND for step in told if not step.is_of_folder} | left
     wanted = (path for path in left if any(is_within(path, name) for name in named or ["."]))
-    return UndoScope(chosen, gaps, {path: left[path] for path in wanted})
+    return UndoScope(chosen, gaps, {path: left[path] for path in wanted}, passed_over)
 
 
 def _choose(steps: Sequence[ChangeRecord], named: Sequence[str]) -> list[ChangeRecord]:
@@ -95,9 +100,7 @@ def _choose(steps: Sequence[ChangeRecord], named: Sequence[str]) -> list[ChangeR
 
 def _ordinary(steps: Sequence[ChangeRecord], *, background: bool) -> list[ChangeRecord]:
     # While a command runs in the background, a change may just as well be the user's.
-    passed_over = (
-        {"quarantine"} if background else {"quarantine", "background", "ignored-background"}
-    )
+    passed_over = {"quarantine"} if background else {"quarantine", *_BACKGROUND}
     return [step for step in steps if step.origin not in passed_over]
 
 
@@ -126,9 +129,10 @@ def plan_reversal(
         for path in list(conflicts)
         if path in gap_paths or all(step.origin in IGNORED for step in steps[path])
     }
-    unrestored |= dict.fromkeys(_drop_impossible(changes), _NOT_STORED)
-    lost = [path for path in unrestored if steps[path][0].before]
-    traces = possible_traces(changes, steps, scope.gaps, lost)
+    stored = [*scope.passed_over, *(steps[p][0] for p in unrestored if steps[p][0].before)]
+    lost = _drop_impossible(changes)
+    unrestored |= dict.fromkeys(lost, _NOT_STORED)
+    traces = possible_traces(changes, steps, scope.gaps, lost, stored)
     left = {path: reason for path, reason in traces.items() if path not in released}
     for path in left:
         del changes[path]

@@ -15,7 +15,7 @@ from harness_bridge import Records
 from harness_bridge.base.locations import state_folder
 from harness_tools.commands.tracking import limits
 from tests.support.approvals import Approver, meanwhile
-from tests.support.commands import BOTH_MODES, any_command, sh, sleepers
+from tests.support.commands import BOTH_MODES, any_command, needs_sandbox, sh, sleepers
 from tests.support.quick import QuickProject
 from tests.support.waiting import wait_until
 
@@ -86,7 +86,8 @@ async def test_a_move_needs_no_copy_and_a_new_file_no_stored_bytes(project, monk
         (["cp big copy", "echo > big"], "big", "copy"),
         (["cat big >> src/b; rm big"], "big", "src/b"),
         (["gzip -c big > x", "mv x y", "rm big"], "big", "y"),
-        (["mv .env settings"], ".env", "settings"),
+        (["cat .env > settings; rm .env"], ".env", "settings"),
+        (["mv build/x src/b"], "moved here", "src/b"),
         (["tar cf out.tar build", "rm -r build"], "build", "out.tar"),
         (["mv node_modules/patched.js kept.js"], "moved here", "kept.js"),
     ],
@@ -284,3 +285,73 @@ async def test_an_undo_names_the_commits_that_stay_and_leaves_no_changed_file(pr
     project.write({"a": "first\na\nmine\n"})
     assert "1 commit will stay" in project.harness("undo").stderr
     assert (project.read("a"), project.json("runs")[0]["changed_files"]) == ("a\nmine\n", [])
+
+
+@pytest.mark.parametrize("script", ["mv local.db backup", "gzip draft"])
+def test_both_halves_of_a_killed_move_go_back_although_its_folder_changed_later(project, script):
+    project.write({"local.db": "rows", "draft": "mine"})
+    before = project.tree()
+    kill_during(project, script, "auto")
+    time.sleep(1.5)
+    project.write({"later": ""})
+    project.harness("undo")
+    assert project.tree() == before | {"later": project.tree()["later"]}
+
+
+def test_a_folder_that_the_user_renames_after_a_kill_stays(project):
+    project.write({"src/draft": "mine"})
+    kill_during(project, "true", "auto")
+    time.sleep(1.5)
+    (project.root / "src").rename(project.root / "lib")
+    before = project.tree()
+    project.harness("undo", exits=1)
+    assert project.tree() == before
+
+
+@pytest.mark.parametrize("rules", ["build/*\n!build/*.sh\n", "*\n!*/\n!*.sh\n"])
+async def test_source_in_a_folder_named_like_output_is_covered(project, rules):
+    project.write({".gitignore": rules, "build/release.sh": "mine", "lib/build/x.o": ""})
+    assert await is_undone_and_redone(project, "echo x > build/release.sh; touch build/new.sh")
+
+
+async def test_content_that_a_filter_converts_is_not_taken_from_git(project):
+    project.git("config", "filter.port.clean", "sed s/8081/8080/")
+    project.commit({".gitattributes": "conf filter=port\n", "conf": "port 8081\n"})
+    os.utime(project.root / "conf", (1, 1))  # git trusts the index only for an older file
+    project.git("update-index", "--refresh")
+    assert "Undo does not cover: conf." in await run(project, "echo x > conf")
+
+
+async def test_a_pull_that_stops_on_a_conflict_is_not_claimed(project):
+    project.git("switch", "-c", "theirs")
+    project.commit({"src/b": "theirs\n", "pulled": "theirs\n"})
+    project.git("switch", "main")
+    project.commit({"src/b": "ours\n"})
+    async with command_under_way(project, "echo A > a", "auto"):
+        assert "CONFLICT" in project.git("pull", "--no-rebase", ".", "theirs", check=False)
+    assert project.json("undo") == ["a"]
+
+
+async def test_a_secret_is_not_stored_under_another_name(project):
+    project.write({".env": "made-up-value"})
+    await run(project, "mv .env settings", "true", mode="off")
+    stored = b"".join(path.read_bytes() for path in state_folder().rglob("*") if path.is_file())
+    assert b"made-up-value" not in stored
+    assert "Left settings: " in project.harness("undo", exits=1).stderr
+
+
+@needs_sandbox
+async def test_a_secret_that_the_user_saves_meanwhile_is_no_loss(project):
+    project.write({".env": "A=1"})
+    async with command_under_way(project, "echo A > a", "required"):
+        (project.root.parent / "saved").write_text("A=2")
+        (project.root.parent / "saved").replace(project.root / ".env")
+    assert project.json("undo") == ["a"]
+
+
+async def test_ignored_files_that_commands_keep_writing_do_not_hold_undo_back(project):
+    project.write({"old.log": "old\n"})
+    logs = ["echo 1 | tee new.log gone.log > old.log", "echo 2 > new.log; echo 2 >> old.log"]
+    await run(project, *logs, "rm gone.log; touch made")
+    assert project.json("undo") == ["made", "old.log"]
+    assert [project.read(name) for name in ("old.log", "new.log")] == ["old\n", "2\n"]

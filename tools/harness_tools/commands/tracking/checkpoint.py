@@ -76,6 +76,7 @@ class Checkpoint:
         try:
             log = open(folder / _LOG, "r+b")  # noqa: SIM115 (open until `close`)
         except FileNotFoundError:
+            shutil.rmtree(folder, ignore_errors=True)  # its deletion was cut short
             return None
         try:
             fcntl.flock(log, fcntl.LOCK_EX)

@@ -46,9 +46,11 @@ class SnapshotComparison:
         new: Snapshot,
         contents: Contents,
         folder_role: Callable[[str], Role],
+        recorded: Collection[str],
     ) -> None:
+        """`recorded` are ignored files with earlier changes, which undo must be able to reach."""
         self._old, self._new, self._contents = old, new, contents
-        self._folder_role = folder_role
+        self._folder_role, self._recorded = folder_role, recorded
 
     def compare(
         self, paths: Collection[str], written: Mapping[str, Sequence[Written]]
@@ -99,7 +101,8 @@ class SnapshotComparison:
                 return
             # What was there is kept all the same, for when the path is free again.
             result.gaps[path], after = "unread", None
-        if before != after and not (is_ignored and _only_grew(before, after)):
+        may_pass = is_ignored and not written and path not in self._recorded
+        if before != after and not (may_pass and _only_grew(before, after)):
             result.found.append(Found(Change(path, before, after), is_ignored))
 
     def _is_same_file(self, path: str) -> bool:

@@ -28,7 +28,10 @@ from harness_tools.commands.tracking.snapshot import (
     Copy,
     Role,
     Snapshot,
+    Stamp,
+    changed_ns,
     enclosing,
+    identity,
     is_folder,
     size_of,
     stamp_of,
@@ -51,6 +54,8 @@ class Look:
     changed: set[str] = field(default_factory=set)
     checked_out: set[str] = field(default_factory=set)
     """What git itself wrote meanwhile, as by a pull."""
+    merged: set[str] = field(default_factory=set)
+    """Those of them that are not committed yet, as after a conflict."""
     committed: dict[str, tuple[int, Copy]] = field(default_factory=dict)
     """The mode and a copy of what changed files held, where git had that."""
 
@@ -65,13 +70,19 @@ class Observer:
             folder: TrackedRepository(workspace.root, folder, location)
             for folder, location in checkpoint.saved.repositories.items()
         }
-        self._is_secret = sandbox.marker.is_secret
+        self._marker = sandbox.marker
+        self._moved_secrets: set[str] = set()
+        self._made_ignored: dict[str, Stamp] = {}
+        """The ignored files that commands made, each as they left it."""
         self._chains: dict[str, str] = {}
         """The digest that each ignored file was last recorded with."""
 
     @property
     def _last(self) -> Snapshot:
         return self._checkpoint.saved.snapshot
+
+    def _is_secret(self, path: str) -> bool:
+        return path in self._moved_secrets or self._marker.is_secret(path)
 
     async def start(self, journal: Journal, position: int, command: RunningCommand) -> Scan:
         """Put on disk all that is needed to undo a command. What changed before is nobody's."""
@@ -103,6 +114,8 @@ class Observer:
                 if now != head:
                     look.checked_out |= await repository.checked_out_between(head, now)
                 if head:
+                    look.merged.update(await repository.merged_since(last.taken_ns))
+                    look.checked_out |= look.merged
                     paths = [path for path in wanted[folder] if path not in look.checked_out]
                     await self._fetch(look, repository, head, paths)
         look.checked_out |= folders_above(look.checked_out)
@@ -123,23 +136,53 @@ class Observer:
             for step in steps:
                 written[step.change.path].append(step)
             blames = {path: self._blame(path, look, blame) for path in look.changed}
+            self._note_moved_secrets(look)
             paths = [path for path in blames if blames[path] != "nobody"]
             # Looked at again under the lock, so that no tool's write is taken for a command's.
             new = self._snapshot(look.scan, {*paths, *written}, position)
             contents = Contents(
                 self._workspace, self._checkpoint, new, look.committed, self._is_secret
             )
-            comparison = SnapshotComparison(last, new, contents, self._scanner.role_by_rules)
-            difference = comparison.compare(paths, dict(written))
+            role_of = self._scanner.role_by_rules
+            comparison = SnapshotComparison(last, new, contents, role_of, self._chains)
+            own = {
+                path for path in paths if self._is_own_ignored(path, new) and path not in written
+            }
+            difference = comparison.compare([p for p in paths if p not in own], dict(written))
             difference.gaps = {p: gap for p, gap in difference.gaps.items() if blame(p) != "nobody"}
             # Changed again after git wrote it, so what it held in between is not known.
             for path in look.checked_out.intersection(look.changed, look.scan.loose or ()):
-                if blames[path] == "nobody" != blame(path):
+                if blames[path] == "nobody" != blame(path) and path not in look.merged:
                     difference.gaps[path] = "unread"
-            self._note_arrivals(difference, new)
+            self._note_arrivals(difference, new, own)
+            self._note_made_ignored(paths, own, new, difference)
             self._write(difference, journal, blames)
             self._save(new, running)
         return difference
+
+    def _note_moved_secrets(self, look: Look) -> None:
+        """A secret stays one under another name, so that its content is never stored."""
+        old, new = self._last.stamps, look.scan.stamps
+        secrets = {identity(old[p]) for p in look.changed if p in old and self._is_secret(p)}
+        moved = (p for p in look.changed if p in new and identity(new[p]) in secrets)
+        self._moved_secrets.update(path for path in moved if not is_folder(new[path]))
+
+    def _is_own_ignored(self, path: str, new: Snapshot) -> bool:
+        """Whether commands made an ignored file, such as a log, and nobody else has touched it."""
+        stamp = self._made_ignored.get(path)
+        is_still_ignored = path not in new.stamps or new.role(path) is Role.IGNORED
+        return stamp is not None and stamp == self._last.stamps.get(path) and is_still_ignored
+
+    def _note_made_ignored(
+        self, paths: Collection[str], own: Collection[str], new: Snapshot, difference: Difference
+    ) -> None:
+        recorded = {item.change.path for item in difference.found}
+        for path in paths:
+            is_made = path in own or not (path in self._last.stamps or path in recorded)
+            if is_made and new.role(path) is Role.IGNORED:
+                self._made_ignored[path] = new.stamps[path]
+            else:
+                self._made_ignored.pop(path, None)
 
     def _by_repository(self, changed: Collection[str]) -> Mapping[str, list[str]]:
         last, wanted = self._last, defaultdict(list)
@@ -194,12 +237,12 @@ class Observer:
         loose = copy_loose_files(self._workspace, self._checkpoint, stamps, roles, self._is_secret)
         return Snapshot(stamps, loose, scan.unwatched, scan.heads, position, scan.taken_ns)
 
-    def _note_arrivals(self, difference: Difference, new: Snapshot) -> None:
-        """Mark the new files that came from where nothing is watched, such as `node_modules`."""
+    def _note_arrivals(self, difference: Difference, new: Snapshot, own: Collection[str]) -> None:
+        """Mark the files that came from where nothing is watched, such as `node_modules`."""
         last, changes = self._last, [item.change for item in difference.found]
-        paths = [*(change.path for change in changes), *difference.gaps]
+        paths = [*(change.path for change in changes), *difference.gaps, *own]
         known = {last.stamps[path][1] for path in paths if path in last.stamps}
-        for path in (change.path for change in changes if change.before is None):
+        for path in (change.path for change in changes):
             stamp = new.stamps.get(path)
             is_unknown = stamp and not is_folder(stamp) and stamp[1] not in known
             if is_unknown and existed_before(self._workspace.root / path, last.taken_ns):
@@ -208,7 +251,7 @@ class Observer:
     def _write(self, difference: Difference, journal: Journal, blames: Mapping[str, Blame]) -> None:
         # Gaps go first: without them, undo could remove the only trace of what was lost.
         journal.note_gaps(difference.gaps)
-        found = list(map(self._without_repeated_content, difference.found))
+        found = [self._without_repeats(item, blames[item.change.path]) for item in difference.found]
         origins: dict[Blame, tuple[Observation, Observation]] = {
             "command": ("command", "ignored"),
             "unsure": ("background", "ignored-background"),
@@ -218,13 +261,13 @@ class Observer:
             for (is_ignored, precedes), changes in in_batches(theirs).items():
                 journal.observe(changes, by_ignored[is_ignored], precedes=precedes)
 
-    def _without_repeated_content(self, item: Found) -> Found:
+    def _without_repeats(self, item: Found, blame: Blame) -> Found:
         """A database that every command changes is stored once a turn: undo needs no more."""
         change = item.change
         if not item.is_ignored:
             return item
         before, earlier = change.before, self._chains.pop(change.path, None)
-        if change.after:
+        if change.after and blame == "command":
             self._chains[change.path] = change.after.digest
             if isinstance(before, FileEntry) and before.digest == earlier:
                 return replace(item, change=replace(change, before=before.without_content()))
@@ -241,7 +284,10 @@ def _changed_paths(last: Snapshot, scan: Scan) -> set[str]:
     for path, _ in last.stamps.items() ^ scan.stamps.items():
         if path not in last.stamps:
             spelled = f"{path}/" if is_folder(scan.stamps[path]) else path
-            is_seen = enclosing(spelled, last.unwatched) is None
+            folder = enclosing(spelled, last.unwatched)
+            is_source = (scan.loose or {}).get(path) is Role.SOURCE
+            is_fresh = is_source and changed_ns(scan.stamps[path]) >= last.taken_ns
+            is_seen = folder is None or (is_fresh and last.unwatched[folder] != UNREADABLE)
         elif path not in scan.stamps:
             folder = enclosing(f"{path}/", scan.unwatched)
             was_kind = "folder" if is_folder(last.stamps[path]) else "file"

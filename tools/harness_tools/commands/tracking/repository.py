@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,7 @@ from harness_tools.git.program import Git
 _PATHS_AT_ONCE = 500
 _BYTES_AT_ONCE = 48 * 1024 * 1024
 _REFLOG_ENTRIES = 200
+_UNFINISHED = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG")
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +122,25 @@ class TrackedRepository:
         )
         return [self._folder + name for name in names]
 
+    async def merged_since(self, moment_ns: int) -> list[str]:
+        """The files that a merge or the like has written since, if it stopped before its commit."""
+        for name in _UNFINISHED:
+            with suppress(FileNotFoundError):
+                if os.stat(f"{self._git_folder}/{name}").st_mtime_ns >= moment_ns:
+                    staged = ("diff-index", "--cached", "--relative", "--no-renames", "--name-only")
+                    return [
+                        self._folder + p for p in await self._git().fields(*staged, "-z", "HEAD")
+                    ]
+        return []
+
+    async def _converted(self, git: Git, names: Sequence[str]) -> set[str]:
+        """The files that git stores as other bytes, perhaps even of the same size."""
+        found = await git.fields(
+            "check-attr", "-z", "filter", "working-tree-encoding", "--", *names
+        )
+        values = zip(found[::3], found[2::3], strict=True)
+        return {name for name, value in values if value not in ("unspecified", "unset")}
+
     async def committed(
         self, head: str, paths: Sequence[str], room: int
     ) -> AsyncIterator[Mapping[str, tuple[int, bytes]]]:
@@ -127,12 +148,17 @@ class TrackedRepository:
         git = self._git()
         for start in range(0, len(paths), _PATHS_AT_ONCE):
             names = [p.removeprefix(self._folder) for p in paths[start : start + _PATHS_AT_ONCE]]
+            converted = await self._converted(git, names)
             groups: list[dict[str, tuple[int, str]]] = [{}]
             filled = 0
             for record in await git.fields("ls-tree", "-lz", head, "--", *names):
                 details, _, name = record.partition("\t")
                 mode, kind, oid, size = details.split()
-                if kind == "blob" and int(size) <= min(room, _BYTES_AT_ONCE):
+                if (
+                    kind == "blob"
+                    and name not in converted
+                    and int(size) <= min(room, _BYTES_AT_ONCE)
+                ):
                     room, filled = room - int(size), filled + int(size)
                     if filled > _BYTES_AT_ONCE:
                         groups.append({})

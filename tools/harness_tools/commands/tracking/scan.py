@@ -27,7 +27,7 @@ from harness_tools.commands.tracking.snapshot import (
 from harness_tools.errors import ToolError
 from harness_tools.process.tasks import background_tasks
 from harness_tools.sandbox import Sandbox
-from harness_tools.sandbox.inventory import SETTLING_NS, UNENTERED, Tree
+from harness_tools.sandbox.inventory import SETTLING_NS, UNENTERED, Listing, Tree
 from harness_tools.sandbox.marks import BUILD_OUTPUT
 from harness_tools.workspace.ignores import Ignores
 from harness_tools.workspace.staging import is_staged
@@ -182,7 +182,7 @@ class Scanner:
                     unwatched[f"{folder}{name}/"] = 0
                 elif not inner.readable:
                     unwatched[f"{folder}{name}/"] = UNREADABLE
-                elif self._is_passed_over(f"{folder}{name}/", sizes, ".git" in inner.marked):
+                elif self._is_passed_over(f"{folder}{name}/", sizes[f"{folder}{name}/"], inner):
                     unwatched[f"{folder}{name}/"] = sizes[f"{folder}{name}/"]
                 else:
                     paths.append(folder + name)
@@ -190,11 +190,19 @@ class Scanner:
             unwatched[""] = UNREADABLE
         return _WatchList(basis, paths, unwatched)
 
-    def _is_passed_over(self, folder: str, sizes: Mapping[str, int], is_repository: bool) -> bool:
-        """Whether a folder is ignored, and is output, very large, or another checkout."""
-        could_be = is_repository or sizes[folder] > limits.MAX_IGNORED_FILES
-        # Asked of a name in it, because caches ignore themselves from inside.
-        return bool(could_be or BUILD_OUTPUT.search(folder)) and self.ignores.match(f"{folder}x")
+    def _is_passed_over(self, folder: str, size: int, listing: Listing) -> bool:
+        """Whether all of a folder is ignored, and it is output, very large, or another checkout."""
+        if not (
+            ".git" in listing.marked
+            or size > limits.MAX_IGNORED_FILES
+            or BUILD_OUTPUT.search(folder)
+        ):
+            return False
+        # Also by `build/*`, or from inside as caches do, unless a `!` makes an exception.
+        names = [*listing.files, *(f"{name}/" for name in listing.folders)]
+        return self.ignores.match(folder) or all(
+            self.ignores.match(folder + name) for name in names or ["anything"]
+        )
 
     def _loose(
         self,

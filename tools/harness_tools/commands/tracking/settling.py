@@ -7,8 +7,8 @@ from pathlib import Path
 import anyio
 
 from harness_tools.commands.tracking.checkpoint import Checkpoint
-from harness_tools.commands.tracking.observer import Blame, Observer
-from harness_tools.commands.tracking.snapshot import changed_ns, is_folder
+from harness_tools.commands.tracking.observer import Blame, Look, Observer
+from harness_tools.commands.tracking.snapshot import Snapshot, changed_ns
 from harness_tools.commands.tracking.tracker import BEAT_S
 from harness_tools.sandbox import Sandbox
 from harness_tools.workspace.journal import Journal
@@ -39,20 +39,38 @@ async def settle(
     journal = journal_of(command.call)
     await anyio.to_thread.run_sync(recover, workspace, journal)
     look = await observer.look()
+    blames = await anyio.to_thread.run_sync(_blames, look, last, workspace, sandbox, death_ns)
 
     def blame(path: str) -> Blame:
-        stamp = look.scan.stamps.get(path)
-        is_file = stamp is not None and not is_folder(stamp)
-        if (
-            changed_ns(stamp) if stamp and is_file else _touched_ns(workspace.root / path)
-        ) < death_ns:
-            return "unsure" if command.in_background else "command"
-        # It may have been changed before as well. That matters if git does not have what it held.
-        return "unsure" if path in last.loose or stamp is None else "nobody"
+        found = blames.get(path, "command")
+        return "unsure" if found == "command" and command.in_background else found
 
     await anyio.to_thread.run_sync(observer.record, look, journal, blame, None)
 
 
+def _blames(
+    look: Look, last: Snapshot, workspace: Workspace, sandbox: Sandbox, death_ns: int
+) -> dict[str, Blame]:
+    blames: dict[str, Blame] = {}
+    for path in look.changed:
+        stamp, dated = look.scan.stamps.get(path), path
+        is_carried = stamp and path not in last.stamps and changed_ns(stamp) < last.taken_ns
+        # A file that came with a renamed folder keeps its times.
+        while is_carried and "/" in dated and os.path.dirname(dated) not in last.stamps:
+            dated = os.path.dirname(dated)
+        if _touched_ns(workspace.root / dated) < death_ns:
+            blames[path] = "command"
+        elif sandbox.marker.is_secret(path):
+            blames[path] = "nobody"
+        else:  # it may have changed before as well, which matters unless git has what it held
+            blames[path] = "unsure" if path in last.loose or is_carried or not stamp else "nobody"
+    # A deletion has no time of its own. It may be the other half of what the command wrote.
+    if any(blames[path] == "command" and path in look.scan.stamps for path in blames):
+        gone = (path for path in blames if path not in look.scan.stamps)
+        blames |= {path: "command" for path in gone if blames[path] == "unsure"}
+    return blames
+
+
 def _touched_ns(path: Path) -> int:
-    """When a folder last changed, or the nearest one above a path that is gone."""
+    """When a path last changed, or the nearest folder above one that is gone."""
     return os.lstat(next(filter(os.path.lexists, (path, *path.parents)))).st_ctime_ns

@@ -170,8 +170,13 @@ class Tracker:
         return any(watch.could_change(self._workspace.root / path) for watch in self._watches)
 
     def _record(self, watch: Watch, look: Look, running: RunningCommand | None) -> None:
+        marker = self._sandbox.marker
+
         def blame(path: str) -> Blame:
             if not self._is_in_reach(path):
+                return "nobody"
+            # A secret is hidden from a confined command, also while an editor replaces it.
+            if self._sandbox.active and self._first_tree.kind(path) and marker.is_secret(path):
                 return "nobody"
             return "unsure" if watch.in_background else "command"
 
@@ -184,5 +189,5 @@ class Tracker:
         watch.note(ChangeNote.UNRECORDED, uncovered)
         for change in changes:
             category = Category.WRITE if change.after else Category.DELETE
-            if self._sandbox.marker.denies(category, change.path):
+            if marker.denies(category, change.path):
                 watch.note(ChangeNote.FORBIDDEN, [change.path])
