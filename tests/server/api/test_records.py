@@ -174,7 +174,7 @@ async def test_recording_does_not_wait_for_a_hosts_threads(project):
         endpoint = await serving.enter_async_context(bridge.serve())
         pool = anyio.to_thread.current_default_thread_limiter()
         for borrower in range(40):
-            pool.acquire_on_behalf_of_nowait(borrower)
+            await pool.acquire_on_behalf_of(borrower)
         await serving.aclose()
         assert [event.type async for event in endpoint.events()][-1] == "run.finished"
         for borrower in range(40):

@@ -1,6 +1,6 @@
 """Clean-up leaves the event loop free, and still happens when its task is cancelled."""
 
-import shutil
+import os
 import threading
 
 import anyio
@@ -15,14 +15,14 @@ from tests.support import cursor_agent, harnesses
 
 @pytest.fixture
 def removals(monkeypatch):
-    """For each real `rmtree`, whether it ran on the event loop's thread."""
-    on_loop, rmtree, loop_thread = [], shutil.rmtree, threading.current_thread()
+    """For each folder that is really removed, whether that was on the event loop's thread."""
+    on_loop, rmdir, loop_thread = [], os.rmdir, threading.current_thread()
 
     def watched(*arguments, **options):
         on_loop.append(threading.current_thread() is loop_thread)
-        rmtree(*arguments, **options)
+        rmdir(*arguments, **options)
 
-    monkeypatch.setattr(shutil, "rmtree", watched)
+    monkeypatch.setattr(os, "rmdir", watched)
     return on_loop
 
 
@@ -31,12 +31,12 @@ async def test_a_cancelled_block_still_removes_its_folder(removals):
         async with open_in_thread(empty_folder()) as folder:
             scope.cancel()
             await anyio.sleep_forever()
-    assert (folder.parent.exists(), removals) == (False, [False])
+    assert (folder.parent.exists(), set(removals)) == (False, {False})
 
 
 async def test_discovery_removes_its_folders_in_threads(project, removals):
-    found = await discover(project.root)
-    assert removals == [False for _ in found]
+    await discover(project.root)
+    assert set(removals) == {False}
 
 
 async def test_a_cancelled_turn_removes_its_files_in_a_thread(project, removals, monkeypatch):

@@ -62,6 +62,7 @@ _WATCHED = {
     "concurrent.futures.Future.result": _always,
     # It sleeps only if somebody holds the lock, which a test should not need luck to see.
     "harness_bridge.base.locks.locked": lambda path, *, wait_s: wait_s > 0,
+    "harness_tools.workspace.removal.remove_tree": _always,
     "harness_tools.project.checks.detect_checks": _always,
     "harness_tools.text.alignment.opcodes": _compares_much,
     "harness_tools.text.diffs.git_patch": _always,

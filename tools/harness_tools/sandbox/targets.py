@@ -10,6 +10,7 @@ import anyio
 from harness_policy.guards import Guards
 from harness_policy.targets import NO_TARGETS, Links, Targets
 from harness_tools.process.tasks import background_tasks
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.sandbox.folder_watch import FolderWatch
 from harness_tools.sandbox.inventory import UNENTERED
 from harness_tools.sandbox.links import Found, LinkIndex, route
@@ -64,8 +65,7 @@ class TargetFinder:
                 tasks.start_soon(search)
                 yield
         finally:
-            with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(self._index.close)
+            await finish_in_thread(self._index.close)
 
     def _enters(self, folder: str, name: str) -> bool:
         """All of the root is searched. Of the repository around it, only what is guarded."""
