@@ -10,6 +10,7 @@ import struct
 import sys
 import termios
 import time
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ _FEW_EVENT_BYTES = 2_048
 # Where timestamps have fractions of a second, they are at most one tick of the kernel's behind.
 _FINE_SETTLING_NS = 50_000_000
 
+_NONE = -1
 _EVENT = struct.Struct("iIII")
 _ENTRIES = 0x40 | 0x80 | 0x100 | 0x200  # IN_MOVED_FROM, IN_MOVED_TO, IN_CREATE, IN_DELETE
 _REAL_FOLDER = 0x1000000 | 0x2000000  # IN_ONLYDIR, IN_DONT_FOLLOW
@@ -29,32 +31,34 @@ _OVERFLOW, _WATCH_GONE, _IS_FOLDER = 0x4000, 0x8000, 0x40000000
 
 
 class FolderWatch:
-    """Watches folders, each without those in it. One thread at a time may use it."""
+    """Watches numbered folders, each without those in it. One thread at a time may use it."""
 
     def __init__(self) -> None:
         self._may_subscribe = False
         self._inotify: _Inotify | None = None
-        self._stamps: dict[str, tuple[int, int] | None] = {}
+        self._stamps: dict[int, tuple[str, tuple[int, int] | None]] = {}
+        """The path and the stamp of each folder that inotify does not report on."""
 
     def allow_subscribing(self) -> None:
         """Let it use inotify. It then has to be closed."""
         self._may_subscribe = sys.platform == "linux"
 
-    def add(self, folder: str, *, subscribe: bool = True) -> None:
+    def add(self, folder: int, path: str, *, subscribe: bool = True) -> None:
         """Note changes from now on. Call it before each listing of the folder."""
         if self._may_subscribe and len(self._stamps) >= _FEW_FOLDERS:
             self._may_subscribe = False
             with suppress(OSError):
                 self._inotify = _Inotify()
-                self._stamps = dict.fromkeys(self._stamps)  # so that each is added again
-        if subscribe and self._inotify and self._inotify.add(folder):
+                # With no stamp, each is listed and added again.
+                self._stamps = {f: (its, None) for f, (its, _) in self._stamps.items()}
+        if subscribe and self._inotify and self._inotify.add(folder, path):
             self._stamps.pop(folder, None)
         else:
-            now, stamp = time.time_ns(), _stamp(folder)
+            now, stamp = time.time_ns(), _stamp(path)
             settling = _FINE_SETTLING_NS if stamp[0] % 1_000_000_000 else SETTLING_NS
-            self._stamps[folder] = stamp if stamp[0] < now - settling else None
+            self._stamps[folder] = path, stamp if stamp[0] < now - settling else None
 
-    def discard(self, folder: str) -> None:
+    def discard(self, folder: int) -> None:
         self._stamps.pop(folder, None)
         if self._inotify:
             self._inotify.discard(folder)
@@ -65,9 +69,9 @@ class FolderWatch:
         queued = self._inotify.queued_bytes if self._inotify else 0
         return len(self._stamps) <= _FEW_FOLDERS and queued <= _FEW_EVENT_BYTES
 
-    def changed(self, matters: Callable[[str, str], bool]) -> set[str]:
+    def changed(self, matters: Callable[[int, str], bool]) -> set[int]:
         """The folders to list again. `matters` may rule out a file, by its folder and name."""
-        found = {folder for folder, stamp in self._stamps.items() if _stamp(folder) != stamp}
+        found = {folder for folder, (path, stamp) in self._stamps.items() if _stamp(path) != stamp}
         for folder, file in self._inotify.events() if self._inotify else ():
             if folder not in found and (file is None or matters(folder, file)):
                 found.add(folder)
@@ -100,31 +104,38 @@ class _Inotify:
         self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self.descriptor < 0:
             raise OSError("no inotify instance is left")
-        self._folders: dict[int, str] = {}
-        self._watches: dict[str, int] = {}
+        # Each is the other's inverse. Both kinds of number are small, and arrays take little room.
+        self._folders, self._watches = array("i"), array("i")
+        self._count = 0
 
-    def add(self, folder: str) -> bool:
-        if folder not in self._watches and len(self._watches) >= self._most:
+    def add(self, folder: int, path: str) -> bool:
+        earlier = _get(self._watches, folder)
+        if earlier == _NONE and self._count >= self._most:
             return False
-        path = os.fsencode(folder.removesuffix("/"))
-        watch = self._libc.inotify_add_watch(self.descriptor, path, _ENTRIES | _REAL_FOLDER)
-        if watch != self._watches.get(folder):
+        name = os.fsencode(path.removesuffix("/"))
+        watch = self._libc.inotify_add_watch(self.descriptor, name, _ENTRIES | _REAL_FOLDER)
+        if watch != earlier:
             self.discard(folder)
         if watch >= 0:
-            self._folders[watch], self._watches[folder] = folder, watch
+            self._count += _get(self._folders, watch) == _NONE
+            _set(self._folders, watch, folder)
+            _set(self._watches, folder, watch)
         return bool(watch >= 0)
 
-    def discard(self, folder: str) -> None:
-        watch = self._watches.pop(folder, -1)
-        if self._folders.get(watch) == folder:  # a folder that has moved takes its watch along
-            del self._folders[watch]
+    def discard(self, folder: int) -> None:
+        if (watch := _get(self._watches, folder)) == _NONE:
+            return
+        self._watches[folder] = _NONE
+        if self._folders[watch] == folder:  # a folder that has moved takes its watch along
+            self._folders[watch] = _NONE
+            self._count -= 1
             self._libc.inotify_rm_watch(self.descriptor, watch)
 
     @property
     def queued_bytes(self) -> int:
         return int(struct.unpack("i", fcntl.ioctl(self.descriptor, termios.FIONREAD, b"\0" * 4))[0])
 
-    def events(self) -> Iterator[tuple[str, str | None]]:
+    def events(self) -> Iterator[tuple[int, str | None]]:
         """Each folder that has changed, with the name of the file if it was only that."""
         size = self.queued_bytes
         data, at = os.read(self.descriptor, size) if size else b"", 0
@@ -132,7 +143,16 @@ class _Inotify:
             watch, mask, _, length = _EVENT.unpack_from(data, at)
             at += _EVENT.size + length
             if mask & _OVERFLOW:
-                yield from ((folder, None) for folder in self._watches)
-            elif folder := self._folders.get(watch):
+                yield from ((folder, None) for folder in self._folders if folder != _NONE)
+            elif (folder := _get(self._folders, watch)) != _NONE:
                 name = os.fsdecode(data[at - length : at].rstrip(b"\0"))
                 yield folder, None if mask & (_IS_FOLDER | _WATCH_GONE) else name
+
+
+def _get(numbers: "array[int]", index: int) -> int:
+    return numbers[index] if 0 <= index < len(numbers) else _NONE
+
+
+def _set(numbers: "array[int]", index: int, value: int) -> None:
+    numbers.extend(_NONE for _ in range(len(numbers), index + 1))
+    numbers[index] = value

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from harness_tools.sandbox.folder_tree import TOP, FolderTree
 from harness_tools.sandbox.folder_watch import FolderWatch
 
 _MAX_LINKS = 40
@@ -24,16 +25,16 @@ class Found:
 class LinkIndex:
     """Finds the links under `top`, and lists again only the folders that have changed.
 
-    Folders are full paths with a closing slash. `enters` is given a folder and a name in it.
+    `enters` is given a folder's full path, with a closing slash, and a name in it.
     """
 
     def __init__(self, top: str, enters: Callable[[str, str], bool], watch: FolderWatch) -> None:
         self._enters, self._watch = enters, watch
-        self._inodes: dict[str, Mapping[str, int]] = {top: {}}
-        """For each folder, those in it."""
-        self._links: dict[str, Mapping[str, str]] = {}
-        self._repositories: set[str] = set()
-        self._stale = {top}
+        self._folders = FolderTree(top)
+        self._links: dict[int, Mapping[str, str]] = {}
+        """The links of each folder that has any, by their full paths."""
+        self._repositories: dict[int, str] = {}
+        self._stale = {TOP}
         self._found = Found({}, frozenset())
         self._lock = threading.Lock()
         self._is_closed = False
@@ -67,57 +68,53 @@ class LinkIndex:
         with self._lock:
             self._watch.close()
 
-    def _matters(self, folder: str, name: str) -> bool:
-        return (
-            name == ".git" or name in self._links.get(folder, ()) or os.path.islink(folder + name)
-        )
+    def _matters(self, folder: int, name: str) -> bool:
+        path = self._folders.path(folder) + name
+        return name == ".git" or path in self._links.get(folder, ()) or os.path.islink(path)
 
     def _update(self) -> None:
-        pending = sorted(self._stale, reverse=True)  # outer folders first
-        while pending:
-            if self._is_closed:
-                raise ValueError("The index of links is closed.")
-            if (folder := pending.pop()) in self._inodes:
-                pending += self._list(folder)
-        links = {f + name: text for f, its in self._links.items() for name, text in its.items()}
-        if (found := Found(links, frozenset(self._repositories))) != self._found:
+        stale = [(self._folders.path(f), f) for f in self._stale if f in self._folders]
+        for path, folder in sorted(stale):  # outer folders first
+            # It may have gone with an outer one, and its number may be another's by now.
+            if folder in self._folders and self._folders.path(folder) == path:
+                pending = [(path, folder)]
+                while pending:
+                    if self._is_closed:
+                        raise ValueError("The index of links is closed.")
+                    pending += self._list(*pending.pop())
+        links = {path: text for its in self._links.values() for path, text in its.items()}
+        if (found := Found(links, frozenset(self._repositories.values()))) != self._found:
             self._found = found
         self._stale = set()
 
-    def _list(self, folder: str) -> list[str]:
+    def _list(self, path: str, folder: int) -> list[tuple[str, int]]:
         """Take in one folder. Returns the folders in it that are new."""
         inodes: dict[str, int] = {}
         links: dict[str, str] = {}
-        self._repositories.discard(folder)
-        self._watch.add(folder)
+        self._repositories.pop(folder, None)
+        self._watch.add(folder, path)
         try:
-            with os.scandir(folder) as entries:
+            with os.scandir(path) as entries:
                 for entry in entries:
                     if entry.name == ".git":
-                        self._repositories.add(folder)
+                        self._repositories[folder] = path
                     if entry.is_symlink():
                         with suppress(FileNotFoundError):
-                            links[entry.name] = os.readlink(entry.path)
-                    elif entry.is_dir() and self._enters(folder, entry.name):
-                        inodes[f"{entry.path}/"] = entry.inode()
+                            links[entry.path] = os.readlink(entry.path)
+                    elif entry.is_dir() and self._enters(path, entry.name):
+                        inodes[entry.name] = entry.inode()
         except OSError:
-            self._watch.add(folder, subscribe=False)  # only its stamp shows a change of mode
-        earlier, self._inodes[folder] = self._inodes[folder], inodes
+            self._watch.add(folder, path, subscribe=False)  # only its stamp shows a change of mode
         if links:
             self._links[folder] = links
         else:
             self._links.pop(folder, None)
-        self._forget([inner for inner, inode in earlier.items() if inodes.get(inner) != inode])
-        new = [inner for inner in inodes if inner not in self._inodes]
-        self._inodes.update((inner, {}) for inner in new)
-        return new
-
-    def _forget(self, folders: list[str]) -> None:
-        for folder in folders:  # grows on the way
-            folders += self._inodes.pop(folder, ())
-            self._links.pop(folder, None)
-            self._repositories.discard(folder)
-            self._watch.discard(folder)
+        gone, new = self._folders.update(folder, inodes)
+        for removed in gone:
+            self._links.pop(removed, None)
+            self._repositories.pop(removed, None)
+            self._watch.discard(removed)
+        return [(f"{path}{name}/", inner) for name, inner in new.items()]
 
 
 def route(path: str) -> Iterator[str]:
