@@ -24,6 +24,8 @@ __all__ = [
     "Usage",
 ]
 
+_ENCODER = json.JSONEncoder(default=vars, check_circular=False)
+
 RunErrorCode = Literal[
     "not_installed",
     "unverified",
@@ -57,7 +59,7 @@ class Event:
 
     def to_json(self) -> str:
         """One line, as `harness run --json` prints it."""
-        return json.dumps({"v": 1, "type": self.type, **vars(self)}, default=vars)
+        return _ENCODER.encode({"v": 1, "type": self.type, **vars(self)})
 
 
 @dataclass(frozen=True, kw_only=True)

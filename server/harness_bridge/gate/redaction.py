@@ -6,7 +6,7 @@ describes something. All other text, which may be a file's content, is replaced 
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -29,10 +29,9 @@ _MAX_DEPTH = 5
 def redact(arguments: Mapping[str, Any], schema: object, depth: int = 0) -> dict[str, Any]:
     """The arguments of a call for the log. `schema` is the tool's, or None for an unknown tool."""
     declared, others = _keyword(schema, "properties"), _keyword(schema, "additionalProperties")
+    declared = declared if isinstance(declared, dict) else {}
     return {
-        redact_text(name) if _NAME.fullmatch(name) else _length(name): _redact_value(
-            name, value, declared.get(name, others), depth + 1
-        )
+        _redact_name(name): _redact_value(name, value, declared.get(name, others), depth + 1)
         for name, value in islice(arguments.items(), _MAX_ITEMS)
     }
 
@@ -42,6 +41,13 @@ def redact_text(text: str) -> str:
     # Masked with a margin, so that the cut cannot leave half of a key that no longer matches.
     masked = mask_credentials(valid_unicode(text[: 4 * _MAX_TEXT]))
     return masked if len(text) <= _MAX_TEXT else f"{masked[:_MAX_TEXT]}... {_length(text)}"
+
+
+def _redact_name(name: str) -> str:
+    return _plain_name(name) if _NAME.fullmatch(name) else _length(name)
+
+
+_plain_name = lru_cache(maxsize=256)(redact_text)
 
 
 def _redact_value(name: str, value: Any, schema: object, depth: int) -> Any:
@@ -78,24 +84,19 @@ def _names_content(name: str) -> bool:
 
 
 def _is_harmless(name: str, text: str, schema: object) -> bool:
-    is_declared = any(
-        "string" in str(form.get("type")) or "enum" in form for form in _forms(schema)
-    )
-    is_short = len(text) <= _MAX_SHORT_TEXT and "\n" not in text
-    return is_declared and (is_short or name in _KEPT_WHEN_LONG)
+    if name not in _KEPT_WHEN_LONG and (len(text) > _MAX_SHORT_TEXT or "\n" in text):
+        return False
+    return "string" in str(_keyword(schema, "type")) or _keyword(schema, "enum") is not None
 
 
-def _keyword(schema: object, keyword: str) -> Mapping[str, Any]:
-    found = (form.get(keyword) for form in _forms(schema))
-    return next((value for value in found if isinstance(value, dict)), {})
-
-
-def _forms(schema: object) -> Iterator[Mapping[str, Any]]:
-    """A schema and its alternatives, as which many servers declare an optional argument."""
-    if isinstance(schema, Mapping):
-        yield schema
-        if isinstance(alternatives := schema.get("anyOf"), list):
-            yield from (form for form in alternatives if isinstance(form, dict))
+def _keyword(schema: object, keyword: str) -> Any:
+    """A keyword of a schema, or of an alternative, as which many declare an optional argument."""
+    if not isinstance(schema, dict):
+        return None
+    if keyword in schema or not isinstance(forms := schema.get("anyOf"), list):
+        return schema.get(keyword)
+    found = [form[keyword] for form in forms if isinstance(form, dict) and keyword in form]
+    return found if keyword == "type" else next(iter(found), None)
 
 
 def _length(text: str) -> str:

@@ -40,13 +40,14 @@ class Turn:
         return self._state
 
     def emit(self, event: Event) -> None:
-        """Number an event, store it, and hand it to the listener."""
+        """Number a new event, store it, and hand it to the listener."""
         if isinstance(event, RunStarted):
             if self._has_started:  # the checks have a gate of their own, in the same turn
                 return
             self._has_started = True
         self._emitted += 1
-        event = replace(event, run=self.record.id, turn=self.record.turn, seq=self._emitted)
+        # In place, since nobody has it yet. `replace` would take a fiftieth of a read's time.
+        vars(event).update(run=self.record.id, turn=self.record.turn, seq=self._emitted)
         for listener in self._listeners:
             listener(event)
 

@@ -1,5 +1,6 @@
 """The SQLite connections to the ledger, and their failures in plain words."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -174,7 +175,7 @@ class Database:
     def _require_in_place(self) -> None:
         """SQLite goes on writing to a file that was deleted, where nobody would ever read it."""
         with suppress(OSError):
-            if self.path.stat().st_ino == self._inode:
+            if os.stat(self.path).st_ino == self._inode:
                 return
         raise LedgerError(
             f"The ledger {self.path} was deleted or replaced, so nothing can be recorded. "

@@ -39,6 +39,10 @@ class TargetFinder:
 
     async def refresh(self, *, to_change: bool = True) -> Targets:
         """Take in all that has changed. Git's settings matter only to one who is `to_change`."""
+        # Most calls are reads in a tree that has not changed, and need not queue.
+        is_idle = self._found and not (to_change or self._lock.locked())
+        if is_idle and self._index.glance() is self._found:
+            return self.current
         async with self._lock:
             found = self._index.glance() or await anyio.to_thread.run_sync(
                 self._index.look, abandon_on_cancel=True
