@@ -11,10 +11,11 @@ from itertools import groupby
 from harness_policy.wildcards import CHARACTER, FOLDERS, MAX_PATTERN, STAR, expression
 
 _MEMBER = r"\[:[^\]]*:\]|(?:\\.|[^\\])(?:-(?:\\.|[^\\\]]))?"
+# No `*+` follows a group: Python before 3.11.5 matches that wrongly.
 _PIECE = re.compile(
-    rf"\*+|\\.|\[(?P<negated>[!^]?+)(?P<members>(?>{_MEMBER})(?:(?!\])(?>{_MEMBER}))*+)\]|."
+    rf"\*+|\\.|\[(?P<negated>[!^]?+)(?P<members>(?>(?>{_MEMBER})(?:(?!\])(?>{_MEMBER}))*))\]|."
 )
-_WITHOUT_TRAILING_SPACES = re.compile(r"(?: *+(?:\\.?|[^\\ ]))*+")
+_WITHOUT_TRAILING_SPACES = re.compile(r"(?: *+(?:\\.?|[^\\ ]))*")
 _CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
