@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # A string or comment that is never closed takes the rest, or each quote in it would be tried too.
-_STRING = r'"(?:[^"\\]|\\[\s\S])*+"?'
+_STRING = r'"(?>(?:[^"\\]++|\\[\s\S])*)"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/|\A\ufeff)|/\*.*", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[}}\]])")
 _GAP = re.compile(r"[\s,:]*")
