@@ -16,7 +16,6 @@ from harness_tools.text.credentials import mask_credentials, names_a_credential
 
 _CONTENT_WORDS = {"body", "code", "content", "contents", "data", "diff", "patch", "script", "text"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-_NAME = re.compile(r"content|text|body|data|patch|diff|code|script|^(old|new)(?!.*path)", re.I)
 _NAME = re.compile(r"[\w.$-]{1,64}")
 # What the log is for. Under any other name, only one short line is kept.
 _KEPT_WHEN_LONG = {"argv", "choices", "message", "path", "paths", "pattern", "question", "url"}
