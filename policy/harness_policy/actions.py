@@ -21,6 +21,11 @@ class Category(StrEnum):
     COMMIT = "commit"
     NETWORK = "network"
     EXTERNAL = "external"
+    CONNECT = "connect"
+
+
+IMPLIED_CATEGORIES = frozenset(Category) - {Category.CONNECT}
+"""What a rule that names no category is about. A newer power must be asked for by its name."""
 
 
 class Verdict(IntEnum):
@@ -58,6 +63,12 @@ class Action:
     """A digest of an external tool's definition, or `UNCONFINED`. A grant holds for one only."""
     is_link: bool = False
     """What is written to `path` is a link."""
+    is_private: bool = False
+    """`host` is at an address that is not on the public internet."""
+    is_own_server: bool = False
+    """`host` is a server that a command of this run has started, in the run's own network."""
+    env: tuple[tuple[str, str], ...] = ()
+    """The variables that the call sets for a command, by name."""
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -4,11 +4,11 @@ from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from harness_policy.actions import Category
+from harness_policy.actions import IMPLIED_CATEGORIES, Category
 from harness_policy.patterns import (
     CommandPattern,
     HostPattern,
@@ -26,6 +26,17 @@ def _checked_by(parse: Any, **options: bool) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _port_or_socket(value: object) -> object:
+    is_port = type(value) is int and 0 < value < 65_536
+    if not (is_port or (isinstance(value, str) and value.startswith(("/", "~/", "$")))):
+        raise ValueError(
+            f"{value!r} is neither a port nor a socket; write a number without quotes, such as "
+            "5432, or the socket's full path"
+        )
+    return value
+
+
+Forwarded = Annotated[int | str, BeforeValidator(_port_or_socket)]
 PathText = Annotated[str, _checked_by(check_path_pattern)]
 CommandText = Annotated[str, _checked_by(CommandPattern, generous=False)]
 HostText = Annotated[str, _checked_by(HostPattern)]
@@ -36,6 +47,7 @@ VerdictName = Literal["allow", "ask", "deny"]
 Flag = Annotated[bool, Field(strict=True)]
 
 _PATH_CATEGORIES = {Category.READ, Category.WRITE, Category.DELETE, Category.COMMIT}
+_HOST_CATEGORIES = {Category.NETWORK, Category.CONNECT}
 
 
 class Table(BaseModel):
@@ -74,7 +86,7 @@ class RuleTable(Table):
             return frozenset(self.category if isinstance(self.category, list) else [self.category])
         if self.commands:
             return frozenset([Category.COMMAND])
-        return frozenset([Category.NETWORK] if self.hosts else Category)
+        return frozenset([Category.NETWORK]) if self.hosts else IMPLIED_CATEGORIES
 
     @model_validator(mode="after")
     def _can_match(self) -> Self:
@@ -88,8 +100,10 @@ class RuleTable(Table):
             raise ValueError("'!' excludes from the patterns before it; put '**' first")
         if self.commands and self.categories != {Category.COMMAND}:
             raise ValueError("commands implies the category 'command'; remove category")
-        if self.hosts and self.categories != {Category.NETWORK}:
-            raise ValueError("hosts implies the category 'network'; remove category")
+        if self.hosts and not self.categories <= _HOST_CATEGORIES:
+            raise ValueError(
+                "hosts implies the category 'network'; remove category, or write 'connect'"
+            )
         if self.network and not self.commands:
             raise ValueError("network = true needs commands; for web access, write hosts")
         if not (self.category or self.commands or self.hosts or self.tools):
@@ -109,6 +123,8 @@ class Defaults(Table):
     commit: VerdictName | None = None
     network: VerdictName | None = None
     external: VerdictName | None = None
+    connect: VerdictName | None = None
+    """A sandboxed command's connection to a host. Denied if this file denies `network`."""
 
 
 class CommandSettings(Table):
@@ -120,6 +136,8 @@ class CommandSettings(Table):
     """Variables of our own environment that commands receive."""
     env: dict[VariableName, str] = {}
     """Variables set for every command."""
+    settable: list[VariableName] = []
+    """Variables that a call may set without asking."""
 
 
 class SandboxSettings(Table):
@@ -132,6 +150,8 @@ class SandboxSettings(Table):
     """More paths that commands may write, outside the root or in it."""
     show_secrets: list[PathText] = []
     """Secret files that commands may read, in gitignore syntax. File tools still may not."""
+    forward: list[Forwarded] = []
+    """Ports of this machine's loopback, and full paths of sockets, that commands may reach."""
 
 
 class WriteSettings(Table):
@@ -185,7 +205,7 @@ class Document(Table):
 
     version: Literal[1]
     extends: str | None = None
-    """A preset (read-only, ask, coding), or a file relative to this one."""
+    """A preset (read-only, ask, supervised, coding), or a file relative to this one."""
     secrets: list[PathText] = []
     """Files in gitignore syntax, added to the built-in list."""
     defaults: Defaults = Field(default_factory=Defaults)

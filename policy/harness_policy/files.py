@@ -48,6 +48,8 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
         key: Default(Decision(Verdict[name.upper()], f"defaults.{key} in {path}"))
         for key, name in document.defaults.model_dump(exclude_none=True).items()
     }
+    if document.defaults.network == "deny":
+        defaults.setdefault("connect", defaults["network"])
     return Layer(
         name=str(path),
         written=_join(parent.written, document),

@@ -22,7 +22,8 @@ class Grant:
     def narrowest(cls, action: Action) -> Self:
         """The grant that covers this action and as little else as it can."""
         subject = action.path or shlex.join(action.argv) or action.host or action.tool
-        return cls(action.category, subject, action.revision)
+        variables = "".join(f"{name}={shlex.quote(value)} " for name, value in action.env)
+        return cls(action.category, variables + subject, action.revision)
 
     @classmethod
     def for_folder(cls, actions: Collection[Action]) -> list[Self]:
@@ -43,4 +44,6 @@ class Grant:
         text = f"{self.category} {self.subject}"
         if self.category is Category.COMMAND:
             return f"{text} ({', '.join(filter(None, ['in any folder', self.revision]))})"
+        if self.category is Category.CONNECT and self.revision:
+            return f"{text} ({self.revision})"
         return text

@@ -235,13 +235,14 @@ class HostPattern:
         check_length(text)
         self._name = host_name(text)
         self.stems = [self._name.lstrip("*.")]
+        self.is_exact = not self._name.startswith("*")
         if not re.fullmatch(r"\*|(\*\.)?[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", self._name):
             raise ValueError(f"{text!r} is not a host; write 'example.org' or '*.example.org'")
 
     def match(self, host: str) -> bool:
-        if self._name.startswith("*"):
-            return host_name(host).endswith(self._name[1:])
-        return host_name(host) == self._name
+        if self.is_exact:
+            return host_name(host) == self._name
+        return host_name(host).endswith(self._name[1:])
 
 
 def host_name(text: str) -> str:

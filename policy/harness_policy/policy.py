@@ -68,6 +68,8 @@ def decide(
     base = _decide_base(policy.base, action, facts)
     if action.alias is not None:  # an ask rule for a link's name must not lift its target's denial
         base = strictest([base, _decide_base(policy.base, replace(action, alias=None), facts)])
+    if action.is_private and base.verdict is Verdict.ALLOW:
+        base = _decide_private(policy.base, action, facts, base)
     tightening = _tightening(policy, action, facts)
     decision = strictest([base, *tightening]) if tightening else base
     if decision.verdict is Verdict.DENY:
@@ -105,6 +107,8 @@ def _decide_base(base: Layer, action: Action, facts: Facts) -> Decision:
         if not decision.network and any(other.network for other in matched):
             return replace(decision, network=True)
         return decision
+    if action.is_own_server:
+        return Decision(Verdict.ALLOW, "a server of this run")
     is_check = action.category is Category.COMMAND and (action.cwd, action.argv) in facts.checks
     default = _default(base, "check" if is_check else action.category, facts)
     if action.surveys and default.verdict is Verdict.DENY:
@@ -113,6 +117,15 @@ def _decide_base(base: Layer, action: Action, facts: Facts) -> Decision:
             if rule.decision.verdict is Verdict.ALLOW and rule.holds_for(action.tool, facts.today):
                 return rule.decision
     return default
+
+
+def _decide_private(base: Layer, action: Action, facts: Facts, allowed: Decision) -> Decision:
+    """Whoever owns a name can point it anywhere, so no wildcard or default opens a private one."""
+    for rule in base.index[action.category].candidates(action):
+        if rule.names_exactly(action.host or "") and rule.holds_for(action.tool, facts.today):
+            return rule.decision
+    reason = "The address is private, and no rule names this host exactly."
+    return replace(allowed, verdict=Verdict.ASK, reason=reason)
 
 
 def _default(base: Layer, key: str, facts: Facts) -> Decision:
@@ -128,6 +141,9 @@ def _default(base: Layer, key: str, facts: Facts) -> Decision:
 
 def _tightening(policy: Policy, action: Action, facts: Facts) -> list[Decision]:
     found = list(policy.guards.objections(action, facts.targets))
+    if unlisted := [n for n, _ in action.env if n not in policy.settings.commands.settable]:
+        reason = f"It sets {', '.join(unlisted)}, which commands.settable does not list."
+        found.append(Decision(Verdict.ASK, "commands.settable", reason))
     for layer in policy.upper:
         for decision in _matching(layer, action, facts):
             if decision.verdict is not Verdict.ALLOW:

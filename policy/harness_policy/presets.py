@@ -1,8 +1,8 @@
-"""The three presets. They hold only defaults, never rules."""
+"""The presets. They hold only defaults, never rules."""
 
 from dataclasses import dataclass
 
-from harness_policy.actions import Decision, Verdict
+from harness_policy.actions import Category, Decision, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,10 +15,7 @@ class Default:
 
 
 def _preset(name: str, *, allow: str, ask: str = "", in_sandbox: str = "") -> dict[str, Default]:
-    verdicts = dict.fromkeys(
-        ("read", "write", "delete", "check", "command", "commit", "network", "external"),
-        Verdict.DENY,
-    )
+    verdicts = dict.fromkeys(["check", *map(str, Category)], Verdict.DENY)
     verdicts |= dict.fromkeys(ask.split(), Verdict.ASK)
     verdicts |= dict.fromkeys(allow.split() + in_sandbox.split(), Verdict.ALLOW)
     return {
@@ -30,10 +27,13 @@ def _preset(name: str, *, allow: str, ask: str = "", in_sandbox: str = "") -> di
 PRESETS = {
     "read-only": _preset("read-only", allow="read"),
     "ask": _preset("ask", allow="read", ask="write delete check commit"),
+    "supervised": _preset(
+        "supervised", allow="read", ask="write delete check command commit network external connect"
+    ),
     "coding": _preset(
         "coding",
         allow="read write delete",
         in_sandbox="check",
-        ask="command commit network external",
+        ask="command commit network external connect",
     ),
 }

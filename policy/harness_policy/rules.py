@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 
-from harness_policy.actions import Action, Decision, Verdict
+from harness_policy.actions import Action, Category, Decision, Verdict
 from harness_policy.document import RuleTable
 from harness_policy.patterns import (
     CommandPattern,
@@ -25,6 +25,8 @@ class Rule:
     def __init__(self, verdict: Verdict, table: RuleTable, source: str) -> None:
         self.table = table
         self.categories = table.categories
+        if verdict is Verdict.DENY and Category.NETWORK in self.categories:
+            self.categories |= {Category.CONNECT}
         self.decision = Decision(verdict, source, table.reason, network=table.network)
         self._generous = generous = verdict is not Verdict.ALLOW
         self._expires = table.expires
@@ -67,6 +69,10 @@ class Rule:
         if self._hosts:
             return action.host is not None and any(p.match(action.host) for p in self._hosts)
         return True
+
+    def names_exactly(self, host: str) -> bool:
+        """Whether the rule names this host without a wildcard."""
+        return any(pattern.is_exact and pattern.match(host) for pattern in self._hosts)
 
     def matches_example(self, example: str) -> bool:
         """Read `example` as whatever this rule is about, and match it."""

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +44,13 @@ class Bubblewrap:
             mounter = _mounter(root, view)
             # The mounter covers this with what the command sees, and copies writable parts from it.
             layers = [*view.layers_around_root(), (root, Access.WRITABLE)]
-        words = [*self._options(view), *_mounts(layers, empty), "--chdir", str(cwd), "--"]
+        words = [
+            *self._options(view),
+            *_mounts(layers, view.sources, empty),
+            "--chdir",
+            str(cwd),
+            "--",
+        ]
         if len(words) > _MAX_ARGUMENTS:
             raise self._too_many(len(layers))
         if len(words) + len(argv) > _MAX_ARGUMENTS:
@@ -53,7 +59,7 @@ class Bubblewrap:
                 "The command has too many arguments for the sandbox. "
                 f"Pass at most {_MAX_ARGUMENTS - len(words):,}.",
             )
-        return [*mounter, *words, *argv]
+        return [*view.joining, *mounter, *words, *argv]
 
     def _options(self, view: View) -> list[str]:
         # Root keeps its capabilities unless told otherwise, and could unmount every mask.
@@ -66,7 +72,7 @@ class Bubblewrap:
             words += ["--unshare-ipc", "--ro-bind", "/proc/sys", "/proc/sys"]
             if self.forbids_nesting:
                 words.append("--disable-userns")
-            if not view.network:
+            if not (view.network or view.joining):
                 words.append("--unshare-net")
         return words
 
@@ -81,15 +87,15 @@ class Bubblewrap:
         )
 
 
-def _mounts(layers: Sequence[Layer], empty: str) -> list[str]:
+def _mounts(layers: Sequence[Layer], sources: Mapping[Path, Path], empty: str) -> list[str]:
     # A hidden folder is sealed last, once the mount points inside it have been made.
     words, seals = [], []
     for place, access in layers:
         path = str(place)
         if access is Access.WRITABLE:
-            words += ["--bind", path, path]
+            words += ["--bind", str(sources.get(place, place)), path]
         elif access is Access.READ_ONLY:
-            words += ["--ro-bind", path, path]
+            words += ["--ro-bind", str(sources.get(place, place)), path]
         elif os.path.isdir(path):
             words += ["--tmpfs", path]
             if access is Access.HIDDEN:

@@ -34,6 +34,13 @@ def command_environment(root: Path, settings: CommandSettings) -> dict[str, str]
     return _UNATTENDED | inherited | {"PATH": os.pathsep.join(folders)} | settings.env
 
 
+def proxy_variables(port: int) -> dict[str, str]:
+    """The variables that lead programs to a command's proxy, except for the run's own servers."""
+    url = f"http://127.0.0.1:{port}"
+    names = {"http_proxy": url, "https_proxy": url, "no_proxy": "localhost,127.0.0.1,::1,0.0.0.0"}
+    return names | {name.upper(): value for name, value in names.items()}
+
+
 def private_folders(cache: Path, temporary: Path) -> dict[str, str]:
     """The variables that lead tools from the read-only home folder to folders of their own."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

@@ -12,12 +12,13 @@ import anyio
 from harness_policy import Policy
 from harness_tools.process.spawning import Completed, run_program, with_reaper
 from harness_tools.sandbox.bubblewrap import Bubblewrap
-from harness_tools.sandbox.environment import command_environment, private_folders
+from harness_tools.sandbox.environment import command_environment, private_folders, proxy_variables
 from harness_tools.sandbox.inside import inside_places
 from harness_tools.sandbox.inventory import Inventory, Tree
 from harness_tools.sandbox.marks import Marker
 from harness_tools.sandbox.mechanism import Mechanism, find_mechanism, suited_to
 from harness_tools.sandbox.outside import existing, granted, outside_places
+from harness_tools.sandbox.sharing import NOTHING_SHARED, Sharing
 from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.sandbox.view import Access, View
 
@@ -61,6 +62,10 @@ class Sandbox:
         return not isinstance(self._mechanism, str)
 
     @property
+    def mechanism(self) -> Mechanism | None:
+        return None if isinstance(self._mechanism, str) else self._mechanism
+
+    @property
     def description(self) -> str:
         if isinstance(self._mechanism, str):
             return f"no sandbox ({self._mechanism}): a command can do whatever you can"
@@ -93,36 +98,48 @@ class Sandbox:
         writable: Iterable[Path] = (),
         network: bool = False,
         tree: Tree | None = None,
+        sharing: Sharing = NOTHING_SHARED,
+        untrusted_env: Mapping[str, str] | None = None,
     ) -> Invocation:
         """Work out how to start a program in the sandbox.
 
         `env` is laid over `environment`. Passing a fresh `tree` saves another look.
+        `untrusted_env` is set only inside, so that it cannot act on the sandbox's own programs.
         """
-        env = {**self.environment, **(env or {})}
+        env, program = {**self.environment, **(env or {})}, argv[0]
+        if untrusted_env:
+            # The shell is there because `env` would take a program with `=` for a variable.
+            settings = (f"{name}={value}" for name, value in untrusted_env.items())
+            argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec "$0" "$@"', *argv]
         if isinstance(self._mechanism, str):
             return Invocation(with_reaper(argv), env)
         mechanism, tree = self._mechanism, tree or await self.look()
         return await anyio.to_thread.run_sync(
-            self._wrap, mechanism, tree, argv, cwd, env, writable, network
+            self._wrap, mechanism, tree, program, argv, cwd, env, writable, network, sharing
         )
 
     def _wrap(
         self,
         mechanism: Mechanism,
         tree: Tree,
+        program: str,
         argv: Sequence[str],
         cwd: Path,
         env: dict[str, str],
         writable: Iterable[Path],
         network: bool,
+        sharing: Sharing,
     ) -> Invocation:
         cache, blank = self._own_files()
-        places = self._places(tree, [argv[0], *env["PATH"].split(os.pathsep)])
+        places = self._places(tree, [program, *env["PATH"].split(os.pathsep)])
         places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}
         # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
         temporary = Path("/tmp") if isinstance(mechanism, Bubblewrap) else cache / "tmp"
         env |= private_folders(cache, temporary) | self._policy.settings.commands.env
-        view = View(places, network=network, root=self._root)
+        if sharing.proxy_port:
+            env |= proxy_variables(sharing.proxy_port)
+        view = View(places, network=network, root=self._root, joining=sharing.joining)
+        view = sharing.with_tmp(view)
         return Invocation(suited_to(view, mechanism).wrap(argv, view, cwd, blank), env, view)
 
     async def run(
@@ -132,9 +149,10 @@ class Sandbox:
         cwd: Path,
         env: Mapping[str, str] | None = None,
         writable: Iterable[Path] = (),
+        sharing: Sharing = NOTHING_SHARED,
     ) -> Completed:
         """`run_program`, confined."""
-        confined = await self.confine(argv, cwd=cwd, env=env, writable=writable)
+        confined = await self.confine(argv, cwd=cwd, env=env, writable=writable, sharing=sharing)
         return await run_program(confined.argv, cwd=cwd, env=confined.env)
 
     def _own_files(self) -> tuple[Path, Path]:
@@ -170,6 +188,10 @@ class Sandbox:
         for path in granted(policy.settings.sandbox.writable, root, project):
             if not path.is_relative_to(project) or places.get(path) is not Access.HIDDEN:
                 places[path] = Access.WRITABLE
+        sockets = (entry for entry in policy.settings.sandbox.forward if isinstance(entry, str))
+        for path in granted(sockets, root, project):
+            if path.is_socket() and not path.is_relative_to(root):
+                places[path] = Access.READ_ONLY
         # No setting opens what decides and records: a command could approve its own calls.
         places[self._state] = Access.HIDDEN
         for layer in (policy.base, *policy.upper):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,10 @@ class View:
     network: bool = False
     root: Path | None = None
     """The workspace, if it is one of the places. It may hold thousands of the others."""
+    sources: Mapping[Path, Path] = field(default_factory=dict)
+    """What is shown at a visible place outside the root, if not the place itself. Linux only."""
+    joining: Sequence[str] = ()
+    """The words that start a program in the run's network. Without them it has one of its own."""
 
     def layers(self) -> Sequence[Layer]:
         """Outer places before inner ones, with the folders that must not be renamed.
@@ -63,7 +67,7 @@ class View:
                 between.append(outer := os.path.dirname(outer))
             if access is Access.HIDDEN and laid[outer] in (Access.HIDDEN, Access.SCRATCH):
                 continue
-            if access is laid[outer] and access is not Access.SCRATCH:
+            if access is laid[outer] and access is not Access.SCRATCH and path not in self.sources:
                 continue
             if self.confined and laid[outer] is Access.WRITABLE:
                 for folder in reversed(between[:-1]):
