@@ -33,6 +33,21 @@ class Arguments(BaseModel):
     )
 
 
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What a person is shown before they approve."""
+
+    summary: str
+    detail: str = ""
+    format: Literal["diff", "text"] = "text"
+    binding: str = ""
+    """Whatever else an approval depends on, such as the hashes of the files to be changed."""
+
+
+async def _permit_nothing(actions: Sequence[Action], preview: Callable[[], Preview]) -> None:
+    raise ToolError("denied", "Nothing more can be decided in this call.")
+
+
 @dataclass(slots=True)
 class Context:
     """What the gate hands to one call."""
@@ -52,20 +67,11 @@ class Context:
     """Puts a question and suggested answers to the user, and returns the reply."""
     allows: Callable[[Action], bool] = lambda action: False
     """Whether a step that could not be foreseen, such as a redirect, needs nobody's approval."""
+    permit: Callable[[Sequence[Action], Callable[[], Preview]], Awaitable[None]] = _permit_nothing
+    """Has actions that came to light in `apply` decided and approved, or raises `ToolError`."""
 
     def action(self, category: Category, location: Location, **details: Any) -> Action:
         return Action(category, self.tool, location.path, location.alias, **details)
-
-
-@dataclass(frozen=True, slots=True)
-class Preview:
-    """What a person is shown before they approve."""
-
-    summary: str
-    detail: str = ""
-    format: Literal["diff", "text"] = "text"
-    binding: str = ""
-    """Whatever else an approval depends on, such as the hashes of the files to be changed."""
 
 
 class ToolCall(ABC):

@@ -25,7 +25,7 @@ from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.process.offloading import FEW_ITEMS, offload
 from harness_tools.results import Result, bounded, valid_unicode
-from harness_tools.tool import Context, Tool, ToolCall, describe
+from harness_tools.tool import Context, Preview, Tool, describe
 from harness_tools.workspace.paths import Workspace
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -128,7 +128,9 @@ class Gate:
             allows=self.checker.allows,
         )
         context.ask = partial(self._approvals.question, context, caller.approver)
-        return _PendingCall(arguments, caller, record, context)
+        pending = _PendingCall(arguments, caller, record, context)
+        context.permit = partial(self._permit, pending)
+        return pending
 
     async def _run_and_record(self, pending: _PendingCall) -> Result:
         try:
@@ -157,22 +159,36 @@ class Gate:
         await call.name_actions()
         pending.actions = call.actions
         async with self._path_locks.hold(pending.paths(Category.WRITE, Category.DELETE)):
-            are_few = len(pending.actions) <= FEW_ITEMS
-            decisions = await offload(self.checker.decide, pending.actions, unless=are_few)
-            decision = strictest(decisions.values()) if decisions else _NOTHING_TO_DECIDE
-            record.decision, record.rule = str(decision.verdict), valid_unicode(decision.source)
-            if decision.verdict is Verdict.DENY:
-                raise self._denial(decisions, decision)
+            decision, decisions = await self._decide(record, pending.actions)
             enforce_order(self._turn.state.calls_due, tool.name, pending.actions)
             await call.prepare(decision)
             if decision.verdict is Verdict.ASK:
-                await self._approve(pending, call, decisions)
+                await self._approve(pending, call.preview, decisions)
             context.may_read = self.checker.reader(tool.name, permitted=pending.actions)
             if not tool.read_only:
                 await self.recorder.save(record)  # no effect without a record of it
             result = await call.apply()
         self._turn.note_success(tool.name)
         return result
+
+    async def _decide(
+        self, record: CallRecord, actions: Sequence[Action]
+    ) -> tuple[Decision, Mapping[Action, Decision]]:
+        """The strictest decision and each action's own. Raises `ToolError` for a denial."""
+        decisions = await offload(self.checker.decide, actions, unless=len(actions) <= FEW_ITEMS)
+        decision = strictest(decisions.values()) if decisions else _NOTHING_TO_DECIDE
+        if not record.decision or decision.verdict is not Verdict.ALLOW:
+            record.decision, record.rule = str(decision.verdict), valid_unicode(decision.source)
+        if decision.verdict is Verdict.DENY:
+            raise self._denial(decisions, decision)
+        return decision, decisions
+
+    async def _permit(
+        self, pending: _PendingCall, actions: Sequence[Action], preview: Callable[[], Preview]
+    ) -> None:
+        decision, decisions = await self._decide(pending.record, actions)
+        if decision.verdict is Verdict.ASK:
+            await self._approve(pending, preview, decisions)
 
     def _refuse_unknown(self, name: str) -> Tool[Any]:
         known = [tool.name for tool in self.listed_tools()]
@@ -188,7 +204,10 @@ class Gate:
         return ToolError("denied", f"Denied: {describe(action)}, by {decision.source}. {advice}")
 
     async def _approve(
-        self, pending: _PendingCall, call: ToolCall, decisions: Mapping[Action, Decision]
+        self,
+        pending: _PendingCall,
+        preview: Callable[[], Preview],
+        decisions: Mapping[Action, Decision],
     ) -> None:
         record, caller = pending.record, pending.caller
         asks = {action: its for action, its in decisions.items() if its.verdict is Verdict.ASK}
@@ -201,8 +220,8 @@ class Gate:
                 f"This needs approval, by {record.rule}, and nobody can be asked in this run. "
                 "Do what you can without it, and tell the user.",
             )
-        preview = await anyio.to_thread.run_sync(call.preview)  # it may diff large files
-        answer = await self._approvals.approval(pending.context, preview, asks, caller.approver)
+        shown = await anyio.to_thread.run_sync(preview)  # it may diff large files
+        answer = await self._approvals.approval(pending.context, shown, asks, caller.approver)
         record.approver = redact_text(answer.by)
         if not answer.approved:
             advice = answer.text or "Do not repeat the call; ask what they want instead."
