@@ -12,6 +12,7 @@ __all__ = [
     "Event",
     "Failure",
     "Notice",
+    "PortOpened",
     "QuestionAnswered",
     "QuestionAsked",
     "RunDiff",
@@ -185,6 +186,17 @@ class EditDiff(Event):
     call: int
     paths: tuple[str, ...]
     diff: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class PortOpened(Event):
+    """A server that a command started can now be reached from this machine."""
+
+    type: ClassVar[str] = "port.opened"
+    port: int
+    """What the server listens on, in the run's own network."""
+    url: str
+    """Its address on this machine. It has the same port, if that was free."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,9 +41,14 @@ def _on_path(name):
 
 def install(harness):
     """Put the program on the test's PATH, as an installer would. Returns where it is."""
-    link = _on_path(harness)
-    link.symlink_to(from_npm(_PROGRAMS[harness]))
-    return link
+    return link(harness, _PROGRAMS[harness])
+
+
+def link(name, pattern):
+    """Put a program from npm on the test's PATH. Returns where it is."""
+    path = _on_path(name)
+    path.symlink_to(from_npm(pattern).resolve())
+    return path
 
 
 def install_script(name, text):

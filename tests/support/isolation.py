@@ -7,10 +7,13 @@ import shutil
 import socket
 import struct
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
-SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
+SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 0x1
+PUBLIC, PRIVATE = "93.184.215.14", "10.99.0.1"
+"""More addresses of the loopback in the tests' own network, for mock hosts."""
 
 _TOOL_FOLDERS = [
     str(Path(found).parent) for name in ("git", "node") if (found := shutil.which(name))
@@ -55,3 +58,8 @@ def _unshare_network():
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     with socket.socket() as control:
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        for label, address in ((b"lo:1", PUBLIC), (b"lo:2", PRIVATE)):
+            request = struct.pack("16sH2x4s16x", label, socket.AF_INET, socket.inet_aton(address))
+            fcntl.ioctl(control, SIOCSIFADDR, request)
+    with suppress(OSError):  # for a mock name server, since workers have no capabilities
+        Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("53")

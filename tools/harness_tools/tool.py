@@ -1,9 +1,9 @@
 """The shape of a tool. A tool says what it would do, then does it; the gate decides between."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -44,6 +44,21 @@ class Preview:
     """Whatever else an approval depends on, such as the hashes of the files to be changed."""
 
 
+class SideCalls(Protocol):
+    """The calls that a command causes, such as its connections. They outlive its own call."""
+
+    async def make(self, tool: "Tool[Any]", arguments: Mapping[str, Any]) -> Result:
+        """Make a call through the gate. One answer serves all calls with the same actions."""
+
+    @property
+    def unanswered(self) -> Mapping[str, str]:
+        """The id and the summary of each request that has got no answer."""
+
+    @property
+    def wants_client(self) -> bool:
+        """Whether a client is being asked about a request, or has yet to be."""
+
+
 async def _permit_nothing(actions: Sequence[Action], preview: Callable[[], Preview]) -> None:
     raise ToolError("denied", "Nothing more can be decided in this call.")
 
@@ -69,6 +84,13 @@ class Context:
     """Whether a step that could not be foreseen, such as a redirect, needs nobody's approval."""
     permit: Callable[[Sequence[Action], Callable[[], Preview]], Awaitable[None]] = _permit_nothing
     """Has actions that came to light in `apply` decided and approved, or raises `ToolError`."""
+    side_calls: Callable[[], SideCalls] | None = None
+    """Opens the way to the gate for a command that this call starts."""
+    attend: Callable[[int], Coroutine[Any, Any, None]] | None = None
+    """Puts the requests of a command to this call's client, until it is cancelled.
+
+    Raises `ToolError` if the call has to end for the client to ask.
+    """
 
     def action(self, category: Category, location: Location, **details: Any) -> Action:
         return Action(category, self.tool, location.path, location.alias, **details)

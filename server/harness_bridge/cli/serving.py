@@ -11,7 +11,7 @@ from harness_bridge import Bridge
 from harness_bridge.api.display import escape_line
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.ui.outlet import Outlet
-from harness_bridge.events import Event, RunStarted
+from harness_bridge.events import Event, Notice, PortOpened, RunStarted
 
 _LAST_WORDS_S = 1.0
 """At the end, how long each stream may take to be read."""
@@ -78,6 +78,10 @@ def _warn(event: Event) -> None:
     if isinstance(event, RunStarted):
         for notice in event.notices:
             _say(escape_line(notice))
+    elif isinstance(event, Notice):
+        _say(escape_line(event.text))
+    elif isinstance(event, PortOpened):
+        _say(f"Port {event.port} is open at {event.url}")
 
 
 def _say(line: str) -> None:

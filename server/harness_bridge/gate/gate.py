@@ -1,16 +1,18 @@
 """The way of a call: validate, name the actions, decide, prepare, approve, apply, record."""
 
+import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import anyio
 
 from harness_bridge import events
 from harness_bridge.base.nesting import MAX_DEPTH, is_too_deep
-from harness_bridge.base.requests import Approver
+from harness_bridge.base.requests import Answer, Answering, Approver, Request
 from harness_bridge.gate.after_edit import AfterEditChecks, with_outcome
 from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.failures import as_result
@@ -19,8 +21,10 @@ from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.prerequisites import enforce_order
 from harness_bridge.gate.recorder import Recorder
 from harness_bridge.gate.redaction import redact_text
+from harness_bridge.gate.side_calls import CommandCalls
 from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.calls import CallRecord
+from harness_bridge.ledger.queue import LIFETIME_S
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.process.offloading import FEW_ITEMS, offload
@@ -49,13 +53,17 @@ class Caller:
     """Who has agreed to this call beforehand. Like a grant, it answers only an ordinary ask."""
     budget_s: float | None = None
     """Seconds for this call, in place of the run's own budget."""
+    relay: Callable[[Request, int], Awaitable[Answer | None]] | None = None
+    """Asks the client on behalf of a command, given by its id, for which this call waits."""
+    command: CommandCalls | None = None
+    """The running command that makes this call, if no client does."""
 
 
 @dataclass(slots=True)
 class _PendingCall:
     """One call on its way through the gate."""
 
-    arguments: Mapping[str, Any]
+    tool: Tool[Any] | None
     caller: Caller
     record: CallRecord
     context: Context
@@ -74,15 +82,17 @@ class Gate:
         workspace: Workspace,
         tools: Iterable[Tool[Any]],
         checker: PolicyChecker,
-        approvals: Approvals,
+        answering: Answering,
         budget_s: float,
     ) -> None:
         self.workspace, self.checker = workspace, checker
         self.recorder = Recorder(turn, checker.reader("run_changes"))
-        self._turn, self._approvals, self._budget_s = turn, approvals, budget_s
+        self._turn, self._answering, self._budget_s = turn, answering, budget_s
+        self._approvals = Approvals(turn, answering)
         self._tools = {tool.name: tool for tool in tools}
         self._path_locks = PathLocks()
         self._after_edit = AfterEditChecks(checker.policy)
+        self._commands: WeakValueDictionary[int, CommandCalls] = WeakValueDictionary()
 
     def listed_tools(self) -> list[Tool[Any]]:
         return [tool for tool in self._tools.values() if self.checker.could_allow(tool)]
@@ -90,7 +100,7 @@ class Gate:
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         """Make a call. Whatever goes wrong is a result that the model can read."""
         pending = self._begin(name, arguments, caller)
-        result = await self._run_and_record(pending)
+        result = await self._run_and_record(pending, arguments)
         if result.error is None:
             for argv in self._after_edit.commands(pending.paths(Category.WRITE)):
                 left_s = max(pending.context.deadline - anyio.current_time(), 1)
@@ -103,19 +113,44 @@ class Gate:
         """Run a command to its end, as a call of its own, and report whether it passed."""
         # Out of time is a failure here, where an ordinary call would go on in the background.
         timeout_s = round(0.9 * (caller.budget_s or self._budget_s), 1)
-        pending = self._begin(
-            "cmd_run", {"argv": list(argv), "cwd": cwd, "timeout_s": timeout_s}, caller
-        )
-        result = await self._run_and_record(pending)
+        arguments = {"argv": list(argv), "cwd": cwd, "timeout_s": timeout_s}
+        pending = self._begin("cmd_run", arguments, caller)
+        result = await self._run_and_record(pending, arguments)
         number, passed = pending.record.number, result.error is None
         self._turn.emit(
             events.CheckFinished(call=number, argv=tuple(argv), passed=passed, output=result.text)
         )
         return result
 
-    def _begin(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> _PendingCall:
-        schema = self._tools[name].schema() if name in self._tools else None
-        record = self.recorder.begin(name, arguments, schema)
+    async def deliver(self, request: Request, answer: Answer | None) -> None:
+        """Take a client's answer to a command's request."""
+        if answer:
+            await anyio.to_thread.run_sync(self._turn.ledger.queue.answer, request.id, answer)
+
+    def _side_calls(self, command: int) -> CommandCalls:
+        calls = self._commands[command] = CommandCalls(self._side_call, self._answering)
+        return calls
+
+    async def _side_call(
+        self, tool: Tool[Any], arguments: Mapping[str, Any], command: CommandCalls
+    ) -> Result:
+        caller = Caller(budget_s=LIFETIME_S, command=command)
+        return await self._run_and_record(
+            self._begin(tool.name, arguments, caller, tool), arguments
+        )
+
+    async def _attend(self, caller: Caller, command: int) -> None:
+        async def put(request: Request) -> None:
+            assert caller.relay is not None
+            await self.deliver(request, await caller.relay(request, command))
+
+        await self._commands[command].relay(put)
+
+    def _begin(
+        self, name: str, arguments: Mapping[str, Any], caller: Caller, tool: Tool[Any] | None = None
+    ) -> _PendingCall:
+        tool = tool or self._tools.get(name)
+        record = self.recorder.begin(name, arguments, tool and tool.schema())
         context = Context(
             tool=name,
             number=record.number,
@@ -126,16 +161,18 @@ class Gate:
             deadline=anyio.current_time() + (caller.budget_s or self._budget_s),
             progress=caller.progress,
             allows=self.checker.allows,
+            side_calls=partial(self._side_calls, record.number),
+            attend=partial(self._attend, caller) if caller.relay else None,
         )
         context.ask = partial(self._approvals.question, context, caller.approver)
-        pending = _PendingCall(arguments, caller, record, context)
+        pending = _PendingCall(tool, caller, record, context)
         context.permit = partial(self._permit, pending)
         return pending
 
-    async def _run_and_record(self, pending: _PendingCall) -> Result:
+    async def _run_and_record(self, pending: _PendingCall, arguments: Mapping[str, Any]) -> Result:
         try:
             with anyio.fail_at(pending.context.deadline + _GRACE_S):
-                result = await self._run(pending)
+                result = await self._run(pending, arguments)
         except anyio.get_cancelled_exc_class():
             await self.recorder.finish(pending.record, None)
             raise
@@ -143,19 +180,19 @@ class Gate:
             result = as_result(error)
         unrecorded = await self.recorder.finish(pending.record, result)
         # An effect has its first record and must be reported. A read that has none is withheld.
-        if unrecorded and result.error is None and self._tools[pending.context.tool].read_only:
+        if unrecorded and result.error is None and pending.tool and pending.tool.read_only:
             result = as_result(unrecorded)
         return Result(bounded(result.text), result.images, result.error)
 
-    async def _run(self, pending: _PendingCall) -> Result:
+    async def _run(self, pending: _PendingCall, arguments: Mapping[str, Any]) -> Result:
         record, context = pending.record, pending.context
-        tool = self._tools.get(context.tool) or self._refuse_unknown(context.tool)
-        if is_too_deep(pending.arguments):
+        tool = pending.tool or self._refuse_unknown(context.tool)
+        if is_too_deep(arguments):
             raise ToolError("too_large", f"Arguments nest at most {MAX_DEPTH} deep. Flatten them.")
-        if _size(pending.arguments) > MAX_REQUEST_BYTES:
+        if _size(arguments) > MAX_REQUEST_BYTES:
             raise ToolError("too_large", "A request holds at most 32 MB. Send less at once.")
         await self.checker.refresh(tool.categories)
-        call = tool.begin(tool.validate(pending.arguments), context)
+        call = tool.begin(tool.validate(arguments), context)
         await call.name_actions()
         pending.actions = call.actions
         async with self._path_locks.hold(pending.paths(Category.WRITE, Category.DELETE)):
@@ -201,6 +238,7 @@ class Gate:
         advice = decision.reason or "Find another way, or ask the user to change the policy."
         if action.category is Category.COMMAND and (allowed := self.checker.runnable_commands()):
             advice += f" Commands that the policy names: {'; '.join(allowed[:20])}."
+        advice += _rule_for([action])
         return ToolError("denied", f"Denied: {describe(action)}, by {decision.source}. {advice}")
 
     async def _approve(
@@ -218,14 +256,26 @@ class Gate:
             raise ToolError(
                 "denied",
                 f"This needs approval, by {record.rule}, and nobody can be asked in this run. "
-                "Do what you can without it, and tell the user.",
+                f"Do what you can without it, and tell the user.{_rule_for(asks)}",
             )
         shown = await anyio.to_thread.run_sync(preview)  # it may diff large files
-        answer = await self._approvals.approval(pending.context, shown, asks, caller.approver)
+        ask = partial(self._approvals.approval, pending.context, shown, asks)
+        answer = await (
+            caller.command.answer(asks, ask) if caller.command else ask(caller.approver)
+        )
         record.approver = redact_text(answer.by)
         if not answer.approved:
             advice = answer.text or "Do not repeat the call; ask what they want instead."
-            raise ToolError("denied", f"The user said no. {advice}")
+            raise ToolError("denied", f"The user said no. {advice}{_rule_for(asks)}")
+
+
+def _rule_for(actions: Iterable[Action]) -> str:
+    """A sentence with the rule that would allow the connections among these actions."""
+    hosts = [action.host for action in actions if action.category is Category.CONNECT]
+    if not hosts:
+        return ""
+    rule = f'[[allow]] category = "connect", hosts = {json.dumps(hosts)}'
+    return f" This rule would allow it, where no other denies or asks: {rule}"
 
 
 def _size(value: Any) -> int:

@@ -50,9 +50,11 @@ def prune(ledger: Ledger, *, max_bytes: int = MAX_BYTES) -> None:
     now, used, counted = time.time(), 0, set[str]()
     runs = [(_last_active(ledger, record), record) for record in ledger.runs.of_root(None)]
     for active, record in sorted(runs, key=lambda pair: pair[0], reverse=True):
+        idle_s = now - active
+        if idle_s > _DAY_S and not ledger.runs.is_live(record.id):
+            remove_tree(ledger.runs.tmp_folder(record.id))
         if used <= max_bytes:
             used += _size(ledger, record, counted)
-        idle_s = now - active
         unwanted = idle_s > MAX_AGE_S or (used > max_bytes and idle_s > _DAY_S)
         if unwanted and not _is_needed(ledger, record):
             ledger.runs.forget(record)
@@ -92,8 +94,11 @@ def _size(ledger: Ledger, record: RunRecord, counted: set[str]) -> int:
         " WHERE run = :run) FROM calls WHERE run = :run",
         {"row": _CALL_ROW_BYTES, "run": record.id},
     )
-    top = str(ledger.folder / "runs" / record.id)
+    top, tmp = str(ledger.folder / "runs" / record.id), str(ledger.runs.tmp_folder(record.id))
     for folder, inner, names in os.walk(top):
+        if folder == tmp:  # scratch files must not crowd out what undo needs
+            inner.clear()
+            continue
         if folder.removeprefix(top).count("/") >= MAX_DEPTH:
             inner.clear()
         for name in names:

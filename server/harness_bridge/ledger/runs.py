@@ -129,6 +129,10 @@ class Runs:
             ) from error
         return self._folder / run
 
+    def tmp_folder(self, run: str) -> Path:
+        """What the run's commands see at `/tmp`. The first of them makes it."""
+        return self._folder / run / "tmp"
+
     def events_file(self, run: str, turn: int) -> Path:
         """Where a turn's events are stored. It goes when the run's folder is pruned."""
         return self._folder / run / "events" / f"{turn}.jsonl"

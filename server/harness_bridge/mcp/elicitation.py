@@ -1,6 +1,7 @@
 """Asks the MCP client for approvals and answers, in both eras of the protocol."""
 
 import logging
+import re
 import secrets
 import time
 from typing import Any
@@ -32,18 +33,18 @@ class OpenForms:
     """The forms that a modern client has been sent and may answer, each of them once."""
 
     def __init__(self) -> None:
-        self._forms: dict[str, tuple[str, float]] = {}
+        self._forms: dict[str, tuple[Request, float]] = {}
 
-    def add(self, request: str) -> str:
+    def add(self, request: Request) -> str:
         """Open a form for a request. Returns the nonce that its answer must carry."""
         now, nonce = time.monotonic(), secrets.token_urlsafe(16)
         self._forms = {key: form for key, form in self._forms.items() if form[1] > now}
         self._forms[nonce] = request, now + LIFETIME_S
         return nonce
 
-    def take(self, nonce: str | None) -> str | None:
-        """Close a form. Returns its request's id, or None if it is unknown or has expired."""
-        request, expires = self._forms.pop(nonce or "", (None, 0.0))
+    def take(self, nonce: str) -> Request | None:
+        """Close a form. Returns its request, or None if it is unknown or has expired."""
+        request, expires = self._forms.pop(nonce, (None, 0.0))
         return request if expires > time.monotonic() else None
 
 
@@ -59,7 +60,13 @@ class Elicitation:
         self._context, self._forms = context, forms
         self._is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
         # The SDK also delivers answers to forms that were never sent, or were answered before.
-        self._answered = forms.take(params.request_state)
+        nonce, _, command = (params.request_state or "").partition(".")
+        self.answered = forms.take(nonce)
+        self.command = int(command) if re.fullmatch("[0-9]{1,9}", command) else None
+        """The command that asked, if this call repeats one that ended for its question.
+
+        It is not kept with the form, so that a form that has expired starts no command again.
+        """
         self._response = (params.input_responses or {}).get(_KEY)
         self.unanswered: types.InputRequiredResult | None = None
         """In the modern era, the form with which the call has to end."""
@@ -73,18 +80,23 @@ class Elicitation:
             return False
         return self._is_modern or session.can_send_request
 
-    async def ask(self, request: Request) -> Answer | None:
+    @property
+    def answer(self) -> Answer | None:
+        """What this call brings for the request that it has `answered`."""
+        return _answer_from(self.answered, self._response) if self.answered else None
+
+    async def ask(self, request: Request, command: int | None = None) -> Answer | None:
         if len(request.preview) > _MAX_PREVIEW:
             return None
         # A request's id stands for one prepared change, so no answer carries over to another.
-        if self._answered == request.id:
-            return _answer_from(request, self._response)
+        if self.answered and self.answered.id == request.id:
+            return self.answer
         message, schema = _message(request), _schema(request)
         if self._is_modern:
             form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
             self.unanswered = types.InputRequiredResult(
                 input_requests={_KEY: types.ElicitRequest(params=form)},
-                request_state=self._forms.add(request.id),
+                request_state=self._forms.add(request) + (f".{command}" if command else ""),
             )
             raise ToolError("approval_pending", "The client is asking the user.")
         try:

@@ -15,6 +15,7 @@ from harness_bridge.mcp.internals import disable_tracing
 from harness_bridge.version import __version__
 from harness_manifests import SERVER_NAME
 from harness_policy import Category
+from harness_tools.commands.follow import poll_arguments
 from harness_tools.results import Result, valid_unicode
 from harness_tools.tool import Tool
 
@@ -62,10 +63,14 @@ class BridgeServer(Server[Any]):
             await context.session.report_progress(next(ticks), None, valid_unicode(message))
 
         client = Elicitation(context, params, self._open_forms) if self._ask_client else None
-        approver = client.ask if client and client.is_offered else None
-        result = await self._gate.call(
-            params.name, params.arguments or {}, Caller(progress, approver)
-        )
+        ask = client.ask if client and client.is_offered else None
+        name, arguments = params.name, params.arguments or {}
+        if client and client.command:  # it is running already, and only has to be waited for
+            if client.answered:
+                await self._gate.deliver(client.answered, client.answer)
+            if name == "cmd_run":
+                name, arguments = "cmd_poll", poll_arguments(client.command, arguments)
+        result = await self._gate.call(name, arguments, Caller(progress, ask, relay=ask))
         return client.unanswered if client and client.unanswered else _to_wire(result)
 
 

@@ -10,6 +10,7 @@ from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.setup import NewRun, RunSetup
 from harness_tools.process.threads import finish_in_thread
+from harness_tools.workspace.removal import remove_tree
 
 
 @asynccontextmanager
@@ -31,4 +32,7 @@ async def served_run(
             raise
         finally:
             for turn in turns:  # one that has begun must end, even if we were cancelled meanwhile
-                await end_turn(turn, gates, end)
+                try:  # no later turn can want it
+                    await finish_in_thread(remove_tree, turn.ledger.runs.tmp_folder(turn.record.id))
+                finally:
+                    await end_turn(turn, gates, end)

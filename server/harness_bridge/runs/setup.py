@@ -12,7 +12,6 @@ from harness_bridge import events
 from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Answering
 from harness_bridge.gate import Gate
-from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.turn import EventListener, Turn, open_turn
 from harness_bridge.ledger.database import ClosedError
@@ -100,12 +99,12 @@ class RunSetup:
         ledger, record = turn.ledger, turn.record
         await finish_in_thread(recover, workspace, CallJournal(ledger.changes, record))
         await settle_commands(ledger, lambda run: run.root == record.root)
-        async with open_toolset(self.project, record, turn.state.checks) as toolset:
+        async with open_toolset(self.project, record, turn.state.checks, turn.emit) as toolset:
             turn.note_checks(toolset.checks)
             grants = partial(ledger.grants.in_force, record)
             checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets)
-            tools, approvals = [*toolset.tools, *more_tools], Approvals(turn, self.answering)
-            gate = Gate(turn, workspace, tools, checker, approvals, budget_s)
+            tools = [*toolset.tools, *more_tools]
+            gate = Gate(turn, workspace, tools, checker, self.answering, budget_s)
             turn.emit(
                 events.RunStarted(
                     harness=record.harness,

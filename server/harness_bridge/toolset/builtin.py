@@ -1,7 +1,7 @@
 """The tools that act on the workspace, with what they need while a turn lasts."""
 
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -11,14 +11,16 @@ from typing import Any
 
 import anyio
 
+from harness_bridge import events
 from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.project import Project
 from harness_bridge.toolset.run_changes import run_tools
 from harness_bridge.toolset.skills import skills
+from harness_bridge.toolset.surroundings import open_surroundings
 from harness_manifests import manifests
-from harness_policy import Facts
+from harness_policy import Category, Facts, can_allow
 from harness_tools.commands import Jobs, command_tools
 from harness_tools.commands.tracking import Tracker
 from harness_tools.fs import file_tools
@@ -47,9 +49,15 @@ class Toolset:
 
 @asynccontextmanager
 async def open_toolset(
-    project: Project, run: RunRecord, checks: Sequence[Check] | None
+    project: Project,
+    run: RunRecord,
+    checks: Sequence[Check] | None,
+    emit: Callable[[events.Event], None] | None = None,
 ) -> AsyncIterator[Toolset]:
-    """The built-in tools. Checks are detected unless given. Leaving the block ends all commands."""
+    """The built-in tools. Checks are detected unless given. Leaving the block ends all commands.
+
+    Without `emit`, the tools are only there to name their actions.
+    """
     root = project.workspace.root
     targets = TargetFinder(root, project.policy.guards, ObeyedPlaces(root).find)
     if checks is None:
@@ -68,20 +76,21 @@ async def open_toolset(
 
     async with (
         targets.watching(),
+        open_surroundings(project, run, sandbox, facts, emit) as (around, notices),
         background_tasks() as tasks,
         aclosing(
-            Jobs(sandbox, Tracker(workspace, sandbox, new_folder, tasks), ledger.folder, tasks)
+            Jobs(around, Tracker(workspace, sandbox, new_folder, tasks), ledger.folder, tasks)
         ) as jobs,
     ):
+        may_connect = can_allow(policy, Category.CONNECT, "cmd_run", facts)
         tools = [
             *file_tools(policy),
             *run_tools(ledger, run),
             *git_tools(sandbox, jobs.tracker.watching),
-            *command_tools(jobs, facts.checks),
+            *command_tools(jobs, facts.checks, may_connect=may_connect),
             *project_tools(info),
-            web_fetch(),
+            web_fetch(around.network),
         ]
-        notices = [] if sandbox.active else [f"There is {sandbox.description}."]
         yield Toolset(tools, facts, checks, targets, notices)
 
 

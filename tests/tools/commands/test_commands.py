@@ -92,7 +92,7 @@ async def test_the_environment_is_scrubbed_and_only_the_policy_adds_to_it(projec
         lines = (await agent.ok("cmd_run", argv=["env"])).splitlines()
         assert {"WANTED=passed", "FIXED=set"} <= set(lines)
         assert "made-up" not in "".join(lines)
-        await agent.fails("invalid", "cmd_run", argv=["env"], env={"A": "1"})
+        await agent.fails("denied", "cmd_run", argv=["env"], env={"A": "1"})
 
 
 async def test_bad_input_is_told_the_right_form(project):
@@ -297,4 +297,4 @@ async def test_the_tools_fit_their_share_of_the_list(project):
         assert await agent.ok("cmd_run", argv=python("print(1)")) == "Exit code 0.\n1"
     ours = [tool for tool in tools if tool.name.startswith(("cmd_", "project_"))]
     assert len(ours) == 5
-    assert sum(len(t.model_dump_json(by_alias=True, exclude_none=True)) for t in ours) < 2_300
+    assert sum(len(t.model_dump_json(by_alias=True, exclude_none=True)) for t in ours) < 3_100

@@ -183,7 +183,7 @@ async def test_a_failure_names_the_key_to_change(project, home, listener):
             (sh("test -s .env || { echo .env is empty; exit 1; }"), "sandbox.show_secrets"),
             (
                 python(f"import socket; socket.create_connection(('127.0.0.1', {listener}))"),
-                "network = true",
+                "sandbox.forward",
             ),
         ]:
             assert key in await agent.fails("failed", "cmd_run", argv=argv)

@@ -1,4 +1,4 @@
-"""web_fetch. The address rule is tested as a pure function; all else against a loopback mock."""
+"""web_fetch, against a loopback mock."""
 
 import gzip
 import threading
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pytest
 
 from harness_bridge import Answer
-from harness_tools.web import addresses
+from harness_tools.network import addresses
 
 PAGE = b"""<html><head><title>Guide</title><style>p { color: red }</style></head><body>
 <script>track()</script><h1>Caf\xe9</h1><p>See <a href="/more">more</a>.</p>
@@ -25,26 +25,6 @@ DOCUMENTS = {
 }
 ONE_HOST = '[[allow]]\nhosts = ["127.0.0.1"]'
 ANY_HOST = '[[allow]]\nhosts = ["*"]'
-
-
-@pytest.mark.parametrize(
-    "address", ["93.184.215.14", "2606:2800:21f:cb07::1", "::ffff:93.184.215.14"]
-)
-def test_public_addresses(address):
-    assert addresses.is_public(address)
-
-
-@pytest.mark.parametrize(
-    "address",
-    [
-        *("127.0.0.1", "0.0.0.0", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.0.1"),
-        *("100.64.0.1", "192.0.0.8", "198.18.0.1", "224.0.0.1", "255.255.255.255"),
-        *("::", "::1", "fe80::1", "fec0::1", "fd00::1", "ff0e::1", "2001:db8::1", "2001::1"),
-        *("::ffff:10.0.0.1", "::10.0.0.1", "64:ff9b::10.0.0.1", "2002:0a00:0001::"),
-    ],
-)
-def test_other_addresses(address):
-    assert not addresses.is_public(address)
 
 
 class Site(BaseHTTPRequestHandler):

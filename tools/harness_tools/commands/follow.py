@@ -1,5 +1,6 @@
 """cmd_poll and cmd_stop. They reach only this run's own commands, so there is nothing to decide."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.commands.jobs import Jobs
+from harness_tools.commands.selection import Selection
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
@@ -18,7 +20,7 @@ class StopArguments(Arguments):
     id: int
 
 
-class PollArguments(StopArguments):
+class PollArguments(Selection, StopArguments):
     """The arguments of cmd_poll."""
 
     offset: int | None = Field(None, ge=0)
@@ -37,9 +39,10 @@ class CmdPoll(ToolCall):
         self._arguments, self._context = arguments, context
 
     async def apply(self) -> Result:
+        await self._arguments.check(self._context.workspace.root)
         await self._job.wait(self._context, self._arguments.wait_s)
         await self._tracker.catch_up(self._job.watch)
-        return await self._job.result(self._context, self._arguments.offset)
+        return await self._job.result(self._context, self._arguments, self._arguments.offset)
 
 
 class CmdStop(ToolCall):
@@ -59,11 +62,17 @@ class CmdStop(ToolCall):
             return Result(f"It had ended already. {failure.message}")
 
 
+def poll_arguments(job: int, run_arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of the cmd_poll that goes on where a cmd_run had to end."""
+    selection = {name: run_arguments[name] for name in ("tail", "grep") if name in run_arguments}
+    return {"id": job, "wait_s": 1 if run_arguments.get("background") else 86_400, **selection}
+
+
 def follow_tools(jobs: Jobs) -> list[Tool[Any]]:
     return [
         Tool(
             "cmd_poll",
-            "Get a command's state and its new output.",
+            "Get a command's state and its new output. tail and grep look at all of its output.",
             PollArguments,
             partial(CmdPoll, jobs),
             [Category.COMMAND],

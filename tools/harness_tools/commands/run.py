@@ -11,8 +11,16 @@ from pydantic import Field, field_validator
 
 from harness_policy import Action, Category, Decision
 from harness_policy.actions import UNCONFINED
-from harness_tools.commands.argv import argv_advice, as_seen_from_root, locate, refuse_shell_syntax
-from harness_tools.commands.jobs import Command, Jobs
+from harness_tools.commands.argv import (
+    argv_advice,
+    as_seen_from_root,
+    checked_variables,
+    locate,
+    refuse_shell_syntax,
+)
+from harness_tools.commands.job import Command
+from harness_tools.commands.jobs import Jobs
+from harness_tools.commands.selection import Selection
 from harness_tools.errors import ToolError
 from harness_tools.process.offloading import (
     FEW_ITEMS,
@@ -30,8 +38,8 @@ _DEFAULT_TIMEOUT_S = 600
 _STARTUP_WAIT_S = 0.5
 
 
-class RunArguments(Arguments):
-    """The arguments of cmd_run."""
+class _CommandArguments(Arguments):
+    """What to run, and how."""
 
     argv: list[str] = Field(min_length=1)
     """The program and its arguments, a word each."""
@@ -40,6 +48,8 @@ class RunArguments(Arguments):
     """600 by default; none in the background."""
     background: bool = False
     """Return an id at once, as for a server."""
+    env: dict[str, str] | None = None
+    """Variables to set."""
 
     @field_validator("argv", mode="before")
     @classmethod
@@ -49,6 +59,10 @@ class RunArguments(Arguments):
         return value
 
 
+class RunArguments(Selection, _CommandArguments):
+    """The arguments of cmd_run."""
+
+
 class CmdRun(ToolCall):
     """A call of cmd_run. A command that outlasts the call goes on in the background."""
 
@@ -56,9 +70,10 @@ class CmdRun(ToolCall):
         self, jobs: Jobs, checks: CheckKeys, arguments: RunArguments, context: Context
     ) -> None:
         self._jobs, self._arguments, self._context = jobs, arguments, context
-        self._checks = checks
+        self._checks, self._sandbox = checks, jobs.around.sandbox
+        self._env = checked_variables(arguments.env or {})
         self._cwd = context.workspace.resolve(arguments.cwd).path
-        self._search_path = jobs.sandbox.environment["PATH"]
+        self._search_path = self._sandbox.environment["PATH"]
         # A caller whose timeout fits the budget counts on an outcome, even after a slow approval.
         budget_s = context.deadline - anyio.current_time()
         self._must_end = not arguments.background and (arguments.timeout_s or math.inf) <= budget_s
@@ -72,9 +87,15 @@ class CmdRun(ToolCall):
         refuse_shell_syntax(argv, root / self._cwd, self._search_path)
         if (self._cwd, argv) not in self._checks:
             argv = as_seen_from_root(argv, root, self._cwd)
-        revision = "" if self._jobs.sandbox.active else UNCONFINED
         self.actions = [
-            Action(Category.COMMAND, context.tool, argv=argv, cwd=self._cwd, revision=revision)
+            Action(
+                Category.COMMAND,
+                context.tool,
+                argv=argv,
+                cwd=self._cwd,
+                env=tuple(sorted(self._env.items())),
+                revision="" if self._sandbox.active else UNCONFINED,
+            )
         ]
 
     async def prepare(self, decision: Decision) -> None:
@@ -82,12 +103,23 @@ class CmdRun(ToolCall):
         folder = self._context.workspace.root / self._cwd
         if not os.path.isdir(folder):
             raise ToolError("not_found", f"{quoted(arguments.cwd)} is not a folder. Check cwd.")
-        program = locate(name, folder, self._search_path)
-        if program is None:
+        tmp = self._jobs.around.tmp
+        self._program_file = (tmp and tmp.find(name)) or locate(name, folder, self._search_path)
+        if self._program_file is None:
             raise ToolError("not_found", self._no_program(name))
+        self._jobs.require_room()
+        await arguments.check(self._context.workspace.root)
+        program = name if os.path.isabs(name) else self._program_file
         default_s = math.inf if arguments.background else _DEFAULT_TIMEOUT_S
         timeout_s = arguments.timeout_s or default_s
-        self._command = Command([program, *rest], folder, decision.network, timeout_s)
+        line = self._settings + command_line(arguments.argv)
+        self._command = Command(
+            [program, *rest], line, self._env, folder, decision.network, timeout_s
+        )
+
+    @property
+    def _settings(self) -> str:
+        return "".join(f"{name}={command_line([value])} " for name, value in self._env.items())
 
     def _no_program(self, name: str) -> str:
         if "/" in name:
@@ -101,7 +133,7 @@ class CmdRun(ToolCall):
         )
 
     def preview(self) -> Preview:
-        command, sandbox = self._command, self._jobs.sandbox
+        command, sandbox = self._command, self._sandbox
         where = f"in {quoted(str(command.folder))}"
         if self._arguments.background:
             where += ", in the background"
@@ -109,13 +141,19 @@ class CmdRun(ToolCall):
             reach = f"There is {sandbox.description}."
         else:
             reach = f"It runs in {sandbox.description}, "
-            reach += "with the network." if command.network else "without the network."
+            if command.network:
+                reach += "with the network."
+            elif self._jobs.around.network:
+                reach += "without the network. A host that it wants is decided separately."
+            else:
+                reach += "without the network."
             if sandbox.marker.writes_allowed:
                 reach += " Approving also lets it read and change paths that the policy asks about."
-        program = os.stat(command.argv[0])
+        file = self._program_file or ""
+        program = os.stat(file, follow_symlinks=os.path.exists(file))
         return Preview(
-            f"run {command_line(self._arguments.argv)}",
-            f"$ {command_line(command.argv)}\n{where}\n{reach}",
+            f"run {command.line}",
+            f"$ {self._settings}{command_line(command.argv)}\n{where}\n{reach}",
             binding=f"{program.st_ino} {program.st_ctime_ns}",
         )
 
@@ -133,18 +171,22 @@ class CmdRun(ToolCall):
             await job.wait(context, _STARTUP_WAIT_S if self._arguments.background else math.inf)
             if self._must_end:
                 await job.ended.wait()
+        except ToolError:  # the client is asking the user about it, and will come back
+            self._jobs.send_to_background(job)
+            raise
         except BaseException:
             job.stop()
             raise
-        job.watch.in_background |= not job.ended.is_set()
-        return await job.result(context)
+        self._jobs.send_to_background(job)
+        return await job.result(context, self._arguments)
 
 
-def cmd_run(jobs: Jobs, checks: CheckKeys) -> Tool[RunArguments]:
+def cmd_run(jobs: Jobs, checks: CheckKeys, *, may_connect: bool) -> Tool[RunArguments]:
     return Tool(
         "cmd_run",
         "Run a program that the policy allows, with no shell and no input. Returns its exit code, "
-        "output and the files that changed, or an id for cmd_poll if it takes long.",
+        "output and the files that changed, or an id for cmd_poll if it takes long. "
+        + jobs.around.describe(may_connect=may_connect),
         RunArguments,
         partial(CmdRun, jobs, checks),
         [Category.COMMAND],

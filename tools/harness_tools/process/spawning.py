@@ -123,6 +123,7 @@ async def spawn(
     env: Mapping[str, str],
     pipe_stdin: bool = False,
     merge_stderr: bool = False,
+    pass_fds: Sequence[int] = (),
 ) -> AsyncIterator[Process]:
     """Start a program in a process group of its own, which ends with the block or our death."""
     with anyio.CancelScope(shield=True):  # a process that has started must get its owner
@@ -133,6 +134,7 @@ async def spawn(
             stdin=subprocess.PIPE if pipe_stdin else subprocess.DEVNULL,
             stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
             start_new_session=True,
+            pass_fds=pass_fds,
         )
     try:
         _GROUP_KILLER.watch(process.pid)

@@ -13,16 +13,19 @@ _NOT_WRITABLE = re.compile(
     r"read-only file ?system|\bEROFS\b|resource busy|\bEBUSY\b|operation not permitted", re.I
 )
 _ACROSS_MOUNTS = re.compile(r"cross-device link|\bEXDEV\b", re.I)
-_NO_NETWORK = re.compile(
+_NO_ROUTE = re.compile(
     r"network is unreachable|name resolution|could not resolve|couldn't resolve|getaddrinfo"
-    r"|name or service not known|dns error|dial (?:tcp|udp)|connection refused"
-    r"|\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED)\b",
+    r"|name or service not known|dns error|could not translate host|UnknownHostException"
+    r"|\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b",
     re.I,
 )
+_NO_SERVER = re.compile(r"connection refused|\bECONNREFUSED\b|couldn't connect to server", re.I)
+_NO_SOCKET = re.compile(r"(?:/var)?/(?:run|tmp)/[\w./-]{0,200}(?:\.sock\b|\.s\.PGSQL\.\d+)")
 
 
-def hints(output: str, view: View, root: Path) -> Iterator[str]:
-    if re.match(r"(?:bwrap|sandbox-exec): ", output):
+def hints(output: str, view: View, root: Path, *, network: bool = True) -> Iterator[str]:
+    """Advice on a failed command's output. `network` is off if its connections are explained."""
+    if re.match(r"(?:bwrap|nsenter|sandbox-exec): ", output):
         yield (
             "The sandbox could not start the command. If its interpreter is in a hidden folder, "
             "the user can add that to sandbox.readable in the policy."
@@ -43,11 +46,13 @@ def hints(output: str, view: View, root: Path) -> Iterator[str]:
             "In the sandbox, a file cannot be renamed from /tmp, or across a folder that holds a "
             "protected path. Copy it, use fs_move, or ask the user about sandbox.mode."
         )
-    if not view.network and _NO_NETWORK.search(output):
+    if socket := _NO_SOCKET.search(output):
         yield (
-            "The sandbox gave this command no network, not even to the servers of other commands. "
-            "The user can set network = true on a rule for it in the policy."
+            f"The sandbox hides the sockets of this machine's services. If {socket[0]} is one, the "
+            "user can add it to sandbox.forward in the policy."
         )
+    if network and not view.network:
+        yield from _network_hints(output, is_shared=bool(view.joining))
     hidden = [place for place, access in view.places.items() if access is Access.HIDDEN]
     inside = [path.relative_to(root) for path in hidden if path.is_relative_to(root)]
     too_deep = {path for path in inside if is_out_of_reach(root, str(path))}
@@ -67,6 +72,27 @@ def hints(output: str, view: View, root: Path) -> Iterator[str]:
         if is_apart and _names(output, str(path)):
             yield f"The sandbox hides {quoted(str(path))}. The user can add it to sandbox.readable."
             return
+
+
+def _network_hints(output: str, *, is_shared: bool) -> Iterator[str]:
+    has_no_route, has_no_server = _NO_ROUTE.search(output), _NO_SERVER.search(output)
+    if not is_shared and (has_no_route or has_no_server):
+        yield (
+            "The sandbox gave this command no network, not even to the servers of other commands. "
+            "The user can set network = true on a rule for it in the policy."
+        )
+    if is_shared and has_no_route:
+        yield (
+            "The sandbox has no DNS and no direct connections. A program reaches other hosts only "
+            "through the proxy in https_proxy. For one that cannot use a proxy, the user can set "
+            "network = true on a rule for it in the policy."
+        )
+    if is_shared and has_no_server:
+        yield (
+            "In the sandbox, localhost has only the servers that this run's commands have started. "
+            "For a service of this machine, such as a database, the user can add its port to "
+            "sandbox.forward in the policy."
+        )
 
 
 def _names(output: str, name: str) -> bool:

@@ -1,14 +1,15 @@
 """One HTTP request, to an address that has been checked."""
 
-import socket
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import anyio
 import httpx2
 
 from harness_tools.errors import ToolError
-from harness_tools.web import addresses
+from harness_tools.network import addresses
+from harness_tools.network.lookup import look_up
 
 MAX_BYTES = 5 * 1024 * 1024
 _CONNECT_S = 10
@@ -31,21 +32,22 @@ class Download:
     redirect: str | None
 
 
-async def download(url: httpx2.URL) -> Download:
-    """GET a public URL, without following redirects.
+async def download(url: httpx2.URL, published_at: int | None = None) -> Download:
+    """GET a public URL, or one of the run's own from a port of ours. Follows no redirect.
 
     Connects to the very address that was checked, so a second DNS answer changes nothing.
     """
     host = url.raw_host.decode()
-    *fallbacks, last = await _public_addresses(host)
+    *fallbacks, last = ["127.0.0.1"] if published_at else await _public_addresses(host)
+    port = published_at or url.port
     try:
         async with await anyio.to_thread.run_sync(_new_client) as client:
             for address in fallbacks:
                 try:
-                    return await _get(client, url, address)
+                    return await _get(client, url, address, port)
                 except (httpx2.ConnectError, httpx2.ConnectTimeout):
                     continue
-            return await _get(client, url, last)
+            return await _get(client, url, last, port)
     except (httpx2.HTTPError, zlib.error) as error:
         reason = str(error) or type(error).__name__
         raise ToolError(
@@ -60,20 +62,28 @@ def _new_client() -> httpx2.AsyncClient:
 
 
 async def _public_addresses(host: str) -> list[str]:
-    try:
-        answers = await anyio.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
-        raise ToolError("not_found", f"The host {host} cannot be found. Check the name.") from None
-    found = list(dict.fromkeys(address for *_, (address, _) in answers))
-    if not all(map(addresses.is_public, found)):
-        raise ToolError("denied", f"{host} is not on the public internet, so it is never fetched.")
+    if not (found := await look_up(host)):
+        raise ToolError("not_found", f"The host {host} cannot be found. Check the name.")
+    require_public(host, found)
     return found
 
 
-async def _get(client: httpx2.AsyncClient, url: httpx2.URL, address: str) -> Download:
+def require_public(host: str, found: Iterable[str]) -> None:
+    if not all(map(addresses.is_public, found)):
+        advice = ""
+        if addresses.means_here(host):
+            advice = " Only a server that a sandboxed command runs is, and none is on this port."
+        raise ToolError(
+            "denied", f"{host} is not on the public internet, so it is never fetched.{advice}"
+        )
+
+
+async def _get(
+    client: httpx2.AsyncClient, url: httpx2.URL, address: str, port: int | None
+) -> Download:
     async with client.stream(
         "GET",
-        url.copy_with(host=address),
+        url.copy_with(host=address, port=port),
         headers=_HEADERS | {"Host": url.netloc.decode()},
         extensions={"sni_hostname": url.raw_host.decode()},  # also names the certificate we expect
     ) as response:

@@ -48,6 +48,8 @@ def _empty(folder: int) -> None:
 
 def _remove_files(folder: int) -> list[str]:
     """Remove all but the folders in an open folder, and return their names."""
+    with suppress(OSError):  # Go, for one, leaves folders read-only
+        os.fchmod(folder, 0o700)
     with os.scandir(folder) as entries:
         is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
     for name in is_folder:

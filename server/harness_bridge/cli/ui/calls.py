@@ -16,6 +16,8 @@ def describe_call(tool: str, arguments: dict[str, Any]) -> str:
     match arguments:
         case {"argv": list(argv)}:
             subject = shlex.join(map(str, argv))
+        case {"host": str(host), "port": int(port)}:
+            subject = f"{host}, port {port}"
         case {"edits": list(edits)}:
             paths = (str(edit.get("path")) for edit in edits if isinstance(edit, dict))
             subject = " ".join(dict.fromkeys(paths))

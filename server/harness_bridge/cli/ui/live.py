@@ -35,6 +35,7 @@ class LiveView:
         self._calls: dict[int, str] = {}
         self._diffs: dict[int, list[str]] = {}
         self._previewed: set[int] = set()
+        self._connections: set[tuple[str, str]] = set()
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -46,6 +47,8 @@ class LiveView:
                     self._line("! ", notice, "yellow")
             case events.Notice():
                 self._line("! ", event.text, "dim")
+            case events.PortOpened():
+                self._line("→ ", f"Port {event.port} is open at {event.url}", "cyan")
             case events.Text():  # its own margin, or it could pass for more of a diff
                 self._console.print(replace(quoted(event.text.strip("\n")), margin="  » "))
             case events.ToolStarted():
@@ -62,6 +65,8 @@ class LiveView:
                 self._diff(event.diff)
             case events.EditDiff() if event.call not in self._previewed:
                 self._diffs.setdefault(event.call, []).append(event.diff)
+            case events.ToolFinished(tool="connect"):
+                self._connection(self._calls.pop(event.call, event.tool), event)
             case events.ToolFinished():
                 self._mark(event.outcome == "ok", self._calls.pop(event.call, event.tool))
                 if event.summary:
@@ -82,6 +87,14 @@ class LiveView:
                 self._apply = escape_line(shlex.join(["git", "apply", *below]))
             case events.RunFinished():
                 self._summarise(event)
+
+    def _connection(self, call: str, end: events.ToolFinished) -> None:
+        """Show a host once for each outcome. One install makes hundreds of connections."""
+        if end.outcome != "cancelled" and (call, end.outcome) not in self._connections:
+            self._connections.add((call, end.outcome))
+            self._mark(end.outcome == "ok", call)
+            if end.summary:
+                self._quote(end.summary)
 
     def _summarise(self, end: events.RunFinished) -> None:
         if end.output is not None:

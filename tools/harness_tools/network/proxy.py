@@ -1,0 +1,73 @@
+"""A command's HTTP proxy: its only way to other hosts, with the gate in it."""
+
+from functools import partial
+
+import h11
+from anyio.abc import SocketStream
+
+from harness_policy import Category
+from harness_tools.errors import ToolError
+from harness_tools.network import addresses
+from harness_tools.network.connecting import Attempt, Connect, ConnectArguments
+from harness_tools.network.http_messages import Wish, grant, read_wish, refuse
+from harness_tools.network.run_network import RunNetwork
+from harness_tools.network.user_proxy import user_proxy
+from harness_tools.tool import SideCalls, Tool
+
+MAX_CONNECTIONS = 50_000
+"""For one command. Each is a row in the log."""
+_MAX_NOTES = 5
+
+
+class Proxy:
+    """Serves the connections of one command, and keeps what the model should hear of them."""
+
+    def __init__(self, command: int, command_line: str, calls: SideCalls) -> None:
+        self._command, self._command_line, self._calls = command, command_line, calls
+        self._connections, self.has_failed = 0, False
+        self._notes: dict[str, None] = {}
+
+    def take_notes(self) -> list[str]:
+        """Why connections have failed since the last time."""
+        notes, self._notes = self._notes, {}
+        return list(notes)
+
+    async def serve(self, network: RunNetwork, client: SocketStream) -> None:
+        try:
+            await self._serve(network, await read_wish(client), client)
+        except* ToolError as refusals:
+            refusal = refusals.exceptions[0]
+            assert isinstance(refusal, ToolError)
+            self.has_failed = True
+            if len(self._notes) < _MAX_NOTES:
+                self._notes[refusal.message] = None
+            await refuse(client, refusal)
+        except* h11.ProtocolError:
+            pass  # the client sees the connection end
+
+    async def _serve(self, network: RunNetwork, wish: Wish, client: SocketStream) -> None:
+        attempt = Attempt(self._command_line, None)
+        try:
+            if addresses.means_here(wish.host):  # not every program heeds no_proxy
+                attempt.stream = await network.connect_inside(wish.port)
+            else:
+                attempt.via = user_proxy("https" if wish.is_tunnel else "http", wish.authority)
+            server = attempt.stream or await self._pass_gate(wish, attempt)
+            await grant(wish, client, server, attempt.via)
+        finally:
+            if attempt.stream:
+                await attempt.stream.aclose()
+
+    async def _pass_gate(self, wish: Wish, attempt: Attempt) -> SocketStream:
+        self._connections += 1
+        if self._connections > MAX_CONNECTIONS:
+            raise ToolError(
+                "denied", f"A command makes at most {MAX_CONNECTIONS:,} connections. Restart it."
+            )
+        tool = Tool("connect", "", ConnectArguments, partial(Connect, attempt), [Category.CONNECT])
+        arguments = {"host": wish.host, "port": wish.port, "command": self._command}
+        result = await self._calls.make(tool, arguments)
+        if result.error or attempt.stream is None:
+            cause = result.text.partition("]: ")[2]
+            raise ToolError(result.error or "failed", f"No connection to {wish.host}. {cause}")
+        return attempt.stream
