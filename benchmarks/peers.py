@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmarks.bench import django_trees, isolate, medians, run, timed
 from benchmarks.client import RawClient, bridge
 from benchmarks.harnesses import harness_rows
+from benchmarks.proxy import proxy_rows
 from benchmarks.report import row
 from harness_policy import Action, Category, Facts, decide, load_policy
 from tests.support.harnesses import from_npm
@@ -157,6 +158,7 @@ def ledger_rows(scratch, trees):
 SECTIONS = {
     "files": file_rows,
     "trees": tree_rows,
+    "proxy": proxy_rows,
     "start": start_rows,
     "harnesses": harness_rows,
     "ledger": ledger_rows,

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass
 
 import anyio
-from anyio.abc import SocketStream
 
 from harness_policy import Action, Category, Decision, Verdict
 from harness_tools.errors import ToolError
 from harness_tools.network import addresses
 from harness_tools.network.lookup import known_here, look_up
 from harness_tools.network.sockets import connect, on_machine
+from harness_tools.network.streams import Stream
 from harness_tools.network.user_proxy import UserProxy
 from harness_tools.results import Result, clip
 from harness_tools.tool import Arguments, Context, Preview, ToolCall
@@ -34,7 +34,7 @@ class Attempt:
 
     command_line: str
     via: UserProxy | None
-    stream: SocketStream | None = None
+    stream: Stream | None = None
     """To the host, or to the proxy that leads there. Whoever made the attempt closes it."""
 
 

@@ -9,10 +9,9 @@ from urllib.parse import urlsplit
 
 import anyio
 import h11
-from anyio.abc import SocketStream
 
 from harness_tools.errors import ToolError
-from harness_tools.network.sockets import CHUNK_BYTES, copy, relay, together
+from harness_tools.network.streams import Stream, relay, together
 from harness_tools.network.user_proxy import UserProxy
 
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
@@ -48,7 +47,7 @@ class Wish:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-async def read_wish(client: SocketStream) -> Wish:
+async def read_wish(client: Stream) -> Wish:
     """Read a request's head. Raises `ToolError` if it is not one for a proxy."""
     reader = h11.Connection(h11.SERVER)
     try:
@@ -69,20 +68,18 @@ async def read_wish(client: SocketStream) -> Wish:
     )
 
 
-async def refuse(client: SocketStream, error: ToolError) -> None:
+async def refuse(client: Stream, error: ToolError) -> None:
     statuses = {"invalid": "400 Bad Request", "denied": "403 Forbidden"}
     body = f"harness-bridge: {error.message}\n".encode()
     headers = [(b"Content-Type", b"text/plain; charset=utf-8"), _CLOSE]
     headers.append((b"Content-Length", b"%d" % len(body)))
     await client.send(_head(statuses.get(error.code, "502 Bad Gateway").encode(), headers) + body)
-    await client.send_eof()
+    client.send_eof()
     with anyio.move_on_after(_LINGER_S):  # closing on unread input would reset the connection
-        await _discard(client)
+        await client.discard()
 
 
-async def grant(
-    wish: Wish, client: SocketStream, server: SocketStream, via: UserProxy | None
-) -> None:
+async def grant(wish: Wish, client: Stream, server: Stream, via: UserProxy | None) -> None:
     """Carry out a wish. `server` leads to its host, or to the proxy `via`."""
     if not wish.is_tunnel:
         writer = h11.Connection(h11.CLIENT)
@@ -94,18 +91,17 @@ async def grant(
         return
     greeting = await _open_tunnel(wish, server, via) if via else b""
     await client.send(_head(b"200 Connection established", []) + greeting)
-    if early := wish.reader.trailing_data[0]:
-        await server.send(early)
+    await server.send(wish.reader.trailing_data[0])
     await relay(client, server)
 
 
-async def _open_tunnel(wish: Wish, proxy: SocketStream, via: UserProxy) -> bytes:
+async def _open_tunnel(wish: Wish, proxy: Stream, via: UserProxy) -> bytes:
     """Have the user's proxy connect on. Returns what the host has said already."""
     writer, authority = h11.Connection(h11.CLIENT), wish.authority.encode()
     headers = [(b"Host", authority), *via.headers]
     await proxy.send(writer.send(h11.Request(method="CONNECT", target=authority, headers=headers)))
     status = "no proper answer"
-    with suppress(h11.ProtocolError, anyio.EndOfStream), anyio.move_on_after(_PATIENCE_S):
+    with suppress(h11.ProtocolError), anyio.move_on_after(_PATIENCE_S):
         if isinstance(response := await _next_event(writer, proxy), h11.Response):
             if response.status_code < 300:
                 return writer.trailing_data[0]
@@ -128,20 +124,19 @@ def _onward(wish: Wish, via: UserProxy | None) -> h11.Request:
 
 
 async def _pass_body(
-    reader: h11.Connection, client: SocketStream, writer: h11.Connection, server: SocketStream
+    reader: h11.Connection, client: Stream, writer: h11.Connection, server: Stream
 ) -> None:
     """Pass on one body and nothing after it: a second request could be for another host."""
-    with suppress(anyio.BrokenResourceError):  # the server may have answered without reading it
+    with suppress(
+        BrokenPipeError, ConnectionResetError
+    ):  # the server may have answered without reading it
         while reader.their_state is h11.SEND_BODY:
-            if data := writer.send(await _next_event(reader, client)):
-                await server.send(data)
-    await _discard(client)
-    await server.send_eof()
+            await server.send(writer.send(await _next_event(reader, client)) or b"")
+    await client.discard()
+    server.send_eof()
 
 
-async def _pass_response(
-    writer: h11.Connection, server: SocketStream, client: SocketStream
-) -> None:
+async def _pass_response(writer: h11.Connection, server: Stream, client: Stream) -> None:
     while writer.their_state is h11.SEND_RESPONSE:
         response = await _next_event(writer, server)
         assert isinstance(response, h11.Response | h11.InformationalResponse)
@@ -149,20 +144,16 @@ async def _pass_response(
         if isinstance(response, h11.Response):
             headers.append(_CLOSE)
         await client.send(_head(b"%d %b" % (response.status_code, response.reason), headers))
-    if begun := writer.trailing_data[0]:
-        await client.send(begun)
-    await copy(server, client)
+    await client.send(writer.trailing_data[0])
+    await server.copy_to(client)
 
 
-async def _next_event(connection: h11.Connection, stream: SocketStream) -> h11.Event:
+async def _next_event(connection: h11.Connection, stream: Stream) -> h11.Event:
     while not isinstance(event := connection.next_event(), h11.Event):
-        connection.receive_data(await stream.receive(CHUNK_BYTES))
+        connection.receive_data(await stream.receive())
+    if isinstance(event, h11.ConnectionClosed):
+        raise ConnectionResetError
     return event
-
-
-async def _discard(stream: SocketStream) -> None:
-    async for _ in stream:
-        pass
 
 
 def _end_to_end(headers: Headers, dropped: Iterable[bytes] = ()) -> list[tuple[bytes, bytes]]:

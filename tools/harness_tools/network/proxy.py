@@ -3,7 +3,6 @@
 from functools import partial
 
 import h11
-from anyio.abc import SocketStream
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
@@ -11,6 +10,7 @@ from harness_tools.network import addresses
 from harness_tools.network.connecting import Attempt, Connect, ConnectArguments
 from harness_tools.network.http_messages import Wish, grant, read_wish, refuse
 from harness_tools.network.run_network import RunNetwork
+from harness_tools.network.streams import Stream
 from harness_tools.network.user_proxy import user_proxy
 from harness_tools.tool import SideCalls, Tool
 
@@ -32,7 +32,7 @@ class Proxy:
         notes, self._notes = self._notes, {}
         return list(notes)
 
-    async def serve(self, network: RunNetwork, client: SocketStream) -> None:
+    async def serve(self, network: RunNetwork, client: Stream) -> None:
         try:
             await self._serve(network, await read_wish(client), client)
         except* ToolError as refusals:
@@ -45,7 +45,7 @@ class Proxy:
         except* h11.ProtocolError:
             pass  # the client sees the connection end
 
-    async def _serve(self, network: RunNetwork, wish: Wish, client: SocketStream) -> None:
+    async def _serve(self, network: RunNetwork, wish: Wish, client: Stream) -> None:
         attempt = Attempt(self._command_line, None)
         try:
             if addresses.means_here(wish.host):  # not every program heeds no_proxy
@@ -56,9 +56,9 @@ class Proxy:
             await grant(wish, client, server, attempt.via)
         finally:
             if attempt.stream:
-                await attempt.stream.aclose()
+                attempt.stream.close()
 
-    async def _pass_gate(self, wish: Wish, attempt: Attempt) -> SocketStream:
+    async def _pass_gate(self, wish: Wish, attempt: Attempt) -> Stream:
         self._connections += 1
         if self._connections > MAX_CONNECTIONS:
             raise ToolError(

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import anyio
-from anyio.abc import SocketStream, TaskGroup
+from anyio.abc import TaskGroup
 
 from harness_tools.errors import ToolError
 from harness_tools.network.namespace import Namespace, open_namespace
@@ -20,6 +20,7 @@ from harness_tools.network.sockets import (
     listen,
     on_machine,
 )
+from harness_tools.network.streams import Stream
 from harness_tools.process.tasks import background_tasks
 from harness_tools.sandbox import Mechanism
 from harness_tools.sandbox.bubblewrap import Bubblewrap
@@ -61,7 +62,7 @@ class RunNetwork:
                 finally:
                     self._doors.pop(door.port).close()
 
-    async def connect_inside(self, port: int) -> SocketStream | None:
+    async def connect_inside(self, port: int) -> Stream | None:
         """A connection to what listens on a port of the run's loopback, if anything does."""
         try:
             return await connect(self._namespace.new_socket, LOOPBACK, port)

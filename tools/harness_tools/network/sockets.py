@@ -1,31 +1,29 @@
-"""Listening, connecting and relaying, on the machine's network or inside a run's."""
+"""Listening and connecting, on the machine's network or inside a run's."""
 
 import asyncio
 import errno
 import logging
 import socket
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
 
 import anyio
-from anyio.abc import SocketStream, TaskGroup
+from anyio.abc import TaskGroup
+
+from harness_tools.network.streams import Stream, relay
 
 logger = logging.getLogger(__name__)
 
 LOOPBACK = ("127.0.0.1", "::1")
-CHUNK_BYTES = 256 * 1024
 MAX_CONNECTIONS = 256
 """For all doors of a run together. Each takes two descriptors, of usually 1,024."""
-BROKEN = (OSError, anyio.BrokenResourceError, anyio.EndOfStream)
-"""The ways in which a connection ends early."""
 
 _CONNECT_S = 10
 _RETRY_S = 0.1
 
 NewSocket = Callable[[int], Awaitable[socket.socket]]
 """Makes a TCP socket of a family. Where it is made decides which network it is in."""
-Handler = Callable[[SocketStream], Awaitable[None]]
+Handler = Callable[[Stream], Awaitable[None]]
 
 
 async def on_machine(family: int) -> socket.socket:
@@ -36,7 +34,7 @@ def _family(address: str) -> int:
     return socket.AF_INET6 if ":" in address else socket.AF_INET
 
 
-async def connect(new_socket: NewSocket, addresses: Sequence[str], port: int) -> SocketStream:
+async def connect(new_socket: NewSocket, addresses: Sequence[str], port: int) -> Stream:
     """Connect to the first of these numeric addresses that answers. Raises `OSError`."""
     failures = []
     for address in addresses:
@@ -46,7 +44,7 @@ async def connect(new_socket: NewSocket, addresses: Sequence[str], port: int) ->
                 made.setblocking(False)
                 with anyio.fail_after(_CONNECT_S):
                     await asyncio.get_running_loop().sock_connect(made, (address, port))
-                stream = await SocketStream.from_socket(made)
+                stream = Stream(made)
                 on_failure.pop_all()
                 return stream
         except OSError as error:
@@ -113,9 +111,8 @@ class Door:
 
     async def _serve(self, accepted: socket.socket) -> None:
         try:
-            with accepted, suppress(*BROKEN):
-                async with await SocketStream.from_socket(accepted) as stream:
-                    await self._handler(stream)
+            with accepted, suppress(OSError):
+                await self._handler(Stream(accepted))
         except Exception:  # no connection may end the run
             logger.exception("A connection failed")
         finally:
@@ -125,30 +122,8 @@ class Door:
 def leading_to(new_socket: NewSocket, addresses: Sequence[str], port: int) -> Handler:
     """A handler that joins each connection with a new one to this port."""
 
-    async def handle(client: SocketStream) -> None:
-        async with await connect(new_socket, addresses, port) as server:
+    async def handle(client: Stream) -> None:
+        with await connect(new_socket, addresses, port) as server:
             await relay(client, server)
 
     return handle
-
-
-async def relay(one: SocketStream, other: SocketStream) -> None:
-    """Copy both ways, until both have ended or one breaks."""
-    await together(lambda: copy(one, other), lambda: copy(other, one))
-
-
-async def together(*directions: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    """Run the directions of a connection. One that breaks ends the others."""
-    try:
-        async with anyio.create_task_group() as tasks:
-            for direction in directions:
-                tasks.start_soon(direction)
-    except* BROKEN:
-        pass
-
-
-async def copy(source: SocketStream, sink: SocketStream) -> None:
-    with suppress(anyio.EndOfStream):
-        while True:
-            await sink.send(await source.receive(CHUNK_BYTES))
-    await sink.send_eof()
