@@ -22,7 +22,7 @@ hosts = ["{PUBLIC}"]
 
 
 class Download(Quiet):
-    def do_GET(self):
+    def do_GET(self):  # noqa: N802
         megabytes = int(self.path[1:])
         self.send_response(200)
         self.send_header("Content-Length", str(megabytes * len(MEGABYTE)))

@@ -60,6 +60,7 @@ async def test_many_connections_make_one_question_and_each_is_logged(project, si
     assert [(c["decision"], c["outcome"]) for c in logged] == [("ask", "ok")] * 31 + [
         ("allow", "ok")
     ]
+    assert f"connect {PUBLIC}, port {site.port} (30 times)" in project.harness("log", run).stdout
     assert logged[0]["arguments"] == {"host": PUBLIC, "port": site.port, "command": 1}
 
 
@@ -227,6 +228,23 @@ async def test_a_plain_request_reaches_only_the_host_that_was_decided(project, s
             assert "400 Bad Request" in await agent.ok("cmd_run", argv=to_proxy(request))
     headers = {"Host": f"{PUBLIC}:{site.port}", "Content-Length": "100000", "Connection": "close"}
     assert site.visits == [("/a?b=1", headers)]
+
+
+async def test_large_bodies_arrive_whole_both_ways(project, site):
+    echoing = python(
+        "import http.client, os, random, time\n"
+        "body = random.Random(1).randbytes(30_000_000)\n"
+        "for tunnel in (False, True):\n"
+        "    link = http.client.HTTPConnection(os.environ['http_proxy'].removeprefix('http://'))\n"
+        f"    tunnel and link.set_tunnel('{PUBLIC}', {site.port})\n"
+        f"    link.request('POST', '/' if tunnel else '{site.url}', body)\n"
+        "    response = link.getresponse()\n"
+        "    first = response.read(10_000_000)\n"
+        "    time.sleep(0.2)\n"
+        "    print(first + response.read() == body)"
+    )
+    async with project.agent(any_command(project, allowing(PUBLIC))) as agent:
+        assert await agent.ok("cmd_run", argv=echoing) == "Exit code 0.\nTrue\nTrue"
 
 
 async def test_connections_go_on_through_the_users_own_proxy(project, site, monkeypatch):

@@ -114,7 +114,8 @@ async def test_vite_reloads_a_page_through_the_published_port(project):
         assert "<h1>One</h1>" in await agent.ok("cmd_run", argv=fetching(url))
         async with await anyio.connect_tcp("127.0.0.1", port) as browser:
             await browser.send(
-                b"GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+                b"GET / HTTP/1.1\r\nHost: localhost\r\n"
+                b"Connection: Upgrade\r\nUpgrade: websocket\r\n"
                 b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Protocol: vite-hmr\r\n"
                 b"Sec-WebSocket-Key: bWFkZS11cC1rZXktMTIzNA==\r\n\r\n"
             )

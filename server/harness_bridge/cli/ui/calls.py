@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 from rich.console import Console
@@ -27,11 +28,22 @@ def describe_call(tool: str, arguments: dict[str, Any]) -> str:
     return escape_line(f"{tool} {subject}".strip())
 
 
+def _likeness(call: CallInfo) -> object:
+    """Equal for the connections that are shown as one: an install makes hundreds."""
+    if call.tool != "connect":
+        return call.number
+    return call.arguments, call.decision, call.rule, call.outcome
+
+
 def show_calls(console: Console, calls: Iterable[CallInfo]) -> None:
-    for call in calls:
+    for _, alike in groupby(calls, _likeness):
+        call, *repeats = alike
+        text = describe_call(call.tool, call.arguments)
+        if repeats:
+            text += f" ({len(repeats) + 1:,} times)"
         mark, style = ("✓", "green") if call.outcome == "ok" else ("✗", "red")
         label = f"{call.number:>3} {mark if call.outcome else '…'} "
-        console.print(labelled(label, describe_call(call.tool, call.arguments), "none", style))
+        console.print(labelled(label, text, "none", style))
         facts = [call.outcome or "not ended"]
         facts += [f"{call.duration_ms:,.0f} ms"] if call.duration_ms is not None else []
         facts += [f"{call.decision}: {call.rule}"] if call.decision else []
