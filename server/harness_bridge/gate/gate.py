@@ -1,6 +1,5 @@
 """The way of a call: validate, name the actions, decide, prepare, approve, apply, record."""
 
-import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -13,6 +12,7 @@ import anyio
 from harness_bridge import events
 from harness_bridge.base.nesting import MAX_DEPTH, is_too_deep
 from harness_bridge.base.requests import Answer, Answering, Approver, Request
+from harness_bridge.gate import denials
 from harness_bridge.gate.after_edit import AfterEditChecks, with_outcome
 from harness_bridge.gate.approvals import Approvals
 from harness_bridge.gate.failures import as_result
@@ -29,7 +29,7 @@ from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.process.offloading import FEW_ITEMS, offload
 from harness_tools.results import Result, bounded, valid_unicode
-from harness_tools.tool import Context, Preview, Tool, describe
+from harness_tools.tool import Context, Preview, Tool
 from harness_tools.workspace.paths import Workspace
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -217,7 +217,8 @@ class Gate:
         if not record.decision or decision.verdict is not Verdict.ALLOW:
             record.decision, record.rule = str(decision.verdict), valid_unicode(decision.source)
         if decision.verdict is Verdict.DENY:
-            raise self._denial(decisions, decision)
+            action = next(action for action, its in decisions.items() if its is decision)
+            raise denials.by_policy(action, decision, self.checker)
         return decision, decisions
 
     async def _permit(
@@ -233,14 +234,6 @@ class Gate:
         hint = f"Did you mean {close[0]}?" if close else f"The tools are: {', '.join(known)}."
         raise ToolError("invalid", f"There is no tool {name[:100]!r}. {hint}")
 
-    def _denial(self, decisions: Mapping[Action, Decision], decision: Decision) -> ToolError:
-        action = next(action for action, its in decisions.items() if its is decision)
-        advice = decision.reason or "Find another way, or ask the user to change the policy."
-        if action.category is Category.COMMAND and (allowed := self.checker.runnable_commands()):
-            advice += f" Commands that the policy names: {'; '.join(allowed[:20])}."
-        advice += _rule_for([action])
-        return ToolError("denied", f"Denied: {describe(action)}, by {decision.source}. {advice}")
-
     async def _approve(
         self,
         pending: _PendingCall,
@@ -253,11 +246,7 @@ class Gate:
             record.approver = caller.consent
             return
         if not self._approvals.can_ask:
-            raise ToolError(
-                "denied",
-                f"This needs approval, by {record.rule}, and nobody can be asked in this run. "
-                f"Do what you can without it, and tell the user.{_rule_for(asks)}",
-            )
+            raise denials.with_nobody_to_ask(asks, record.rule)
         shown = await anyio.to_thread.run_sync(preview)  # it may diff large files
         ask = partial(self._approvals.approval, pending.context, shown, asks)
         answer = await (
@@ -265,17 +254,7 @@ class Gate:
         )
         record.approver = redact_text(answer.by)
         if not answer.approved:
-            advice = answer.text or "Do not repeat the call; ask what they want instead."
-            raise ToolError("denied", f"The user said no. {advice}{_rule_for(asks)}")
-
-
-def _rule_for(actions: Iterable[Action]) -> str:
-    """A sentence with the rule that would allow the connections among these actions."""
-    hosts = [action.host for action in actions if action.category is Category.CONNECT]
-    if not hosts:
-        return ""
-    rule = f'[[allow]] category = "connect", hosts = {json.dumps(hosts)}'
-    return f" This rule would allow it, where no other denies or asks: {rule}"
+            raise denials.by_user(asks, answer)
 
 
 def _size(value: Any) -> int:
