@@ -3,10 +3,18 @@
 import posixpath
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from harness_policy.actions import Action, Category
+from harness_policy.prefixes import command_prefix
+
+_PRIVATE = "at a private address"
+_MORE = " ..."
+# In the revision, because `...` can be an argument, and because a reader that does not know of
+# prefixes then finds no command that the grant covers.
+_PREFIX = "with any further arguments"
+_MAX_PREFIX = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +23,7 @@ class Grant:
 
     category: Category
     subject: str
-    """An exact argv, a path, a folder (which ends in `/`), a host, or a tool."""
+    """An argv or its prefix, a path, a folder (which ends in `/`), a host, or a tool."""
     revision: str = ""
 
     @classmethod
@@ -23,7 +31,36 @@ class Grant:
         """The grant that covers this action and as little else as it can."""
         subject = action.path or shlex.join(action.argv) or action.host or action.tool
         variables = "".join(f"{name}={shlex.quote(value)} " for name, value in action.env)
-        return cls(action.category, variables + subject, action.revision)
+        # A yes to a host on the internet is no yes to wherever its name is pointed later.
+        revision = action.revision or (_PRIVATE if action.is_private else "")
+        return cls(action.category, variables + subject, revision)
+
+    @classmethod
+    def for_prefix(cls, actions: Collection[Action]) -> list[Self]:
+        """The grant for one command with any further arguments, unless that would run anything."""
+        if len(actions) != 1:
+            return []
+        (action,) = actions
+        if not (prefix := command_prefix(action.argv)):
+            return []
+        grant = cls._beginning_with(replace(action, argv=prefix))
+        return [grant] if len(grant.subject) <= _MAX_PREFIX else []
+
+    @classmethod
+    def _beginning_with(cls, action: Action) -> Self:
+        exact = cls.narrowest(action)
+        revision = ", ".join(filter(None, [_PREFIX, exact.revision]))
+        return cls(exact.category, exact.subject + _MORE, revision)
+
+    @property
+    def is_prefix(self) -> bool:
+        return self.category is Category.COMMAND and self.revision.startswith(_PREFIX)
+
+    def prefix_of(self, action: Action) -> Action | None:
+        """The command cut down to this grant's prefix, if it begins with that."""
+        length = len(shlex.split(self.subject)) - len(action.env) - 1
+        cut = replace(action, argv=action.argv[: max(length, 0)])
+        return cut if cut.argv and self == self._beginning_with(cut) else None
 
     @classmethod
     def for_folder(cls, actions: Collection[Action]) -> list[Self]:
@@ -36,6 +73,8 @@ class Grant:
     def covers(self, action: Action) -> bool:
         if action.surveys:
             return False  # what it would find is other paths, which the grant does not name
+        if self.is_prefix:
+            return self.prefix_of(action) is not None
         if self.subject.endswith("/") and action.path and action.category is self.category:
             return f"{action.path}/".startswith(self.subject)
         return self == self.narrowest(action)
@@ -44,6 +83,6 @@ class Grant:
         text = f"{self.category} {self.subject}"
         if self.category is Category.COMMAND:
             return f"{text} ({', '.join(filter(None, ['in any folder', self.revision]))})"
-        if self.category is Category.CONNECT and self.revision:
+        if self.revision == _PRIVATE or (self.category is Category.CONNECT and self.revision):
             return f"{text} ({self.revision})"
         return text

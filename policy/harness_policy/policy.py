@@ -68,7 +68,7 @@ def decide(
     base = _decide_base(policy.base, action, facts)
     if action.alias is not None:  # an ask rule for a link's name must not lift its target's denial
         base = strictest([base, _decide_base(policy.base, replace(action, alias=None), facts)])
-    if action.is_private and base.verdict is Verdict.ALLOW:
+    if action.is_private and not action.is_own_server:
         base = _decide_private(policy.base, action, facts, base)
     tightening = _tightening(policy, action, facts)
     decision = strictest([base, *tightening]) if tightening else base
@@ -76,7 +76,7 @@ def decide(
         return decision
     if decision.verdict is Verdict.ASK and not decision.once_only:
         for grant in grants:
-            if grant.covers(action):
+            if _answers(grant, policy.base, action, facts):
                 return Decision(Verdict.ALLOW, f"grant: {grant}", network=base.network)
     return decision if decision is base else replace(decision, network=base.network)
 
@@ -101,6 +101,26 @@ def can_allow(policy: Policy, category: Category, tool: str, facts: Facts) -> bo
     return any(decision.verdict is not Verdict.DENY for decision in candidates)
 
 
+def _answers(grant: Grant, base: Layer, action: Action, facts: Facts) -> bool:
+    """Whether the grant answers the base's ask about this action."""
+    forms = [action]
+    if action.env:
+        settable = base.settings.commands.settable
+        forms.append(replace(action, env=tuple(v for v in action.env if v[0] not in settable)))
+    if not grant.is_prefix:
+        return any(map(grant.covers, forms))
+    # A yes to `git push ...` does not answer a rule that asks about `git push --force`.
+    return any(
+        _asking(base, action, facts) <= _asking(base, prefix, facts)
+        for prefix in filter(None, map(grant.prefix_of, forms))
+    )
+
+
+def _asking(layer: Layer, action: Action, facts: Facts) -> set[int]:
+    """The identity of each ask rule that matches. Two rules can have equal decisions."""
+    return {id(its) for its in _matching(layer, action, facts) if its.verdict is Verdict.ASK}
+
+
 def _decide_base(base: Layer, action: Action, facts: Facts) -> Decision:
     if matched := _matching(base, action, facts):
         decision = strictest(matched)
@@ -119,13 +139,18 @@ def _decide_base(base: Layer, action: Action, facts: Facts) -> Decision:
     return default
 
 
-def _decide_private(base: Layer, action: Action, facts: Facts, allowed: Decision) -> Decision:
+def _decide_private(base: Layer, action: Action, facts: Facts, if_public: Decision) -> Decision:
     """Whoever owns a name can point it anywhere, so no wildcard or default opens a private one."""
+    if if_public.verdict is Verdict.DENY:
+        return if_public
+    if if_public.verdict is Verdict.ASK:
+        reason = " ".join(filter(None, ["The address is private.", if_public.reason]))
+        return replace(if_public, reason=reason)
     for rule in base.index[action.category].candidates(action):
         if rule.names_exactly(action.host or "") and rule.holds_for(action.tool, facts.today):
             return rule.decision
     reason = "The address is private, and no rule names this host exactly."
-    return replace(allowed, verdict=Verdict.ASK, reason=reason)
+    return replace(if_public, verdict=Verdict.ASK, reason=reason)
 
 
 def _default(base: Layer, key: str, facts: Facts) -> Decision:

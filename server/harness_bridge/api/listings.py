@@ -61,7 +61,7 @@ class GrantInfo:
     id: int
     category: str
     subject: str
-    """An exact argv, a path, a folder (which ends in `/`), a host, or a tool."""
+    """An argv, a prefix with ` ...`, a path, a folder (which ends in `/`), a host, or a tool."""
     summary: str
     """What it allows, in words."""
     run: str | None

@@ -21,7 +21,7 @@ from harness_bridge.api.listings import (
 from harness_bridge.api.recorded_run import RecordedRun
 from harness_bridge.base import locations
 from harness_bridge.base.arguments import expect, expect_count
-from harness_bridge.base.requests import Answer, Request, answers
+from harness_bridge.base.requests import Answer, Request, answers, why_no_prefix
 from harness_bridge.base.scope import Scope, scope_key, scope_of
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
@@ -201,6 +201,10 @@ class Records:
             right = "Answer.reply(text)" if request.kind == "question" else "Answer.allow()"
             raise BridgeError(
                 f"The answer to this {request.kind} must be {right} or Answer.deny()."
+            )
+        if request and answer.approved and answer.prefix and not request.remembers_prefix:
+            raise RefusalError(
+                f"{why_no_prefix(request)} It is still waiting: answer it without a prefix."
             )
         if not (request and queue.answer(request_id, answer)):
             raise not_pending(request_id)

@@ -28,6 +28,8 @@ class Request:
     """What it would cover if given for the whole folder. Empty if there is no such folder."""
     choices: tuple[str, ...] = ()
     """The answers that a question suggests."""
+    remembers_prefix: tuple[str, ...] = ()
+    """What it would cover if given for a command's prefix. Empty if there is no safe prefix."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,10 +44,14 @@ class Answer:
     """The reason for a denial, or the reply to a question. The model receives it."""
     by: str = "host"
     """Who answered, for the log."""
+    prefix: bool = False
+    """Remember the command's prefix, with any further arguments."""
 
     @classmethod
-    def allow(cls, span: Span = "once", *, folder: bool = False, by: str = "host") -> Self:
-        return cls(approved=True, span=span, folder=folder, by=by)
+    def allow(
+        cls, span: Span = "once", *, folder: bool = False, by: str = "host", prefix: bool = False
+    ) -> Self:
+        return cls(approved=True, span=span, folder=folder, by=by, prefix=prefix)
 
     @classmethod
     def deny(cls, reason: str | None = None, *, by: str = "host") -> Self:
@@ -71,8 +77,22 @@ def answers(answer: object, request: Request) -> TypeGuard[Answer]:
         and answer.span in get_args(Span)
         and isinstance(answer.text, str | None)
         and isinstance(answer.by, str)
+        and isinstance(answer.prefix, bool)
         # The reply "no" to an approval must not count as a yes.
         and not (request.kind == "approval" and answer.approved and answer.text is not None)
+    )
+
+
+def why_no_prefix(request: Request) -> str:
+    """Why `remembers_prefix` is empty."""
+    if not request.remembers:
+        return "This request can only be approved once."
+    if request.tool != "cmd_run" or not request.remembers[0].startswith("command "):
+        return "Only a command has a prefix."
+    return (
+        "This command has no prefix that is safe to remember. A shell, an interpreter or a "
+        "program that runs whatever follows would allow anything, and so would one such as git "
+        "without a subcommand right after it. A very long command has none either."
     )
 
 

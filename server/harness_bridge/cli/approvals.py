@@ -43,6 +43,8 @@ async def approvals(root: str | None, as_json: bool) -> None:
     for request, its_root in requests:
         _introduce(console, request, its_root)
         show_request(console, request)
+        for prefix in request.remembers_prefix:
+            console.print(labelled("  With --for and --prefix: ", prefix, "dim"))
         verb = (
             f"answer {request.id} TEXT" if request.kind == "question" else f"approve {request.id}"
         )
@@ -60,10 +62,19 @@ async def approvals(root: str | None, as_json: bool) -> None:
     help="Also remember it for the rest of the run, or from now on.",
 )
 @click.option("--folder", is_flag=True, help="With --for: remember the folder, not only the files.")
+@click.option(
+    "--prefix",
+    is_flag=True,
+    help="With --for: remember the command with any further arguments, as in `cargo test ...`.",
+)
 @_root_filter
 @asynchronous
 async def approve(
-    request_id: str | None, span: Literal["run", "always"] | None, folder: bool, root: str | None
+    request_id: str | None,
+    span: Literal["run", "always"] | None,
+    folder: bool,
+    prefix: bool,
+    root: str | None,
 ) -> None:
     """Approve request ID. Without ID, watch the queue and ask about each request as it comes.
 
@@ -72,6 +83,8 @@ async def approve(
     """
     if (span and request_id is None) or (folder and not span):
         raise click.UsageError("--for needs an ID, and --folder needs --for.")
+    if prefix and (folder or not span):
+        raise click.UsageError("--prefix needs --for, and goes without --folder.")
     if request_id is None:
         if not sys.stdin.isatty():
             raise BridgeError("Watching needs a terminal. Name an ID from `harness approvals`.")
@@ -87,10 +100,10 @@ async def approve(
                 if request.remembers
                 else "This request can only be approved once. Leave out --for."
             )
-        await _give(
-            records, request, Answer.allow(span or "once", folder=folder, by=_BY), "Approved"
-        )
+        given = Answer.allow(span or "once", folder=folder, by=_BY, prefix=prefix)
+        await _give(records, request, given, "Approved")
     if span:
+        remembered = request.remembers_prefix if prefix else remembered
         how_long = "for this run" if span == "run" else "from now on"
         click.echo(
             f"Once the call goes on, this is allowed {how_long}: {escape_line(brief(remembered))}"

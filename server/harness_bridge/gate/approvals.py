@@ -10,7 +10,14 @@ from functools import partial
 import anyio
 
 from harness_bridge import events
-from harness_bridge.base.requests import Answer, Answering, Approver, Request, answers
+from harness_bridge.base.requests import (
+    Answer,
+    Answering,
+    Approver,
+    Request,
+    answers,
+    why_no_prefix,
+)
 from harness_bridge.gate.turn import Turn
 from harness_policy import Action, Decision, Grant
 from harness_tools.errors import ToolError
@@ -49,6 +56,7 @@ class Approvals:
         once_only = any(decision.once_only or action.surveys for action, decision in asks.items())
         grants = [] if once_only else list(dict.fromkeys(map(Grant.narrowest, asks)))
         for_folder = [] if once_only else Grant.for_folder(asks)
+        for_prefix = [] if once_only else Grant.for_prefix(asks)
         reasons = (": ".join(filter(None, (d.source, d.reason))) for d in asks.values())
         request = await self._enqueue(
             context,
@@ -65,6 +73,7 @@ class Approvals:
                 reasons=_texts(dict.fromkeys(reasons)),
                 remembers=_texts(grants),
                 remembers_folder=_texts(for_folder),
+                remembers_prefix=_texts(for_prefix),
             ),
         )
         self._turn.emit(
@@ -96,7 +105,13 @@ class Approvals:
             remember = partial(
                 self._turn.ledger.grants.add, self._turn.record, always=answer.span == "always"
             )
-            for grant in for_folder if answer.folder and for_folder else grants:
+            if answer.folder and for_folder:
+                grants = for_folder
+            elif answer.prefix and for_prefix:
+                grants = for_prefix
+            elif answer.prefix:
+                logger.warning("No prefix of %s is kept. %s", request.id, why_no_prefix(request))
+            for grant in grants:
                 await anyio.to_thread.run_sync(remember, grant)
         return answer
 

@@ -49,6 +49,9 @@ def _options(request: Request) -> dict[str, tuple[str, Answer | None]]:
             f"for this run: {brief(request.remembers_folder)}",
             Answer.allow("run", folder=True, by=_BY),
         )
+    if prefix := brief(request.remembers_prefix):
+        options["prefix"] = f"for this run: {prefix}", Answer.allow("run", by=_BY, prefix=True)
+        options["keep"] = f"from now on: {prefix}", Answer.allow("always", by=_BY, prefix=True)
     return options | {"no": ("and say why", None)}
 
 
