@@ -22,11 +22,12 @@ def load_policy(
     system_file: Path | None = None,
     is_trusted: Callable[[str], bool] = lambda digest: False,
     harness_files: Iterable[str] = (),
+    fallback: str = "ask",
 ) -> Policy:
     """Load all layers of a workspace's policy, or raise `PolicyError`.
 
     The base is `chosen`, else the nearest project file if it is trusted, else the user's file,
-    else `ask`.
+    else the preset `fallback`.
     """
     projects = [_project_layer(path, root) for path in project_files(root)]
     user, system = (
@@ -41,7 +42,7 @@ def load_policy(
     else:
         base = projects[0] if projects and is_trusted(projects[0].digest) else user
     is_fallback = base is None
-    base = base or load_layer("ask", root)
+    base = base or load_layer(fallback, root)
     others = [layer for layer in (system, user, *projects[::-1]) if layer]
     upper = [its for its in others if (its.digest, its.prefix) != (base.digest, base.prefix)]
     layers = [base, *others]

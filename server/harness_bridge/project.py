@@ -31,15 +31,22 @@ class Project:
     workspace: Workspace
     policy: Policy
     ledger: Ledger
+    fallback: str = "ask"
+    """The preset that is the base where nobody has chosen one."""
 
 
 @contextmanager
 def open_project(
-    root: str | os.PathLike[str], policy: str | Path | None, state: Path | None = None
+    root: str | os.PathLike[str],
+    policy: str | Path | None,
+    state: Path | None = None,
+    fallback: str = "ask",
 ) -> Iterator[Project]:
     """Open the ledger and load the policy. It may wait for the ledger's lock."""
     with open_workspace(root, state) as (workspace, ledger):
-        yield Project(workspace, policy_for(workspace.root, policy, ledger), ledger)
+        yield Project(
+            workspace, policy_for(workspace.root, policy, ledger, fallback), ledger, fallback
+        )
 
 
 @contextmanager
@@ -58,7 +65,9 @@ def open_workspace(
         yield workspace, ledger
 
 
-def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
+def policy_for(
+    root: Path, chosen: str | Path | None, ledger: Ledger, fallback: str = "ask"
+) -> Policy:
     """Load all layers of the policy for a root, on the `chosen` or the default base."""
     # Trust belongs to the folder of the file, so it holds from every root below.
     folder = next((path.parent for path in project_files(root)), root)
@@ -70,6 +79,7 @@ def policy_for(root: Path, chosen: str | Path | None, ledger: Ledger) -> Policy:
             system_file=locations.system_policy_file(),
             is_trusted=partial(ledger.trust.holds, folder),
             harness_files=[name for m in manifests().values() for name in m.paths.project_config],
+            fallback=fallback,
         )
     except PolicyError as error:
         raise BridgeError(str(error)) from None

@@ -50,13 +50,15 @@ class Bridge(Records):
     Args:
         root: The workspace.
         policy: A preset's name or a policy file. By default the project's trusted file, else the
-            user's, else `ask`.
+            user's, else `fallback`.
         approver: Who answers when the policy asks: an async function, the queue (`harness
             approve`), or nobody.
         tools: The host's own tools.
         scope: On whose behalf the runs work.
         credentials: Gives the value of a credential that an upstream in the policy refers to.
             It may be async. By default these are environment variables.
+        fallback: The preset for when there is no other policy. `supervised` also asks about
+            commands and the network, which `ask` denies.
     """
 
     def __init__(
@@ -68,7 +70,10 @@ class Bridge(Records):
         tools: Iterable[HostTool] = (),
         scope: Scope | None = None,
         credentials: Credentials | None = None,
+        fallback: Literal["ask", "supervised"] = "ask",
     ) -> None:
+        if fallback not in ("ask", "supervised"):
+            raise BridgeError("fallback must be 'ask' or 'supervised'. For another, use policy.")
         if not (callable(approver) or approver in ("queue", "deny")):
             raise BridgeError("The approver must be an async function, 'queue' or 'deny'.")
         if not (credentials is None or callable(credentials)):
@@ -78,7 +83,7 @@ class Bridge(Records):
         expect("tools", tools, Iterable, "a list of HostTool")
         super().__init__(root, scope=Scope() if scope is None else scope)
         self._policy, self._approver, self._tools = policy, approver, list(tools)
-        self._credentials = credentials or os.environ.get
+        self._credentials, self._fallback = credentials or os.environ.get, fallback
         self._conversations: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
 
     async def start(
@@ -186,7 +191,7 @@ class Bridge(Records):
     async def _open(self, stack: AsyncExitStack) -> tuple[Path, Ledger]:
         assert self._given_root is not None
         assert self._scope is not None
-        opening = open_project(self._given_root, self._policy)
+        opening = open_project(self._given_root, self._policy, fallback=self._fallback)
         project = await stack.enter_async_context(open_in_thread(opening))
         _check_tools(self._tools, project.policy.settings.upstreams)
         self._tasks = await stack.enter_async_context(background_tasks())

@@ -8,7 +8,7 @@ from click.shell_completion import CompletionItem
 from harness_bridge.errors import BridgeError
 
 # Not imported from the policy package, whose loading a Tab key should not wait for.
-_PRESETS = ("read-only", "ask", "coding")
+_PRESETS = ("read-only", "ask", "supervised", "coding")
 
 
 class _Seconds(click.types.FloatParamType):
@@ -75,7 +75,7 @@ policy_option = click.option(
     type=_Path(),
     shell_complete=_complete_policy,
     metavar="FILE|PRESET",
-    help="A policy file, or read-only, ask or coding. Default: the project's trusted policy, "
-    "else yours, else ask.",
+    help="A policy file, or read-only, ask, supervised or coding. Default: the project's trusted "
+    "policy, else yours, else supervised for a run at a terminal and ask for the rest.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -50,6 +50,8 @@ def run_turn(
     console = open_console(stderr=as_json or bool(repo))
     # A prompt that was piped in leaves the keyboard free; any other redirection means a script.
     has_terminal = console.file.isatty() and (prompt == "-" or sys.stdin.isatty())
+    fallback: Literal["ask", "supervised"]
+    fallback = "supervised" if has_terminal or approvals == "terminal" else "ask"
 
     async def work() -> int:
         approver: TerminalApprover | Literal["queue", "deny"]
@@ -71,7 +73,7 @@ def run_turn(
                         return _EXIT_CODES["cancelled"]
                     unless_started.push_async_callback(discard_clone, Path(place))
                 bridge = await stack.enter_async_context(
-                    Bridge(place, policy=policy, approver=approver)
+                    Bridge(place, policy=policy, approver=approver, fallback=fallback)
                 )
                 started = await bridge.start(**terms)
                 unless_started.pop_all()

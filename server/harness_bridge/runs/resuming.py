@@ -33,5 +33,5 @@ def load_resumed(
     if not record.root.is_dir():
         raise BridgeError(f"{record.root}, where run {run} worked, is gone. Start a new run.")
     if chosen is None:
-        policy = policy_for(record.checkout, state.terms.policy, ledger)
+        policy = policy_for(record.checkout, state.terms.policy, ledger, setup.project.fallback)
     return record, state, Project(Workspace(record.root), policy, ledger)
