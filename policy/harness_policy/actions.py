@@ -107,7 +107,7 @@ class Facts:
     today: date
     sandboxed: bool = False
     checks: Collection[tuple[str, tuple[str, ...]]] = ()
-    """The folder and the argv of each check that was detected in the project."""
+    """The folder and the argv of each detected check. It may also contain parts of those."""
     root: str = ""
     """Where the workspace is, by which a program's full path is told to be the project's."""
     targets: Targets = NO_TARGETS

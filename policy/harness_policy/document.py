@@ -28,7 +28,8 @@ def _checked_by(parse: Any, **options: bool) -> AfterValidator:
 
 def _port_or_socket(value: object) -> object:
     is_port = type(value) is int and 0 < value < 65_536
-    if not (is_port or (isinstance(value, str) and value.startswith(("/", "~/", "$")))):
+    is_path = isinstance(value, str) and value.startswith(("/", "~/", "$")) and value.isprintable()
+    if not (is_port or is_path):
         raise ValueError(
             f"{value!r} is neither a port nor a socket; write a number without quotes, such as "
             "5432, or the socket's full path"

@@ -50,6 +50,8 @@ def _message(detail: ErrorDetails) -> str:
             return f"must be a list; write [{value!r}]"
         case "too_short":
             return "the list is empty; add an entry or remove the key"
+        case "string_pattern_mismatch" if {"settable", "pass_env"} & set(detail["loc"]):
+            return f"{value!r} is not a variable's name; write each one in full, like 'RUST_LOG'"
         case "date_type":
             return "must be a date without quotes, like 2027-01-31"
         case "enum" | "literal_error":

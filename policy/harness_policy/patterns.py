@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from harness_policy.wildcards import (
     CHARACTER,
@@ -243,6 +244,18 @@ class HostPattern:
         if self.is_exact:
             return host_name(host) == self._name
         return host_name(host).endswith(self._name[1:])
+
+
+def host_of(text: str) -> str | None:
+    """The one host that a name, an address or a URL stands for, as a rule would name it."""
+    is_bare_ipv6 = text.count(":") > 1 and not re.search(r"[/\[@]", text)
+    try:
+        url = urlsplit(f"//[{text}]" if is_bare_ipv6 else text if "://" in text else f"//{text}")
+        _ = url.port  # raises where a password with a `/` has ended the host too early
+        host = url.hostname or ""
+        return host_name(host) if HostPattern(host).is_exact else None
+    except ValueError:
+        return None
 
 
 def host_name(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from ipaddress import ip_address
 from typing import Any
 
 import anyio
@@ -17,9 +18,11 @@ from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.project import Project, open_project
 from harness_bridge.toolset.builtin import open_toolset
 from harness_policy import Action, Category, Decision, Verdict, strictest
+from harness_policy.patterns import host_of
 from harness_tools.errors import ToolError
 from harness_tools.process.threads import open_in_thread
 from harness_tools.tool import Context, Tool, describe
+from harness_tools.web.addresses import is_public
 from harness_tools.workspace.stamps import Stamps
 
 
@@ -42,6 +45,8 @@ class Explanation:
     actions: Mapping[str, Ruling]
     """Each action of the call, in words. Never empty."""
     notices: Sequence[str]
+    is_fallback: bool
+    """No policy is chosen, so a run at a terminal would have another base."""
 
 
 async def explain_call(
@@ -51,7 +56,12 @@ async def explain_call(
     async with open_in_thread(open_project(root, policy)) as project:
         decisions = await _decide(project, tool, arguments)
     rulings = {action: _ruling(decision) for action, decision in decisions.items()}
-    return Explanation(_ruling(strictest(decisions.values())), rulings, project.policy.notices)
+    return Explanation(
+        _ruling(strictest(decisions.values())),
+        rulings,
+        project.policy.notices,
+        project.policy.is_fallback,
+    )
 
 
 def _ruling(decision: Decision) -> Ruling:
@@ -99,10 +109,32 @@ async def _actions(
     upstream, separator, _ = context.tool.partition("__")
     if separator and upstream in project.policy.settings.upstreams:
         return [Action(Category.EXTERNAL, context.tool)]  # its server is not started
+    if context.tool == Category.CONNECT:
+        return [_connection(arguments)]
     for tool in tools:
         if tool.name == context.tool:
             call = tool.begin(tool.validate(arguments), context)
             await call.name_actions()
             return call.actions
-    names = ", ".join(tool.name for tool in tools)
+    names = ", ".join([*(tool.name for tool in tools), Category.CONNECT])
     raise BridgeError(f"The policy decides on no tool {context.tool!r}. Use one of: {names}.")
+
+
+def _connection(arguments: Mapping[str, Any]) -> Action:
+    """A command's connection. No name is looked up, so the caller says if one is private."""
+    given, is_private = arguments.get("host"), arguments.get("private", False)
+    host = host_of(given) if isinstance(given, str) else None
+    if not (host and isinstance(is_private, bool) and arguments.keys() <= {"host", "private"}):
+        raise BridgeError(
+            'connect takes {"host": "example.org"}, with "private": true if the name leads to a '
+            "private address."
+        )
+    try:
+        address = ip_address(host)
+    except ValueError:
+        is_private = is_private or host == "localhost"
+    else:
+        if (getattr(address, "ipv4_mapped", None) or address).is_link_local:
+            raise ToolError("denied", "A link-local address is never reached.")
+        is_private = not is_public(host)
+    return Action(Category.CONNECT, "cmd_run", host=host, is_private=is_private)

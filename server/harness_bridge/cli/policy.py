@@ -15,6 +15,7 @@ from harness_bridge.cli.ui.terminal import labelled, open_console
 from harness_bridge.errors import BridgeError
 
 _STYLES = {"allow": "green", "ask": "yellow", "deny": "red"}
+_AT_A_TERMINAL = "No policy is chosen. `harness run` at a terminal then uses supervised, and asks."
 
 
 @click.group()
@@ -56,6 +57,7 @@ def explain(tool: str, arguments: str, root: str, policy: str | None, as_json: b
     \b
     For example:
       harness policy explain cmd_run '{"argv": ["git", "push"]}'
+      harness policy explain connect '{"host": "example.org"}'
     """
     from harness_bridge.api.explain import explain_call  # brings in every tool
 
@@ -87,6 +89,12 @@ def explain(tool: str, arguments: str, root: str, policy: str | None, as_json: b
         console.print(Text.assemble("The call: ", (verdict, _STYLES[verdict])))
     for notice in found.notices:
         console.print(labelled("Note  ", notice, "yellow"))
+    if (
+        found.is_fallback
+        and found.overall.rule.endswith("preset ask")
+        and found.overall.verdict == "deny"
+    ):
+        console.print(labelled("Note  ", _AT_A_TERMINAL, "yellow"))
 
 
 @policy.command()

@@ -24,7 +24,7 @@ from harness_tools.tool import Tool
 logger = logging.getLogger(__name__)
 
 _CHANGING = frozenset([Category.WRITE, Category.DELETE])
-_WITHOUT_PATHS = frozenset([Category.NETWORK, Category.EXTERNAL])
+_WITHOUT_PATHS = frozenset([Category.NETWORK, Category.EXTERNAL, Category.CONNECT])
 
 
 class PolicyChecker:

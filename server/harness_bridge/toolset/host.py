@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import anyio
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, create_model
@@ -22,6 +22,7 @@ from harness_tools.results import Result
 from harness_tools.tool import Context, Preview, Tool, ToolCall, list_problems
 
 CategoryName = Literal["read", "write", "delete", "command", "commit", "network", "external"]
+"""Not `connect`, which is what a sandboxed command does. A host's own request is `network`."""
 
 # Cursor drops a tool whose name, with the server's, reaches 60 characters.
 _NAME = re.compile(r"(?=.{,52}$)[a-z][a-z0-9]*(_[a-z0-9]+)*__[A-Za-z]\w*", re.ASCII)
@@ -49,8 +50,8 @@ class HostTool:
                 f"{name!r} cannot name a tool. Use a lower-case namespace and a named function, "
                 "at most 50 characters together."
             )
-        if category not in list(Category):
-            raise BridgeError(f"{name}: the category must be one of {', '.join(Category)}.")
+        if category not in (known := get_args(CategoryName)):
+            raise BridgeError(f"{name}: the category must be one of {', '.join(known)}.")
         if not (description := inspect.getdoc(function)):
             raise BridgeError(f"{name} has no docstring. Write one: it is what the model reads.")
         expect_seconds(f"The timeout of {name}", timeout)
