@@ -22,7 +22,7 @@ _CHECK_BUDGET_S = 3600
 
 def ensure_checks(project: Project, known: Sequence[Check] | None) -> tuple[Check, ...]:
     """The run's checks, detected unless `known`. Raises if none could pass, so no model is paid."""
-    checks = tuple(detect_checks(project.workspace) if known is None else known)
+    checks = tuple(detect_checks(project.workspace, project.policy) if known is None else known)
     found = [(check.cwd, check.argv) for check in checks]
     if not found:
         raise BridgeError(

@@ -25,7 +25,7 @@ from harness_tools.fs import file_tools
 from harness_tools.git import git_tools
 from harness_tools.git.obeyed import ObeyedPlaces
 from harness_tools.process.tasks import background_tasks
-from harness_tools.project.checks import Check, detect_checks
+from harness_tools.project.checks import Check, check_commands, detect_checks
 from harness_tools.project.tools import ProjectInfo, project_tools
 from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
 from harness_tools.sandbox.targets import TargetFinder
@@ -54,12 +54,15 @@ async def open_toolset(
     targets = TargetFinder(root, project.policy.guards, ObeyedPlaces(root).find)
     if checks is None:
         async with background_tasks() as starting:
-            found = starting.start_soon(anyio.to_thread.run_sync, detect_checks, project.workspace)
+            detect = partial(detect_checks, project.workspace, project.policy)
+            found = starting.start_soon(anyio.to_thread.run_sync, detect)
             sandbox, checks = await _sandbox_for(project, targets), await found
     else:
         sandbox = await _sandbox_for(project, targets)
     workspace, policy, ledger = project.workspace, project.policy, project.ledger
-    facts = Facts(date.today(), sandbox.active, [(c.cwd, c.argv) for c in checks], str(root))
+    facts = Facts(
+        date.today(), sandbox.active, check_commands(checks, workspace, policy, targets), str(root)
+    )
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
     info = ProjectInfo(policy, checks, rules_files, partial(skills, workspace.root))
 

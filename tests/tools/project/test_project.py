@@ -49,7 +49,10 @@ MIXED = {
             {"pyproject.toml": f"{PYTEST}[tool.ruff]\n[tool.mypy]", "uv.lock": ""},
             ["uv run pytest", "uv run ruff check", "uv run mypy ."],
         ),
-        ({"pyproject.toml": f"{PYTEST}[tool.poetry]"}, ["poetry run pytest"]),
+        ({"pyproject.toml": f"{PYTEST}[tool.poetry]"}, ["pytest"]),  # Poetry is not installed
+        ({"pom.xml": "", "core/pom.xml": ""}, ["mvn test"]),
+        ({"settings.gradle.kts": "", "gradlew": "", "app/build.gradle": ""}, ["./gradlew test"]),
+        ({"setup.py": "", "tests/runtests.py": "run()", "pytest.ini": ""}, ["pytest"]),
         ({"setup.cfg": "[tool:pytest]\n", ".venv/bin/pytest": ""}, ["pytest"]),
         ({"tests/test_a.py": "def test_a(): ..."}, ["pytest"]),
         ({"test_a.py": "class A(unittest.TestCase): ..."}, ["python3 -m unittest"]),
@@ -107,7 +110,10 @@ async def test_checks_are_narrowed_by_changed_paths(project, changed, folders):
 
 
 async def test_inspect_describes_a_mixed_project_and_leaves_out_what_is_hidden(project):
-    project.write(MIXED | {"AGENTS.md": "", "web/package.json": package(test="t", dev="vite")})
+    project.write(
+        MIXED | {"AGENTS.md": "", "web/package.json": package(test="node --test", dev="vite")}
+    )
+    (project.root / "api/.venv/bin/pytest").chmod(0o755)
     policy = project.policy('extends = "ask"\n[[deny]]\ncategory = "read"\npaths = ["services/"]')
     async with project.agent(policy) as agent:
         assert (await agent.ok("project_inspect")).splitlines() == [
@@ -122,7 +128,8 @@ async def test_inspect_describes_a_mixed_project_and_leaves_out_what_is_hidden(p
             '  test: argv=[".venv/bin/pytest"] cwd=api (api/pyproject.toml)',
             '  test: argv=["npm", "test"] cwd=web (web/package.json)',
             "Dev servers, for cmd_run with background:",
-            '  dev: argv=["npm", "run", "dev"] cwd=web (web/package.json)',
+            '  dev: argv=["npm", "run", "dev"] cwd=web (web/package.json) '
+            "[missing: the program vite; try `npm install`]",
             "[1 path left out: the policy hides them.]",
         ]
 
@@ -133,7 +140,7 @@ async def test_the_model_cannot_add_to_its_own_allowlist(project):
     (project.root / "api/.venv/bin/pytest").chmod(0o755)
     async with project.agent("coding") as agent:
         assert "tested" in await agent.ok("cmd_run", argv=[".venv/bin/pytest"], cwd="api")
-        await agent.fails("denied", "cmd_run", argv=[".venv/bin/pytest", "-x"], cwd="api")
+        await agent.fails("denied", "cmd_run", argv=[".venv/bin/pytest", "--pdb"], cwd="api")
         await agent.ok("fs_write", path="Makefile", content="test:\n\ttrue\n")
         await agent.fails("denied", "cmd_run", argv=["make", "test"])
         assert "ordinary commands:\n  test: " in await agent.ok("project_inspect")

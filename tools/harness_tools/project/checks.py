@@ -3,14 +3,29 @@
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from fnmatch import fnmatchcase
 
+from harness_policy import Action, Category, Facts, Policy, Verdict, decide
+from harness_policy.document import CommandSettings
 from harness_policy.wildcards import MAX_PATTERN
 from harness_tools.project.ecosystems import DETECTORS
 from harness_tools.project.package import Check, Ecosystem, Folder, Package
+from harness_tools.project.runners import SCRIPTS
+from harness_tools.project.selection import CheckCommands
+from harness_tools.sandbox.environment import command_environment
+from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.workspace.paths import Workspace
 
-__all__ = ["Check", "checks_for", "detect_checks", "detect_packages"]
+__all__ = [
+    "Check",
+    "check_commands",
+    "checks_for",
+    "detect_checks",
+    "detect_packages",
+    "package_folders",
+    "search_path",
+]
 
 # Where packages are by custom. Detection never walks the tree, so its cost is not the tree's.
 _CUSTOMARY = ("*", "apps/*", "crates/*", "libs/*", "packages/*", "services/*")
@@ -21,22 +36,49 @@ _NOT_PACKAGES = {
 _MAX_FOLDERS = 300
 
 _SOURCES: dict[Ecosystem, tuple[str, ...]] = {
-    "node": (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"),
+    "node": SCRIPTS,
     "python": (".py", ".pyi"),
     "rust": (".rs",),
     "go": (".go",),
+    "java": (".java", ".kt"),
 }
+_INTERPRETED = ("node", "python")
 
 
-def detect_checks(workspace: Workspace) -> list[Check]:
+def search_path(workspace: Workspace, policy: Policy | None) -> str:
+    """Where a command's program is looked for."""
+    settings = policy.settings.commands if policy else CommandSettings()
+    return command_environment(workspace.root, settings)["PATH"]
+
+
+def check_commands(
+    checks: Sequence[Check], workspace: Workspace, policy: Policy, targets: TargetFinder
+) -> CheckCommands:
+    """The commands that count as these checks. None may name what the policy hides."""
+
+    def may_name(path: str) -> bool:
+        read = Action(Category.READ, "cmd_run", path, surveys=path == ".")
+        facts = Facts(date.today(), targets=targets.current)
+        return decide(policy, read, facts).verdict is Verdict.ALLOW
+
+    return CheckCommands(checks, workspace, may_name)
+
+
+def detect_checks(workspace: Workspace, policy: Policy | None = None) -> list[Check]:
     """Find the project's test, lint and build commands from its files. Blocks."""
-    packages = detect_packages(workspace)
+    packages = detect_packages(workspace, policy)
     return [check for package in packages for check in package.commands if check.kind != "dev"]
 
 
-def detect_packages(workspace: Workspace) -> list[Package]:
+def package_folders(workspace: Workspace, packages: Iterable[Package]) -> list[Folder]:
+    """The root, and the folder of each package."""
+    paths = dict.fromkeys([".", *(package.folder for package in packages)])
+    return [Folder(workspace, path) for path in paths]
+
+
+def detect_packages(workspace: Workspace, policy: Policy | None = None) -> list[Package]:
     """Find the packages in the root, in the usual folders and in those a monorepo lists."""
-    root = Folder(workspace, ".")
+    root = Folder(workspace, ".", search_path=search_path(workspace, policy))
     packages: list[Package] = []
     folders, seen = [root], {root.path}
     for folder in folders:  # grows on the way
@@ -96,9 +138,11 @@ def _concerns(check: Check, path: str, checks: Iterable[Check]) -> bool:
     if language in (None, check.ecosystem) or check.ecosystem == "make":
         return True
     # Source in another language is left to that language's checks, if it has some elsewhere.
-    # In one folder the two are likely to be built together, as with an extension module.
+    # In one folder, compiled code is likely to be built into the other, as an extension module.
     return not any(
-        other.ecosystem == language and other.cwd != check.cwd and _is_under(path, other.cwd)
+        other.ecosystem == language
+        and (other.cwd != check.cwd or language in _INTERPRETED)
+        and _is_under(path, other.cwd)
         for other in checks
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from harness_tools.project.package import Check, CheckKind, Folder, Package, strings
+from harness_tools.project.spellings import last_command
 
 # The customary names of scripts and of Make's targets.
 _TASKS: dict[str, CheckKind] = {
@@ -26,6 +27,14 @@ _LOCKFILES = {
     "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
+_JAVA_BUILDS = (
+    ("mvn", "mvnw", ("pom.xml",)),
+    (
+        "gradle",
+        "gradlew",
+        ("settings.gradle.kts", "settings.gradle", "build.gradle.kts", "build.gradle"),
+    ),
+)
 
 
 def node(folder: Folder) -> Package | None:
@@ -38,7 +47,8 @@ def node(folder: Folder) -> Package | None:
         if isinstance(script, str) and (kind == "dev" or not _NOT_A_CHECK.search(script)):
             # `bun test` is Bun's own runner, and not the script.
             run = () if name == "test" and manager != "bun" else ("run",)
-            commands.append(Check((manager, *run, name), folder.path, kind, source, "node"))
+            argv = (manager, *run, name)
+            commands.append(Check(argv, folder.path, kind, source, "node", last_command(script)))
     members = strings(folder.table("package.json").get("workspaces"))
     members += strings(folder.table("package.json", "workspaces").get("packages"))
     if "pnpm-workspace.yaml" in folder:
@@ -64,7 +74,10 @@ def python(folder: Folder) -> Package | None:
         manifest = folder.first("conftest.py") or _test_module(folder)
     if manifest is None:
         return None
-    manager = _python_manager(folder)
+    manager, absent = _python_manager(folder), None
+    if manager in ("uv", "poetry") and not folder.has_program(manager):
+        has_venv = any(".venv" in outer for outer in folder.outwards())
+        manager, absent = "venv" if has_venv else "pip", manager
     commands = []
     for (program, *arguments), kind, source in _python_commands(folder):
         if manager in ("uv", "poetry"):
@@ -78,7 +91,8 @@ def python(folder: Folder) -> Package | None:
     workspace = folder.table("pyproject.toml", "tool", "uv", "workspace")
     members = strings(workspace.get("members"))
     members += [f"!{pattern}" for pattern in strings(workspace.get("exclude"))]
-    return Package("python", folder.path, manager, folder.at(manifest), commands, members)
+    source = folder.at(manifest)
+    return Package("python", folder.path, manager, source, commands, members, absent_manager=absent)
 
 
 def _python_manager(folder: Folder) -> str:
@@ -103,12 +117,16 @@ def _python_commands(folder: Folder) -> Iterator[tuple[list[str], CheckKind, str
 
     tests = _test_module(folder)
     pytest = configured("pytest", "pytest.ini", "pytest.toml", "conftest.py")
+    # Such a script sets up what the tests need, so another runner would fail on them.
+    script = "tests/runtests.py" if pytest is None and folder.text("tests/runtests.py") else None
     if pytest is None and tests:
         listing = ("pyproject.toml", "requirements-dev.txt", "requirements.txt", "setup.py")
         pytest = next((name for name in listing if "pytest" in folder.text(name)), None)
         # unittest would find nothing in a module of plain functions, and call that a pass.
         pytest = pytest or (None if "TestCase" in folder.text(tests) else tests)
-    if pytest and not ("manage.py" in folder and pytest == tests):
+    if script:
+        yield ["python", script], "test", script
+    elif pytest and not ("manage.py" in folder and pytest == tests):
         yield ["pytest"], "test", pytest
     elif "manage.py" in folder:
         yield ["python", "manage.py", "test"], "test", "manage.py"
@@ -168,6 +186,21 @@ def go(folder: Folder) -> Package | None:
     return Package("go", folder.path, "go", source, commands, members)
 
 
+def java(folder: Folder) -> Package | None:
+    for manager, wrapper, manifests in _JAVA_BUILDS:
+        if manifest := folder.first(*manifests):
+            # A module is built from the top, where the modules that it depends on are known.
+            if sum(bool(outer.first(*manifests)) for outer in folder.outwards()) > 1:
+                return None
+            argv, source = (
+                (f"./{wrapper}" if wrapper in folder else manager, "test"),
+                folder.at(manifest),
+            )
+            check = Check(argv, folder.path, "test", source, "java")
+            return Package("java", folder.path, manager, source, [check])
+    return None
+
+
 def make(folder: Folder) -> Package | None:
     makefile = folder.first("GNUmakefile", "makefile", "Makefile")
     if makefile is None:
@@ -182,4 +215,4 @@ def make(folder: Folder) -> Package | None:
     return Package("make", folder.path, "make", source, commands) if commands else None
 
 
-DETECTORS = (node, python, rust, go, make)
+DETECTORS = (node, python, rust, go, java, make)

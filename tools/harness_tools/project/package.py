@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import shutil
 import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import Any, Literal
 from harness_tools.errors import ToolError
 from harness_tools.workspace.paths import MAX_DEPTH, Workspace
 
-Ecosystem = Literal["node", "python", "rust", "go", "make"]
+Ecosystem = Literal["node", "python", "rust", "go", "java", "make"]
 CheckKind = Literal["test", "lint", "typecheck", "format", "build", "dev"]
 
 _MAX_MANIFEST_BYTES = 1024 * 1024
@@ -28,6 +29,8 @@ class Check:
     source: str
     """The file that names it, relative to the root."""
     ecosystem: Ecosystem
+    script: tuple[str, ...] = ()
+    """For a script of package.json, its last command, which gets any further arguments."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Package:
     """Globs for the folders of a monorepo's packages, relative to `folder`. `!` excludes."""
     syntax_error: str | None = None
     """Why `source` could not be parsed, in which case its commands are missing."""
+    absent_manager: str | None = None
+    """The manager that the project names, if that is not installed and `manager` stands in."""
 
 
 class Folder:
@@ -51,8 +56,11 @@ class Folder:
     A file that is missing, malformed or leads out of the root reads as empty.
     """
 
-    def __init__(self, workspace: Workspace, path: str, outer: "Folder | None" = None) -> None:
+    def __init__(
+        self, workspace: Workspace, path: str, outer: "Folder | None" = None, search_path: str = ""
+    ) -> None:
         self._workspace, self.path, self._outer = workspace, path, outer
+        self._search_path: str = outer._search_path if outer else search_path
         self._tables: dict[str, dict[str, Any]] = {}
         self.syntax_errors: dict[str, str] = {}
         """By the path of each file that `table` could not parse."""
@@ -88,13 +96,23 @@ class Folder:
         if self._outer:
             yield from self._outer.outwards()
 
-    def text(self, name: str) -> str:
+    def has_program(self, name: str) -> bool:
+        return shutil.which(name, path=self._search_path) is not None
+
+    def size(self, name: str) -> int:
+        try:
+            status = self._workspace.status(self._workspace.resolve(self.at(name)).path)
+        except ToolError:
+            return 0
+        return status.st_size if status else 0
+
+    def text(self, name: str, limit: int = _MAX_MANIFEST_BYTES) -> str:
         if name.partition("/")[0] not in self:
             return ""
         try:
             location = self._workspace.resolve(self.at(name))
             with self._workspace.open(location.path) as file:
-                data = file.read(_MAX_MANIFEST_BYTES)
+                data = file.read(limit)
         except ToolError:
             return ""
         return data.decode(json.detect_encoding(data), "replace")

@@ -13,7 +13,16 @@ import anyio
 
 from harness_policy import Action, Category, Policy
 from harness_tools.errors import ToolError
-from harness_tools.project.checks import Check, checks_for, detect_packages
+from harness_tools.project.checks import (
+    Check,
+    checks_for,
+    detect_packages,
+    search_path,
+)
+from harness_tools.project.installed import missing
+from harness_tools.project.narrowing import narrowed
+from harness_tools.project.package import Package
+from harness_tools.project.selection import CheckCommands
 from harness_tools.project.skills import SKILL_FILE, Skill
 from harness_tools.results import PAGE_BYTES, Result, clip, withheld
 from harness_tools.text.quoting import quoted
@@ -47,16 +56,23 @@ class ProjectInspect(ToolCall):
     def __init__(self, project: ProjectInfo, arguments: InspectArguments, context: Context) -> None:
         self._project, self._context = project, context
         self._checks, self._changed = project.checks, arguments.changed
+        self._narrowed: Sequence[Check] = ()
         self._hidden: set[str] = set()
         self.actions = [context.action(Category.READ, Location("."), surveys=True)]
 
     async def name_actions(self) -> None:
         if self._changed is not None:
-            self._checks = await anyio.to_thread.run_sync(self._checks_for, self._changed)
+            await anyio.to_thread.run_sync(self._narrow, self._changed)
 
-    def _checks_for(self, changed: Sequence[str]) -> list[Check]:
-        resolve = self._context.workspace.resolve
-        return checks_for(self._project.checks, [resolve(path).path for path in changed])
+    def _narrow(self, changed: Sequence[str]) -> None:
+        project, workspace = self._project, self._context.workspace
+        paths = [workspace.resolve(path).path for path in changed]
+        self._checks = checks_for(project.checks, paths)
+        covered = CheckCommands(project.checks, workspace, self._context.may_read)
+        parts = (
+            narrowed(check, paths, workspace, self._context.may_read) for check in self._checks
+        )
+        self._narrowed = [part for part in parts if part and (part.cwd, part.argv) in covered]
 
     async def apply(self) -> Result:
         sections = await anyio.to_thread.run_sync(self._sections)
@@ -68,12 +84,14 @@ class ProjectInspect(ToolCall):
 
     def _sections(self) -> dict[str, list[str]]:
         project, workspace = self._project, self._context.workspace
-        packages = [p for p in detect_packages(workspace) if self._may_show(p.source)]
+        packages = [
+            p for p in detect_packages(workspace, project.policy) if self._may_show(p.source)
+        ]
         commands = [command for package in packages for command in package.commands]
         folders = dict.fromkeys([".", *(package.folder for package in packages)])
         rules = [os.path.normpath(f"{f}/{name}") for f in folders for name in project.rules_files]
         return {
-            "Packages": [f"{quoted(p.folder)}: {p.ecosystem}, with {p.manager}" for p in packages],
+            "Packages": list(map(_package_line, packages)),
             "Syntax errors, so checks may be missing": [
                 f"{quoted(p.source)}: {clip(p.syntax_error, 300)}"
                 for p in packages
@@ -85,6 +103,9 @@ class ProjectInspect(ToolCall):
                 if os.path.isfile(workspace.root / path) and self._may_show(path)
             ],
             "Checks, for cmd_run": self._described(self._checks),
+            "Quicker, for only these paths or the tests named after them": (
+                self._described(self._narrowed)
+            ),
             "Added during this run, so the policy treats them as ordinary commands": (
                 self._described([c for c in commands if c.kind != "dev" and self._is_new(c)])
             ),
@@ -104,12 +125,15 @@ class ProjectInspect(ToolCall):
         return all((c.cwd, c.argv) != (command.cwd, command.argv) for c in self._project.checks)
 
     def _described(self, commands: Sequence[Check]) -> list[str]:
-        lines = []
+        lines, workspace = [], self._context.workspace
+        programs = search_path(workspace, self._project.policy)
         for command in commands:
             if self._may_show(command.source):
                 cwd = "" if command.cwd == "." else f" cwd={quoted(command.cwd)}"
                 argv = json.dumps(command.argv)
-                lines.append(f"{command.kind}: argv={argv}{cwd} ({quoted(command.source)})")
+                line = f"{command.kind}: argv={argv}{cwd} ({quoted(command.source)})"
+                lacks = missing(command, workspace.root, programs)
+                lines.append(f"{line} [missing: {lacks}]" if lacks else line)
         return lines
 
     def _may_show(self, path: str) -> bool:
@@ -120,6 +144,12 @@ class ProjectInspect(ToolCall):
             pass
         self._hidden.add(path)
         return False
+
+
+def _package_line(package: Package) -> str:
+    line = f"{quoted(package.folder)}: {package.ecosystem}, with {package.manager}"
+    absent = package.absent_manager
+    return f"{line}, since {absent} is not installed" if absent else line
 
 
 class SkillArguments(Arguments):
