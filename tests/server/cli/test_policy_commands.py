@@ -26,7 +26,7 @@ def test_init_allows_the_detected_checks_and_overwrites_nothing(project):
     project.write({"Makefile": "test:\n\ttrue\ndeploy:\n\ttrue\n"})
     assert "allows make test" in project.harness("init").stdout
     assert explain(project, "cmd_run", argv=["make", "test"])["verdict"] == "allow"
-    assert explain(project, "cmd_run", argv=["make", "deploy"])["verdict"] == "deny"
+    assert explain(project, "cmd_run", argv=["make", "deploy"])["verdict"] == "ask"
     project.write({FILE: "# mine"})
     assert "exists" in project.harness("init", exits=1).stderr
     assert project.read(FILE) == "# mine"
@@ -35,7 +35,7 @@ def test_init_allows_the_detected_checks_and_overwrites_nothing(project):
 def test_the_examples_that_init_writes_are_valid(project):
     project.harness("init")
     project.write({FILE: re.sub(r"(?m)^# (?=\[\[|\w+ = )", "", project.read(FILE))})
-    assert "3 rules" in project.harness("policy", "check", FILE).stdout
+    assert "4 rules" in project.harness("policy", "check", FILE).stdout
 
 
 def test_trust_pins_the_file_and_all_that_it_extends(project):
