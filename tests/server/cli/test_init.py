@@ -76,6 +76,12 @@ def test_only_hosts_that_packages_come_from_are_found(project, name, encoding):
     assert f'"pkgs.example.org",  # {name}\n' in project.read(FILE)
 
 
+def test_a_comment_ends_at_a_lone_carriage_return(project):
+    project.write({"requirements.txt": f"# {OTHER}\r-i {URL}\r"})
+    project.harness("init", "--hosts")
+    assert allowed_hosts(project) == ["pkgs.example.org"]
+
+
 def test_unasked_the_hosts_are_a_comment_that_works_once_it_is_uncommented(project):
     project.write({"web/package.json": "{}", "web/package-lock.json": LOCK})
     assert "asks about pkgs.example.org" in project.harness("init").stdout
@@ -107,6 +113,7 @@ def test_no_credential_is_shown_and_no_name_becomes_a_rule(project):
         *("hush:x/y@d.example.org", "hush/y@d.example.org", "hush.x#y@d.example.org"),
         *("${HUSH}/a", "*.example.org", "*", "localhost:4873", "127.0.0.1", "169.254.0.1"),
         "nexus:8081/@scope/a",
+        "m.e:x@hush/y@d.example.org",
     ]
     name = "requirements\n[[allow]]\ncategory = 'command'\n#.txt"
     project.write({name: "".join(f"-f https://{url}\n" for url in urls)})

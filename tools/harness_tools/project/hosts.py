@@ -14,7 +14,7 @@ MAX_HOSTS = 50
 
 # The authority, and what follows it. Every repeat is bounded, so time grows with the file alone.
 _URL = r"""https?://([^\s"'<>/]{1,500})(?=[\s"'<>/]|\Z)([^\s"'<>]{0,2000})"""
-_VALUE = r"""["']?[ \t]{0,40}[:=(]?[ \t]{0,40}["']?(?:[a-z]{1,10}\+)?"""
+_VALUE = r"""["' \t:=]{0,60}(?:[a-z]{1,10}\+)?"""
 
 
 def _after(keys: str) -> re.Pattern[str]:
@@ -76,7 +76,8 @@ def named_hosts(folders: Iterable[Folder]) -> NamedHosts:
         for source, urls in _urls(folder, found.notes):
             for authority, rest in urls:
                 # `user/x@host` is a password with a slash, or a path. Only a dot tells a host.
-                is_doubtful = "." not in authority and bool(re.search(r"[^/]@", rest))
+                has_dot = "." in authority.rpartition("@")[2]
+                is_doubtful = not has_dot and bool(re.search(r"[^/]@", rest))
                 if is_doubtful or authority in seen:
                     continue
                 seen.add(authority)
@@ -115,7 +116,7 @@ def _urls(folder: Folder, notes: list[str]) -> Iterator[tuple[str, Iterable[Sequ
 
 
 def _without_comments(text: str) -> str:
-    return re.sub(r"(?m)(?:^|(?<=[ \t]))(?:#|//).*|^;.*", "", text)
+    return re.sub(r"(?m)(?:^|(?<=[ \t]))(?:#|//).*|^;.*", "", text.replace("\r", "\n"))
 
 
 def _texts(value: object) -> Iterator[str]:
