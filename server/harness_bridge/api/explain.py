@@ -124,17 +124,21 @@ def _connection(arguments: Mapping[str, Any]) -> Action:
     """A command's connection. No name is looked up, so the caller says if one is private."""
     given, is_private = arguments.get("host"), arguments.get("private", False)
     host = host_of(given) if isinstance(given, str) else None
-    if not (host and isinstance(is_private, bool) and arguments.keys() <= {"host", "private"}):
+    port = arguments.get("port", 443)
+    is_typed = isinstance(is_private, bool) and type(port) is int and 0 < port < 65_536
+    if not (host and is_typed and arguments.keys() <= {"host", "port", "private"}):
         raise BridgeError(
             'connect takes {"host": "example.org"}, with "private": true if the name leads to a '
-            "private address."
+            'private address, and "port" if that is not 443.'
         )
     try:
         address = ip_address(host)
     except ValueError:
         is_private = is_private or host == "localhost"
     else:
-        if (getattr(address, "ipv4_mapped", None) or address).is_link_local:
-            raise ToolError("denied", "A link-local address is never reached.")
+        address = getattr(address, "ipv4_mapped", None) or address
+        if address.is_link_local or address.is_multicast or address.is_unspecified:
+            raise ToolError("denied", "No link-local, multicast or unspecified address is reached.")
         is_private = not is_public(host)
-    return Action(Category.CONNECT, "cmd_run", host=host, is_private=is_private)
+    revision = f"private address, port {port}" if is_private else ""  # as the proxy names it
+    return Action(Category.CONNECT, "cmd_run", host=host, is_private=is_private, revision=revision)

@@ -151,9 +151,10 @@ def test_explain_decides_a_connection(project):
         "10.0.0.1": "ask",
         "fd00::1": "ask",
         "169.254.0.1": "deny",
+        "224.0.0.1": "deny",
     }.items():
         assert explain(project, "connect", *policy, host=host) == expected
-    assert explain(project, "connect", *policy, host="b.test", private=True) == "ask"
+    assert explain(project, "connect", *policy, host="b.test", private=True, port=8081) == "ask"
     for wrong in ("{}", '{"host": "*"}', '{"host": 1}', '{"host": "a", "privat": true}'):
         refused = project.harness("policy", "explain", "connect", wrong, exits=2)
         assert "connect takes" in refused.stderr
