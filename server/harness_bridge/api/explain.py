@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from ipaddress import ip_address
 from typing import Any
 
 import anyio
@@ -20,9 +19,11 @@ from harness_bridge.toolset.builtin import open_toolset
 from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_policy.patterns import host_of
 from harness_tools.errors import ToolError
+from harness_tools.network.addresses import is_public
+from harness_tools.network.connecting import connection, reachable
+from harness_tools.network.lookup import known_here
 from harness_tools.process.threads import open_in_thread
 from harness_tools.tool import Context, Tool, describe
-from harness_tools.web.addresses import is_public
 from harness_tools.workspace.stamps import Stamps
 
 
@@ -110,7 +111,7 @@ async def _actions(
     if separator and upstream in project.policy.settings.upstreams:
         return [Action(Category.EXTERNAL, context.tool)]  # its server is not started
     if context.tool == Category.CONNECT:
-        return [_connection(arguments)]
+        return [await anyio.to_thread.run_sync(_connection, arguments)]
     for tool in tools:
         if tool.name == context.tool:
             call = tool.begin(tool.validate(arguments), context)
@@ -121,7 +122,7 @@ async def _actions(
 
 
 def _connection(arguments: Mapping[str, Any]) -> Action:
-    """A command's connection. No name is looked up, so the caller says if one is private."""
+    """A command's connection. No name server is asked, so the caller says if one is private."""
     given, is_private = arguments.get("host"), arguments.get("private", False)
     host = host_of(given) if isinstance(given, str) else None
     port = arguments.get("port", 443)
@@ -131,14 +132,5 @@ def _connection(arguments: Mapping[str, Any]) -> Action:
             'connect takes {"host": "example.org"}, with "private": true if the name leads to a '
             'private address, and "port" if that is not 443.'
         )
-    try:
-        address = ip_address(host)
-    except ValueError:
-        is_private = is_private or host == "localhost"
-    else:
-        address = getattr(address, "ipv4_mapped", None) or address
-        if address.is_link_local or address.is_multicast or address.is_unspecified:
-            raise ToolError("denied", "No link-local, multicast or unspecified address is reached.")
-        is_private = not is_public(host)
-    revision = f"private address, port {port}" if is_private else ""  # as the proxy names it
-    return Action(Category.CONNECT, "cmd_run", host=host, is_private=is_private, revision=revision)
+    found = reachable(host, known_here(host))
+    return connection(host, port, is_private=is_private or not all(map(is_public, found)))

@@ -1,6 +1,7 @@
 """One connection of a command, as a call that the gate decides, asks about and logs."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import anyio
@@ -38,6 +39,24 @@ class Attempt:
     """To the host, or to the proxy that leads there. Whoever made the attempt closes it."""
 
 
+def reachable(host: str, found: Sequence[str]) -> list[str]:
+    """Those of a host's addresses that are not off limits. Raises `ToolError` if all are."""
+    kept = [address for address in found if not addresses.is_off_limits(address)]
+    if found and not kept:
+        raise ToolError(
+            "denied",
+            f"{host} is at a link-local, multicast or unspecified address, which no command ever "
+            "reaches.",
+        )
+    return kept
+
+
+def connection(host: str, port: int, *, is_private: bool) -> Action:
+    # What lies behind a private address differs from port to port.
+    revision = f"private address, port {port}" if is_private else ""
+    return Action(Category.CONNECT, "cmd_run", host=host, is_private=is_private, revision=revision)
+
+
 class Connect(ToolCall):
     """Connects to a host. No name is looked up before the host has been allowed."""
 
@@ -50,25 +69,9 @@ class Connect(ToolCall):
         self._settle(await anyio.to_thread.run_sync(known_here, self._host))
 
     def _settle(self, found: list[str]) -> None:
-        self._addresses = [address for address in found if not addresses.is_off_limits(address)]
-        if found and not self._addresses:
-            raise ToolError(
-                "denied",
-                f"{self._host} is at a link-local, multicast or unspecified address, which no "
-                "command ever reaches.",
-            )
+        self._addresses = reachable(self._host, found)
         is_private = not all(map(addresses.is_public, self._addresses))
-        # What lies behind a private address differs from port to port.
-        revision = f"private address, port {self._port}" if is_private else ""
-        self.actions = [
-            Action(
-                Category.CONNECT,
-                "cmd_run",
-                host=self._host,
-                is_private=is_private,
-                revision=revision,
-            )
-        ]
+        self.actions = [connection(self._host, self._port, is_private=is_private)]
 
     async def prepare(self, decision: Decision) -> None:
         # The command means its own loopback, so a question about this name would mislead.
