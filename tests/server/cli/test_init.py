@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support import harnesses
 from tests.support.project import Project
 from tests.support.quick import QuickProject
 from tests.support.terminal import Terminal
+from tests.support.waiting import wait_until
 
 FILE = ".harness-bridge.toml"
 URL = "https://pkgs.example.org/a"
@@ -102,6 +104,9 @@ def test_at_a_terminal_the_hosts_are_offered(project, keys, hosts):
     with Terminal(project, "init") as terminal:
         for text in ("pkgs.example.org (package-lock.json)", "can be sent anything", "[y/N]"):
             terminal.expect(text)
+        # Python misses a Ctrl-C that comes between its prompt and its read.
+        stat = Path(f"/proc/{terminal.process.pid}/stat")
+        wait_until(lambda: ") S " in stat.read_text())
         terminal.type(keys)
         assert terminal.exit_code() == (130 if hosts is None else 0)
     assert (allowed_hosts(project) if (project.root / FILE).exists() else None) == hosts
