@@ -5,28 +5,10 @@ import pytest
 from harness_bridge import Answer
 from tests.support.approvals import Approver
 from tests.support.commands import needs_sandbox
+from tests.support.commits import ALLOWING, committed, git_state, hook
 from tests.support.repositories import Tripwire, add_submodule, conflict, sibling, subfolder
 
-ALLOWING = 'extends = "coding"\n[defaults]\ncommit = "allow"\n'
-
-
-@pytest.fixture(autouse=True)
-def identity(home):
-    (home / ".gitconfig").write_text("[user]\nname = user\nemail = user@example.invalid\n")
-
-
-def hook(project, name, script, folder=".git/hooks"):
-    project.write({f"{folder}/{name}": f"{script}\n"})
-    (project.root / folder / name).chmod(0o755)
-
-
-def committed(project):
-    return project.git("show", "--format=", "--name-status", "--no-renames").split()
-
-
-def git_state(project):
-    """All that git has stored."""
-    return {p: p.read_bytes() for p in (project.root / ".git").rglob("*") if p.is_file()}
+pytestmark = pytest.mark.usefixtures("identity")
 
 
 async def test_only_the_named_paths_go_in_and_staged_work_stays(project):
@@ -74,15 +56,18 @@ async def test_the_first_commit_from_a_subfolder(project):
     assert project.git("status", "--short") == "A  outside\n"
 
 
-@pytest.mark.parametrize("kind", ["linked", "sparse", "split index", "sha256"])
+@pytest.mark.parametrize("kind", ["linked", "sparse", "split index", "sha256", "detached"])
 @needs_sandbox
 async def test_other_kinds_of_checkout(project, kind):
     project.git("init", "-b", "main", f"--object-format={'sha256' if kind == 'sha256' else 'sha1'}")
     project.commit({"a": "1\n", "far/b": "1\n"})
-    hook(project, "pre-commit", 'test "$(git status --short)" = "M  a"')
+    fix = "unset GIT_DIR GIT_WORK_TREE; git stash -qk; echo 3 > a; git add a"
+    hook(project, "pre-commit", f'test "$(git status --short)" = "M  a" || exit; {fix}')
     if kind == "linked":
         main, project = project, sibling(project, "linked")
         main.git("worktree", "add", str(project.root))
+    elif kind == "detached":
+        project.git("switch", "--detach")
     elif kind == "sparse":
         project.git("sparse-checkout", "set", "--sparse-index", "near")
     elif kind == "split index":
@@ -93,6 +78,8 @@ async def test_other_kinds_of_checkout(project, kind):
         await agent.ok("git_commit", message="Two", paths=["a"])
         assert (await agent.ok("git_status")).endswith("No changes.")
     assert committed(project) == ["M", "a"]
+    assert project.git("show", "HEAD:a") == "3\n"
+    project.git("fsck", "--strict")
 
 
 async def test_a_submodule_and_a_link_are_committed_as_such(project):
@@ -204,6 +191,7 @@ async def test_hooks_run_in_order_in_the_sandbox(project, home):
     async with project.agent(project.policy(ALLOWING)) as agent:
         text = await agent.ok("git_commit", message="Two", paths=["a"])
     assert "The post-commit hook exited with 3:\nTwo\nsource: message\nchecked\n" in text
+    assert "Hooks changed the message to:\n    Two\n    source: message\n    checked\n" in text
     assert "[Changed while it ran: seen.]" in text
     assert project.read("seen") == ""
     assert not (home / "escaped").exists()
@@ -214,13 +202,15 @@ async def test_hooks_run_in_order_in_the_sandbox(project, home):
     ("name", "script", "code", "said"),
     [
         ("pre-commit", "echo too long >&2; exit 1", "failed", "exited with 1:\ntoo long"),
-        ("pre-commit", "echo formatted > a; git add a", "stale", "staged other content"),
+        ("pre-commit", "git reset -q", "invalid", "took back every change"),
+        ("pre-commit", 'echo junk > "$GIT_INDEX_FILE"', "failed", "index unusable"),
+        ("commit-msg", ': > "$1"', "failed", "message empty"),
         ("pre-commit", "sleep 60", "timeout", "ran out of time"),
         ("commit-msg", 'ln -sf "$PWD/.env" "$1"', "invalid", "link"),
     ],
 )
 @needs_sandbox
-async def test_a_hook_can_stop_a_commit_but_not_change_it(project, name, script, code, said):
+async def test_a_hook_can_stop_a_commit(project, name, script, code, said):
     project.commit({".gitignore": ".env\n", ".env": "swordfish\n", "a": "1\n"})
     project.write({"a": "2\n"})
     hook(project, name, script)

@@ -5,7 +5,7 @@ from typing import Any
 from harness_tools.git.commit import git_commit
 from harness_tools.git.diff import GIT_DIFF
 from harness_tools.git.fetch import git_fetch
-from harness_tools.git.hooks import ChangeTracking
+from harness_tools.git.hook_runner import ChangeTracking
 from harness_tools.git.log import GIT_LOG
 from harness_tools.git.show import GIT_SHOW
 from harness_tools.git.status import FetchTimes, git_status

@@ -1,20 +1,23 @@
-"""git_commit: the named paths as they are now, and nothing else."""
+"""git_commit: the named paths as they are now, and of what hooks stage only what is permitted."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import anyio
 from pydantic import Field
 
 from harness_policy import Category, Decision, Verdict
 from harness_tools.errors import ToolError
-from harness_tools.git.hooks import ChangeTracking, HookRunner, Hooks
+from harness_tools.git.amendment import Amendment
+from harness_tools.git.hook_runner import ChangeTracking, HookRunner, excerpt
+from harness_tools.git.hooks import Hooks
 from harness_tools.git.omissions import why_empty
 from harness_tools.git.porcelain import StatusEntry, read_state
+from harness_tools.git.ready_commit import STALE, CommitPlan, ReadyCommit, indented
 from harness_tools.git.repository import Repository
-from harness_tools.git.staging import CommitIndex, nul_separated, scratch_folder
+from harness_tools.git.staging import CommitIndex, scratch_folder
 from harness_tools.process.offloading import (
     FEW_PATHS,
     offload,
@@ -24,11 +27,11 @@ from harness_tools.sandbox import Sandbox
 from harness_tools.text.diffs import readable_diff
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
-from harness_tools.workspace.paths import Location, Workspace, require_shallow
+from harness_tools.workspace.paths import Location, require_shallow
+from harness_tools.workspace.writer import fingerprint
 
 _MAX_MESSAGE = 100_000
 _NOTHING_TO_COMMIT = "Those paths are unchanged or ignored. git_status shows what can be committed."
-_STALE = "Nothing was committed: the files, the branch or a hook have changed. Repeat the call."
 
 
 class CommitArguments(Arguments):
@@ -39,13 +42,22 @@ class CommitArguments(Arguments):
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """All that an approval is bound to, besides the message."""
+class _Waiting:
+    """A commit that waits for an answer about what its hooks staged.
 
-    branch: str
-    parent: str | None
-    tree: str
-    hooks: Hooks
+    They have changed the files, so without this a repeated call would be a new commit to approve.
+    """
+
+    situation: object
+    """What has to be the same for a call to count as its repetition."""
+    ready: ReadyCommit
+
+
+@dataclass
+class _Memory:
+    """What git_commit keeps between calls."""
+
+    waiting: _Waiting | None = None
 
 
 class GitCommit(ToolCall):
@@ -55,6 +67,7 @@ class GitCommit(ToolCall):
         self,
         sandbox: Sandbox,
         watching: ChangeTracking,
+        memory: _Memory,
         arguments: CommitArguments,
         context: Context,
     ) -> None:
@@ -63,7 +76,8 @@ class GitCommit(ToolCall):
         if not self._message or "\0" in self._message:
             raise ToolError("invalid", "The message is empty or holds NUL. Say what changed.")
         self._message = f"{valid_unicode(self._message)}\n"
-        self._given = arguments.paths
+        self._given, self._memory = arguments.paths, memory
+        self._resumed: ReadyCommit | None = None
 
     async def name_actions(self) -> None:
         """Name each changed file under the given paths, so that each is decided on its own."""
@@ -72,6 +86,19 @@ class GitCommit(ToolCall):
         state = await read_state(repository, [place.path for place in self._named])
         self._items, self._hooks = state.items, await Hooks.of(repository)
         await anyio.to_thread.run_sync(self._name_actions)
+        if (waiting := self._memory.waiting) and waiting.situation == await self._situation():
+            # These were decided before the hooks ran. `apply` has the rest decided.
+            self._resumed, self.actions = waiting.ready, []
+
+    async def _situation(self) -> object:
+        """The call, and the state of all that it would commit. No file is read for it."""
+        repository, workspace = self._repository(), self._context.workspace
+        items = (await read_state(repository, [place.path for place in self._named])).items
+        files = await anyio.to_thread.run_sync(
+            lambda: [(item, fingerprint(workspace.status(item.path))) for item in items]
+        )
+        place = await repository.head(), await repository.branch(), repository.operation
+        return self._message, self._named, files, place, await Hooks.of(repository)
 
     def _resolve(self) -> list[Location]:
         return [self._context.workspace.resolve(path, follow=False) for path in self._given]
@@ -101,6 +128,8 @@ class GitCommit(ToolCall):
         return Repository(self._context.workspace.root)
 
     async def prepare(self, decision: Decision) -> None:
+        if self._resumed:
+            return
         repository = self._repository()
         await anyio.to_thread.run_sync(self._check_paths)
         if (await repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
@@ -129,18 +158,13 @@ class GitCommit(ToolCall):
             if objection := _objection(item):
                 raise ToolError("failed", f"{quoted(item.path)} {objection}. Leave it to the user.")
 
-    async def _plan_commit(self, repository: Repository, stage: CommitIndex) -> _Plan:
+    async def _plan_commit(self, repository: Repository, stage: CommitIndex) -> CommitPlan:
         if (operation := repository.operation) not in (None, "bisect"):
             raise ToolError("failed", f"A {operation} is under way. Ask the user to finish it.")
-        # Without its filter, a large or an encrypted file would be committed as it is.
-        if filtered := await stage.filtered(self._files):
-            raise ToolError(
-                "failed",
-                f"{quoted(filtered[0])} needs a git filter, and none runs. Leave it to the user.",
-            )
-        parent, branch = await repository.head(), await _branch(repository)
+        await stage.require_unfiltered(self._files)
+        parent, branch = await repository.head(), await repository.branch()
         tree = await stage.fill(await repository.tree_of(parent), self._files, self._removed)
-        return _Plan(branch, parent, tree, await Hooks.of(repository))
+        return CommitPlan(branch, parent, tree, await Hooks.of(repository))
 
     def preview(self) -> Preview:
         if not self._hooks.digests:
@@ -151,82 +175,60 @@ class GitCommit(ToolCall):
                 f"Hooks in {quoted(str(self._hooks.folder))}: {self._hooks}. "
                 f"They run {where} {self._sandbox.description}."
             )
-        message = "".join(f"    {line}\n" for line in self._message.splitlines())
         return Preview(
             f"commit {count(len(self._files), 'file')} to {self._plan.branch}",
-            f"{hooks}\n\n{message}\n{self._diff}",
+            f"{hooks}\n\n{indented(self._message)}\n{self._diff}",
             "diff",
             binding=repr(self._plan),
         )
 
     async def apply(self) -> Result:
-        repository = self._repository()
-        async with scratch_folder() as scratch:
-            plan = await self._plan_commit(repository, CommitIndex(repository, scratch))
-            if plan != self._plan or plan.hooks != self._hooks:
-                raise ToolError("stale", _STALE)
-            runner = HookRunner(
-                self._hooks, self._sandbox, self._watching, repository.top, self._context
-            )
-            try:
-                message = await self._run_hooks(repository, runner, scratch)
-            except ToolError as error:
-                lines = [f"Nothing was committed. {error.message}", *runner.report]
-                raise ToolError(error.code, "\n".join(lines)) from None
-        commit = await self._record(self._repository(), message)
-        lines = [f"Committed {commit[:12]} to {plan.branch}: {count(len(self._files), 'file')}."]
-        lines += [clip("\n".join(f"  {quoted(path)}" for path in self._files[:200]), 10_000)]
-        if self._unchanged:
-            unchanged = ", ".join(quoted(place.path) for place in self._unchanged)
-            lines.append(f"[Unchanged or ignored, so not in it: {clip(unchanged, 1_000)}]")
+        runner = HookRunner(self._hooks, self._sandbox, self._watching, self._context)
         try:
-            await runner.run("post-commit", env={})
+            ready = self._resumed or await self._run_hooks(runner)
+            commit, files = await self._permit_and_record(ready)
+        except ToolError as error:
+            lines = [f"Nothing was committed. {error.message}", *runner.report]
+            raise ToolError(error.code, "\n".join(lines)) from None
+        lines = [f"Committed {commit[:12]} to {ready.plan.branch}: {count(len(files), 'file')}."]
+        lines += [clip("\n".join(f"  {quoted(path)}" for path in files[:200]), 6_000)]
+        if self._unchanged and (left := {place.path for place in self._unchanged} - {*files}):
+            unchanged = ", ".join(quoted(p.path) for p in self._unchanged if p.path in left)
+            lines.append(f"[Unchanged or ignored, so not in it: {clip(unchanged, 1_000)}]")
+        if (message := ready.message.decode(errors="replace")) != self._message:
+            lines.append(f"Hooks changed the message to:\n{excerpt(indented(message), 1_000)}")
+        if ready.amendment:
+            lines.append(f"Hooks also staged this:\n{excerpt(ready.amendment.diff, 6_000)}")
+        try:
+            await runner.after_commit(commit)
         except ToolError as error:
             lines.append(f"The commit stands. {error.message}")
         return Result("\n".join([*lines, *runner.report]))
 
-    async def _run_hooks(self, repository: Repository, runner: HookRunner, scratch: Path) -> bytes:
-        """Run the hooks before a commit, and return the message as they leave it.
+    async def _run_hooks(self, runner: HookRunner) -> ReadyCommit:
+        repository = self._repository()
+        async with scratch_folder() as scratch:
+            stage = CommitIndex(repository, scratch)
+            plan = await self._plan_commit(repository, stage)
+            if plan != self._plan or plan.hooks != self._hooks:
+                raise ToolError("stale", STALE)
+            left = await runner.before_commit(stage, plan.tree, self._files, self._message.encode())
+        if not left.message.strip() or b"\0" in left.message:
+            raise ToolError("failed", "A hook left the message empty or with NUL. Tell the user.")
+        amendment = await Amendment.checked(self._repository(), plan.tree, left.tree, left.pack)
+        return ReadyCommit(plan, self._files, left.message, amendment)
 
-        Nothing else that they write gets committed.
-        """
-        if not self._hooks.digests:
-            return self._message.encode()
-        stage = CommitIndex(repository, scratch, await repository.shared_folder() / "objects")
-        message = scratch / "COMMIT_EDITMSG"
-        message.write_bytes(self._message.encode())
-        run = partial(runner.run, env=stage.env, writable=[scratch])
-        await run("pre-commit")
-        await run("prepare-commit-msg", str(message), "message")
-        await run("commit-msg", str(message))
-        if not await stage.holds(self._plan.tree):
-            raise ToolError(
-                "stale", "A hook staged other content. Look at git_diff, then repeat the call."
-            )
-        # A hook may have left a link here, to a file that it could not read itself.
-        with Workspace(scratch).open(message.name) as file:
-            return file.read(8 * _MAX_MESSAGE)
-
-    async def _record(self, repository: Repository, message: bytes) -> str:
-        git, plan = repository.git_with(as_user=True), self._plan
-        signed = await git.line("config", "--type=bool", "--default=false", "commit.gpgSign")
-        options = ["-p", plan.parent] if plan.parent else []
-        if signed == "true":
-            options.append("--gpg-sign")
-        commit = await git.line("commit-tree", *options, plan.tree, stdin=message)
-        if (await repository.head(), await _branch(repository)) != (plan.parent, plan.branch):
-            raise ToolError("stale", _STALE)
-        subject = clip(self._message.partition("\n")[0], 200)
-        # The index goes first: it is the likelier to be locked, and staging alone harms nothing.
-        with anyio.CancelScope(shield=True):
-            from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
-            await repository.git.output(
-                "reset", "--quiet", *from_stdin, commit, stdin=nul_separated(self._files)
-            )
-            await git.output(
-                "update-ref", "-m", f"commit: {subject}", "HEAD", commit, plan.parent or ""
-            )
-        return commit
+    async def _permit_and_record(self, ready: ReadyCommit) -> tuple[str, Sequence[str]]:
+        if ready.amendment:
+            self._memory.waiting = _Waiting(await self._situation(), ready)
+            try:
+                await ready.permit(self._context)
+            except ToolError as error:
+                if error.code != "approval_pending":
+                    self._memory.waiting = None
+                raise
+            self._memory.waiting = None
+        return await ready.record(self._repository())
 
 
 def _with_folders(files: list[str]) -> set[str]:
@@ -253,16 +255,12 @@ def _objection(item: StatusEntry) -> str | None:
     return "is a repository of its own" if item.path.endswith("/") else None
 
 
-async def _branch(repository: Repository) -> str:
-    return await repository.git.line("branch", "--show-current") or "a detached HEAD"
-
-
 def git_commit(sandbox: Sandbox, watching: ChangeTracking) -> Tool[CommitArguments]:
     return Tool(
         "git_commit",
         "Commit these files or folders as they are now, new and deleted files included. "
         "Whatever else is staged stays staged.",
         CommitArguments,
-        partial(GitCommit, sandbox, watching),
+        partial(GitCommit, sandbox, watching, _Memory()),
         [Category.COMMIT],
     )

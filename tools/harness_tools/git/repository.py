@@ -66,6 +66,10 @@ class Repository:
         """The id of the current commit, or None before the first."""
         return await self._look_up("HEAD")
 
+    async def branch(self) -> str:
+        """The current branch, as a result names it."""
+        return await self.git.line("branch", "--show-current") or "a detached HEAD"
+
     async def tree_of(self, commit: str | None) -> str:
         """What to compare with: the commit, or the empty tree where there is none."""
         return commit or await self.git.line("hash-object", "-t", "tree", os.devnull)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 
+from harness_tools.errors import ToolError
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
 from harness_tools.process.offloading import (
@@ -18,8 +19,11 @@ from harness_tools.process.offloading import (
 )
 from harness_tools.process.threads import finish_in_thread
 from harness_tools.text.changes import Change, Entry
+from harness_tools.text.quoting import quoted
 from harness_tools.workspace.removal import remove_tree
 
+UNSPLIT = ("-c", "core.splitIndex=false")
+"""Keeps git from writing a part of a temporary index into the repository."""
 _DIFF_TREE = ("diff-tree", "-r", "-z", "--relative", SUBMODULES_UNENTERED)
 
 
@@ -37,18 +41,23 @@ def nul_separated(paths: Iterable[str]) -> bytes:
     return os.fsencode("\0".join([*paths, ""]))
 
 
+def borrow_objects(store: Path, lender: Path) -> None:
+    """Make an object store in which git also finds all that `lender` holds."""
+    (store / "info").mkdir(parents=True)
+    (store / "info/alternates").write_bytes(os.fsencode(lender) + b"\n")
+
+
 class CommitIndex:
     """A temporary git index, in which the tree of one commit is built."""
 
     def __init__(self, repository: Repository, scratch: Path, objects: Path | None = None) -> None:
         """Given the repository's `objects`, new ones go to `scratch` and it stays untouched."""
-        self._repository, self._index = repository, scratch / "index"
-        self.env = {"GIT_INDEX_FILE": str(self._index)}
+        self._repository, self.file = repository, scratch / "index"
+        self.env = {"GIT_INDEX_FILE": str(self.file)}
         if objects:
-            (scratch / "objects/info").mkdir(parents=True)
-            (scratch / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+            borrow_objects(scratch / "objects", objects)
             self.env["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
-        self._git = repository.git_with(self.env)
+        self.git = repository.git_with(self.env)
 
     async def fill(self, base: str, files: Sequence[str], removed: Collection[str]) -> str:
         """Lay the files as they are now over the tree `base`, and take out those among them that
@@ -56,50 +65,70 @@ class CommitIndex:
         # A copy keeps what git knows of unchanged and sparse files, on which hooks depend.
         with suppress(FileNotFoundError):
             index = self._repository.git_folder / "index"
-            await anyio.to_thread.run_sync(shutil.copy2, index, self._index)
-        unsplit = ("-c", "core.splitIndex=false")
-        await self._git.output(*unsplit, "read-tree", "--reset", base)
+            await anyio.to_thread.run_sync(shutil.copy2, index, self.file)
+        await self.git.output(*UNSPLIT, "read-tree", "--reset", base)
         if removed:
             remove = ("update-index", "--force-remove", "-z", "--stdin")
-            await self._git.output(*unsplit, *remove, stdin=nul_separated(removed))
+            await self.git.output(*UNSPLIT, *remove, stdin=nul_separated(removed))
         ordered = await offload(self._to_update, files, removed, unless=len(files) <= FEW_PATHS)
         update = ("update-index", "--add", "--remove", "-z", "--stdin")
-        await self._git.output(*unsplit, *update, stdin=nul_separated(ordered))
-        return await self._git.line(*unsplit, "write-tree")
+        await self.git.output(*UNSPLIT, *update, stdin=nul_separated(ordered))
+        return await self.git.line(*UNSPLIT, "write-tree")
 
     def _to_update(self, files: Sequence[str], removed: Collection[str]) -> list[str]:
         # Deletions come first, since a file may take a folder's place, or a folder a file's.
         kept = (path for path in files if path not in removed)
         return sorted(kept, key=lambda path: os.path.isfile(self._repository.folder / path))
 
-    async def filtered(self, files: Sequence[str]) -> list[str]:
-        """The files that git would pass through a clean filter."""
+    async def require_unfiltered(self, files: Sequence[str]) -> None:
+        """Refuse the files that git would pass through a clean filter.
+
+        Without its filter, a large or an encrypted file would be committed as it is.
+        """
         git = self._repository.git
         drivers = (await git.configuration()).subsections("filter")
         asked = nul_separated(files)
         found = await git.fields("check-attr", "-z", "--stdin", "filter", stdin=asked)
-        return [path for path, name in zip(found[::3], found[2::3], strict=True) if name in drivers]
+        for path, name in zip(found[::3], found[2::3], strict=True):
+            if name in drivers:
+                raise ToolError(
+                    "failed",
+                    f"{quoted(path)} needs a git filter, and none runs. Leave it to the user.",
+                )
 
     async def differing(self, base: str, tree: str) -> list[str]:
-        return await self._git.fields(*_DIFF_TREE, "--name-only", base, tree)
+        return await self.git.fields(*_DIFF_TREE, "--name-only", base, tree)
 
-    async def holds(self, tree: str) -> bool:
-        """Whether the index still is that tree."""
-        compare = ("diff-index", "--cached", "--quiet", SUBMODULES_UNENTERED, tree, "--")
-        return (await self._git.run(*compare)).code == 0
+    async def rebuild(self, base: str, tree: str) -> str:
+        """Make `tree` anew from `base` and the files in which they differ, and return its id.
+
+        So the result holds nothing that a diff leaves out, such as an empty folder.
+        Only for a repository opened at its top.
+        """
+        fields = await self.git.fields(*_DIFF_TREE, base, tree)
+        entries = await offload(_new_entries, fields, unless=len(fields) <= FEW_ITEMS)
+        await self.git.output(*UNSPLIT, "read-tree", base)
+        await self.git.output(*UNSPLIT, "update-index", "-z", "--index-info", stdin=entries)
+        return await self.git.line(*UNSPLIT, "write-tree")
 
     async def changes(self, base: str, tree: str) -> list[Change]:
         """The changes from `base` to `tree`, read from objects so that no attribute hides any."""
-        fields = await self._git.fields(*_DIFF_TREE, base, tree)
+        fields = await self.git.fields(*_DIFF_TREE, base, tree)
         is_small = len(fields) <= FEW_ITEMS
         sides, names = await offload(_parse_raw, fields[::2], unless=is_small)
-        blobs = await self._git.blobs(names)
+        blobs = await self.git.blobs(names)
 
         def pair_up() -> list[Change]:
             entries = [_entry(mode, name, blobs) for mode, name in sides]
             return list(map(Change, fields[1::2], entries[::2], entries[1::2]))
 
         return await offload(pair_up, unless=is_small)
+
+
+def _new_entries(fields: Sequence[str]) -> bytes:
+    """A raw diff's new sides, for `git update-index`. Removals, which have mode 0, come first."""
+    records = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+    return nul_separated(sorted(f"{record[1]} {record[3]}\t{path}" for record, path in records))
 
 
 def _parse_raw(lines: Iterable[str]) -> tuple[list[tuple[str, str]], set[str]]:

@@ -1,0 +1,21 @@
+"""Hooks for git_commit, and ways to see what a commit did."""
+
+ALLOWING = 'extends = "coding"\n[defaults]\ncommit = "allow"\n'
+
+
+def hook(project, name, script, folder=".git/hooks"):
+    project.write({f"{folder}/{name}": f"{script}\n"})
+    (project.root / folder / name).chmod(0o755)
+
+
+def committed(project):
+    return project.git("show", "--format=", "--name-status", "--no-renames").split()
+
+
+def git_state(project):
+    """All that git has stored."""
+    return {p: p.read_bytes() for p in (project.root / ".git").rglob("*") if p.is_file()}
+
+
+def confined(project, more="", *, extends="coding", mode="required"):
+    return project.policy(f'extends = "{extends}"\n[sandbox]\nmode = "{mode}"\n{more}')
