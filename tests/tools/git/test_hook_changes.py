@@ -1,11 +1,15 @@
 """What hooks stage is decided, what else they do to git is discarded, and no work is lost."""
 
+import os
 import shutil
+import threading
+from contextlib import suppress
 
 import anyio
 import mcp_types as types
 import pytest
 
+from benchmarks.client import ServerDiedError, bridge
 from harness_bridge import Answer
 from tests.support.approvals import Approver, Person, harness, meanwhile, pending_id
 from tests.support.commands import BOTH_MODES, needs_sandbox
@@ -263,6 +267,53 @@ async def test_work_that_a_hook_stashed_comes_back(project, mode, ending):
     assert commits(project) == (2 if ending == "exit 0" else 1)
     workspace.harness("undo", exits=1)
     assert project.tree() == before
+
+
+@pytest.mark.parametrize(
+    ("script", "code"),
+    [
+        ("git stash -q", "invalid"),
+        ("git reset -q --hard; exit 1", "failed"),
+        ("rm a; exit 1", "failed"),
+        ("git stash -qk; echo formatted > b", None),
+    ],
+)
+async def test_a_careless_hook_loses_nothing(edited, script, code):
+    edited.write({"b": "mine\n", "new": "mine\n"})
+    hook(edited, "pre-commit", script)
+    before = edited.tree()
+    async with edited.agent(edited.policy(ALLOWING)) as agent:
+        text = await agent.call("git_commit", message="Two", paths=["a", "new"])
+    assert text.startswith(f"error[{code}]" if code else "Committed")
+    assert edited.tree() == before
+
+
+def test_work_that_was_aside_when_the_bridge_died_is_brought_back_by_undo(edited, home):
+    os.environ["TMPDIR"] = str(home.parent / "tmp")  # the killed bridge leaves folders there
+    os.mkdir(os.environ["TMPDIR"])
+    edited.write({"b": "mine\n"})
+    hook(edited, "pre-commit", "git stash -qk; touch runs; sleep 60")
+    before = edited.tree()
+
+    def call():
+        with suppress(ServerDiedError):
+            server.attempt("git_commit", **COMMIT)
+
+    with bridge(edited.root, edited.policy(ALLOWING)) as server:
+        (calling := threading.Thread(target=call)).start()
+        wait_until((edited.root / "runs").exists)
+        server.process.kill()
+        calling.join()
+    (edited.root / "runs").unlink()
+    assert edited.json("undo") == ["b"]
+    assert edited.tree() == before
+
+
+async def test_a_git_that_is_started_by_its_full_path_can_stage(edited):
+    add = f"unset GIT_DIR GIT_WORK_TREE; {shutil.which('git')} add a"
+    hook(edited, "pre-commit", f"echo fixed > a; {add}")
+    async with edited.agent(edited.policy(ALLOWING)) as agent:
+        assert FIX_DIFF in await agent.ok("git_commit", **COMMIT)
 
 
 async def test_what_the_user_saves_during_a_hook_that_is_killed_stays(edited):

@@ -123,28 +123,26 @@ class HookRunner:
             stand_in = StandIn(repository, scratch)
             view = (await sandbox.confine(_AS_GIT_RUNS_IT, cwd=repository.top)).view
             await stand_in.create(stage.file, await work.shield(sandbox, view))
-            env = stand_in.environment(sandbox.environment["PATH"])
+            env = stand_in.environment(sandbox.environment["PATH"], is_confined=sandbox.active)
             if sandbox.active:
                 env |= await anyio.to_thread.run_sync(_pre_commit_home, scratch)
-            unfinished = files
+            has_passed = False
             try:
                 async with self._watching(context, self.report):
                     await work.begin()
                     yield scratch, env
-                    unfinished = ()
+                    has_passed = True
             finally:
                 with anyio.CancelScope(shield=True):
-                    await self._put_back(work, stand_in, unfinished)
+                    await self._put_back(work, stand_in, files, has_passed=has_passed)
             if await anyio.to_thread.run_sync(stand_in.has_lost_changes):
                 self.report.append(_DISCARDED)
 
     async def _put_back(
-        self, work: UncommittedWork, stand_in: StandIn, unfinished: Collection[str]
+        self, work: UncommittedWork, stand_in: StandIn, files: Collection[str], *, has_passed: bool
     ) -> None:
-        """Bring back the work that hooks took out of files.
-
-        `unfinished` are the files of the commit, if the hooks did not let it pass.
-        """
+        """Bring back the work that hooks took out of files, and report the fixes of failed ones."""
+        unfinished = () if has_passed else files
 
         def restore(seen: Mapping[str, Change], paths: set[str]) -> None:
             paths |= {path for path in unfinished if path in seen and is_wiped(seen[path])}
@@ -157,9 +155,13 @@ class HookRunner:
         try:
             if seen := await anyio.to_thread.run_sync(work.changes):
                 paths = await work.set_aside()
-                # Such a hook may not have got to the step that puts things back.
-                if self._was_stopped or (unfinished and stand_in.was_reset()):
-                    paths |= {*unfinished, *await work.handled_by_git(stand_in)}
+                if self._was_stopped:  # perhaps in the middle of a file
+                    paths.update(unfinished)
+                if stand_in.was_reset() or stand_in.has_stash():
+                    paths |= await work.back_at_head(files)
+                # Such a hook has not got to the step that brings back what it put aside.
+                if self._was_stopped or stand_in.has_stash():
+                    paths |= await work.handled_by_git(stand_in)
                 await anyio.to_thread.run_sync(restore, seen, paths)
         except ToolError as error:
             self.report.append(_NOT_PUT_BACK.format(error.message))

@@ -54,6 +54,7 @@ repository() {{
 [ "$GIT_DIR" = "$stand_in" ] && unset GIT_DIR
 [ "$GIT_WORK_TREE" = "$top" ] && unset GIT_WORK_TREE
 [ "$GIT_INDEX_FILE" = "$stand_in/index" ] && unset GIT_INDEX_FILE
+[ "$GIT_OBJECT_DIRECTORY" = "$stand_in/objects" ] && unset GIT_OBJECT_DIRECTORY
 [ "$(CDPATH= repository "$@" 2>/dev/null)" = "$real" ] && export GIT_DIR="$stand_in"
 exec "$git" "$@"
 """
@@ -71,14 +72,19 @@ class StandIn:
         self.index = self.folder / "index"
         self._first_state: dict[str, Fingerprint] = {}
 
-    def environment(self, search_path: str) -> dict[str, str]:
+    def environment(self, search_path: str, *, is_confined: bool) -> dict[str, str]:
         """The variables that lead a hook's git here."""
-        return {
+        env = {
             "GIT_DIR": str(self.folder),
             "GIT_WORK_TREE": str(self._repository.top),
             "GIT_INDEX_FILE": str(self.index),
             "PATH": f"{self._scratch / 'bin'}{os.pathsep}{search_path}",
         }
+        # A git that has neither GIT_DIR nor our script can still stage with this. Unconfined, it
+        # could also write a real ref to an object that is about to be thrown away.
+        if is_confined:
+            env["GIT_OBJECT_DIRECTORY"] = str(self.folder / "objects")
+        return env
 
     async def create(self, index: Path, ignored: Collection[str]) -> None:
         """Make the folder, with a copy of `index`. Git will overlook the `ignored` paths."""
@@ -150,8 +156,11 @@ class StandIn:
             copy.write_bytes(file.read(max_bytes))
 
     def was_reset(self) -> bool:
-        """Whether a hook has run `git reset` or `git stash`."""
-        return any(os.path.lexists(self.folder / name) for name in ("ORIG_HEAD", "refs/stash"))
+        """Whether a hook has run `git reset`, which `git stash` does too."""
+        return os.path.lexists(self.folder / "ORIG_HEAD")
+
+    def has_stash(self) -> bool:
+        return os.path.lexists(self.folder / "refs/stash")
 
     def _state(self) -> dict[str, Fingerprint]:
         walk = Workspace(self._scratch).walk

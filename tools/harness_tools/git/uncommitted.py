@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 
 from harness_tools.errors import ToolError
+from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import UNSPLIT, CommitIndex, nul_separated
 from harness_tools.git.stand_in import StandIn
@@ -91,6 +92,14 @@ class UncommittedWork:
             return set()
         now = await self._git.fields(*_DIFFERING)
         return await anyio.to_thread.run_sync(lambda: self._from_root({*self._differing} - {*now}))
+
+    async def back_at_head(self, files: Collection[str]) -> set[str]:
+        """Those of the commit's `files` that no longer hold any change."""
+        base = await self._whole.tree_of(await self._whole.head())
+        names = ("--name-only", "-z", "--no-renames", "--relative", SUBMODULES_UNENTERED)
+        # Without the setting, git would also name the files that were only touched.
+        diff = ("-c", "diff.autoRefreshIndex=true", *UNSPLIT, "diff", *names)
+        return {*files}.difference(await self._stage.git.fields(*diff, base, "--"))
 
     async def handled_by_git(self, stand_in: StandIn) -> set[str]:
         """The files with such work that a hook's git has written or staged, going by its index.
