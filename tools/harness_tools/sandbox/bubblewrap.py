@@ -44,6 +44,7 @@ class Bubblewrap:
             mounter = _mounter(root, view)
             # The mounter covers this with what the command sees, and copies writable parts from it.
             layers = [*view.layers_around_root(), (root, Access.WRITABLE)]
+            layers += [layer for layer in view.layers_in_root() if layer[0] in view.sources]
         words = [
             *self._options(view),
             *_mounts(layers, view.sources, empty),

@@ -33,7 +33,7 @@ class View:
     root: Path | None = None
     """The workspace, if it is one of the places. It may hold thousands of the others."""
     sources: Mapping[Path, Path] = field(default_factory=dict)
-    """What is shown at a visible place outside the root, if not the place itself. Linux only."""
+    """What is shown at a visible place, if not the place itself. Linux only."""
     joining: Sequence[str] = ()
     """The words that start a program in the run's network. Without them it has one of its own."""
 
