@@ -11,11 +11,12 @@ import pytest
 
 from benchmarks.client import ServerDiedError, bridge
 from harness_bridge import Answer
+from harness_tools.sandbox.bubblewrap import FEW_LAYERS
 from tests.support.approvals import Approver, Person, harness, meanwhile, pending_id
 from tests.support.commands import BOTH_MODES, needs_sandbox
 from tests.support.commits import ALLOWING, committed, confined, git_state, hook
 from tests.support.project import ERAS
-from tests.support.repositories import Tripwire, subfolder
+from tests.support.repositories import Tripwire, add_submodule, sibling, subfolder
 from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.usefixtures("identity"), needs_sandbox]
@@ -135,28 +136,31 @@ async def test_a_file_that_needs_a_filter_is_not_taken_from_a_hook(edited):
         assert "big needs a git filter" in await agent.fails("failed", "git_commit", **COMMIT)
 
 
+@pytest.mark.parametrize("secrets", [0, FEW_LAYERS + 1])  # with many, the mounter is used
 @pytest.mark.parametrize("stage", ["pre-commit", "post-commit"])
-async def test_the_repository_gets_the_commit_and_nothing_else(edited, home, stage):
+async def test_the_repository_gets_the_commit_and_nothing_else(edited, home, stage, secrets):
     tripwire = Tripwire(home)
+    edited.write({f"{number}.key": "" for number in range(secrets)})
     edited.git("stash")
     edited.git("stash", "apply")
     script = f"""
         git stash clear; git tag planted; git branch -m renamed; git gc -q --prune=now
         echo stray | git hash-object -w --stdin; git config core.fsmonitor {tripwire}
-        for folder in .git "$GIT_DIR"; do echo planted > "$folder/hooks/pre-push"; done
+        for folder in .git/*/; do echo planted > "$folder/pre-push"; done
         git --git-dir=.git tag direct; git tag > runs
     """
     hook(edited, stage, script)
     before = git_state(edited)
     async with edited.agent(edited.policy(ALLOWING)) as agent:
         assert "The repository did not get that" in await agent.ok("git_commit", **COMMIT)
-    assert edited.read("runs") == "planted\n"
+    assert edited.read("runs") == "direct\nplanted\n"
     changed = {path for path, _ in before.items() ^ git_state(edited).items()}
     names = {str(path.relative_to(edited.root / ".git")) for path in changed}
     assert {name for name in names if not name.startswith("objects/")} == {
         *("index", "logs/HEAD", "logs/refs/heads/main", "refs/heads/main")
     }
     assert edited.git("fsck", "--strict", "--unreachable") == ""
+    assert not list(edited.root.glob(".git/**/pre-push"))
     assert tripwire.runs == ""
 
 
@@ -186,7 +190,8 @@ async def test_a_malformed_tree_never_reaches_the_repository(edited, entry, is_c
     edited.git("fsck", "--strict")
 
 
-async def test_a_hook_sees_the_repository_as_under_git(edited, home):
+@pytest.mark.parametrize("mode", BOTH_MODES)
+async def test_a_hook_sees_the_repository_as_under_git(edited, home, mode):
     (home / "work").write_text("[user]\nemail = work@example.invalid\n")
     edited.git("config", "--global", f"includeIf.gitdir:{edited.root}/.path", "work")
     edited.git("config", 'odd.sub "\\.section.key', 'a "b" \\ #c\nd ')
@@ -200,7 +205,7 @@ async def test_a_hook_sees_the_repository_as_under_git(edited, home):
         {shutil.which("git")} diff --cached --name-only
     """
     hook(edited, "pre-commit", script)
-    async with edited.agent(edited.policy(ALLOWING)) as agent:
+    async with edited.agent(confined(edited, mode=mode), approver=Approver()) as agent:
         await agent.ok("git_commit", **COMMIT)
     ours = edited.read("runs")
     edited.git("reset", "--soft", "HEAD~")
@@ -209,11 +214,46 @@ async def test_a_hook_sees_the_repository_as_under_git(edited, home):
     assert ours.endswith("v1\nmain\nrefs/heads/main\nM  a\n?? sub/\nx\nsub/\na\n")
 
 
-async def test_a_hook_can_make_a_repository_of_its_own(edited):
-    script = "set -e; git init -q /tmp/own; cd /tmp/own; touch c; git add c; git commit -qm C"
-    hook(edited, "pre-commit", f'{script}; test "$(git ls-files)" = c')
-    async with edited.agent(edited.policy(ALLOWING)) as agent:
+@pytest.mark.parametrize("mode", BOTH_MODES)
+async def test_a_hook_can_make_a_repository_of_its_own(edited, mode):
+    script = 'own=$(mktemp -d); git init -q "$own"; cd "$own"; touch c; git add c; git commit -qm C'
+    hook(edited, "pre-commit", f'set -e; {script}; test "$(git ls-files)" = c; rm -rf "$own"')
+    async with edited.agent(confined(edited, mode=mode), approver=Approver()) as agent:
         assert (await agent.ok("git_commit", **COMMIT)).endswith("1 file.\n  a")
+
+
+async def test_one_hook_cannot_choose_what_is_mounted_for_the_next(edited):
+    swap = 'mv "$folder" "$folder.old" && ln -s "$PWD/.git" "$folder"'
+    hook(edited, "prepare-commit-msg", f'folder=$(dirname "$1"); {swap}; true')
+    hook(edited, "commit-msg", "touch .git/planted")
+    async with edited.agent(edited.policy(ALLOWING)) as agent:
+        await agent.ok("git_commit", **COMMIT)
+    assert not (edited.root / ".git/planted").exists()
+
+
+async def test_settings_that_commands_cannot_read_are_not_copied_for_hooks(edited):
+    edited.git("config", "remote.origin.url", "https://me:swordfish@example.invalid/r")
+    hook(edited, "pre-commit", f"git config --list > runs; {FIX}")
+    policy = edited.policy(f'{ALLOWING}[[deny]]\ncategory = "read"\npaths = ["private/"]')
+    async with edited.agent(policy, approver=Approver()) as agent:
+        for_commands = await agent.ok("cmd_run", argv=["git", "config", "--list"])
+        assert FIX_DIFF in await agent.ok("git_commit", **COMMIT)
+    assert "swordfish" not in for_commands + edited.read("runs")
+
+
+async def test_a_hook_can_use_a_submodule_and_borrowed_objects(project):
+    origin, inner = sibling(project, "origin"), sibling(project, "inner")
+    inner.commit({"tool": "1\n"}, "Inner")
+    origin.commit({"a": "1\n"})
+    shutil.copytree(origin.root, project.root, dirs_exist_ok=True)
+    (project.root / ".git/objects").rename(project.root / "store")
+    project.write({".git/objects/info/alternates": "../../store\n", ".gitignore": "store\n"})
+    add_submodule(project, inner, "lib")
+    project.write({"a": "2\n"})
+    hook(project, "pre-commit", "(git -C lib log --format=%s; git show HEAD:a) > a; git add a")
+    async with project.agent(project.policy(ALLOWING)) as agent:
+        await agent.ok("git_commit", **COMMIT)
+    assert project.git("show", "HEAD:a") == "Inner\n1\n"
 
 
 @pytest.mark.parametrize("mode", BOTH_MODES)
@@ -309,11 +349,15 @@ def test_work_that_was_aside_when_the_bridge_died_is_brought_back_by_undo(edited
     assert edited.tree() == before
 
 
-async def test_a_git_that_is_started_by_its_full_path_can_stage(edited):
-    add = f"unset GIT_DIR GIT_WORK_TREE; {shutil.which('git')} add a"
-    hook(edited, "pre-commit", f"echo fixed > a; {add}")
-    async with edited.agent(edited.policy(ALLOWING)) as agent:
+@pytest.mark.parametrize("mode", BOTH_MODES)
+async def test_a_hook_that_finds_git_by_itself_can_stash_and_stage(edited, mode):
+    # As lint-staged 16 does where git is installed beside node.
+    own_way = f"unset GIT_DIR GIT_WORK_TREE; PATH={os.path.dirname(shutil.which('git'))}:$PATH"
+    backup = "git stash store $(git stash create)"
+    hook(edited, "pre-commit", f"set -e; {own_way}; {backup}; {FIX}; git stash drop")
+    async with edited.agent(confined(edited, mode=mode), approver=Approver()) as agent:
         assert FIX_DIFF in await agent.ok("git_commit", **COMMIT)
+    assert edited.git("stash", "list") == ""
 
 
 async def test_what_the_user_saves_during_a_hook_that_is_killed_stays(edited):

@@ -116,6 +116,22 @@ async def test_pre_commit_fixes_and_fails_and_the_result_says_what_to_do(project
     assert other_work(project) == before
 
 
+@pytest.mark.parametrize("manager", [husky, lefthook])
+@needs_sandbox
+async def test_a_fix_is_committed_in_a_linked_worktree(project, busy, manager):
+    busy(manager)
+    linked = sibling(project, "linked")
+    project.git("worktree", "add", str(linked.root))
+    with_npm(linked)
+    if manager is husky:  # its folder of hooks is in each checkout
+        run(linked, "node", from_npm("husky/bin.js"))
+    linked.write({"a.txt": "two\n", "unstaged": "mine\n"})
+    async with linked.agent(confined(linked), approver=Approver()) as agent:
+        await agent.ok("git_commit", message="Two", paths=["a.txt"])
+    assert linked.git("show", "HEAD:a.txt") == "TWO\n"
+    assert linked.git("status", "--short") == " M unstaged\n"
+
+
 @pytest.mark.parametrize("content", ["bad\n", "crash\n"])
 @pytest.mark.parametrize("manager", [husky, lefthook, pre_commit])
 @needs_sandbox

@@ -11,6 +11,7 @@ import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.hooks import Hooks
+from harness_tools.git.redirection import Redirection
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import CommitIndex, scratch_folder
 from harness_tools.git.stand_in import StandIn
@@ -87,16 +88,16 @@ class HookRunner:
         """
         if not self._hooks.digests.keys() - {"post-commit"}:
             return HookOutput(message, tree, b"")
-        async with self._standing_in(stage, files) as (scratch, env):
-            file = scratch / "git/COMMIT_EDITMSG"
+        async with self._standing_in(stage, files) as (folder, way):
+            file = folder / "COMMIT_EDITMSG"
             await anyio.to_thread.run_sync(file.write_bytes, message)
-            await self._run("pre-commit", [], env, scratch)
-            await self._run("prepare-commit-msg", [str(file), "message"], env, scratch)
-            await self._run("commit-msg", [str(file)], env, scratch)
+            await self._run("pre-commit", [], way)
+            await self._run("prepare-commit-msg", [str(file), "message"], way)
+            await self._run("commit-msg", [str(file)], way)
             # A hook may have left a link here, to a file that it could not read itself.
-            with Workspace(scratch).open("git/COMMIT_EDITMSG") as opened:
+            with Workspace(folder).open(file.name) as opened:
                 message = opened.read(_MAX_MESSAGE_BYTES)
-            return HookOutput(message, *await self._export(tree, env, scratch))
+            return HookOutput(message, *await self._export(tree, way))
 
     async def after_commit(self, commit: str) -> None:
         """Run post-commit. Raises `ToolError` unless it passes."""
@@ -104,39 +105,38 @@ class HookRunner:
             return
         if not self._sandbox.active:  # it may be there to tag or to push, and the user has agreed
             async with self._watching(self._context, self.report):
-                await self._run("post-commit", [], {})
+                await self._run("post-commit", [], Redirection())
             return
         async with scratch_folder() as private:
             stage = CommitIndex(self._repository, private)
             await stage.fill(commit, (), ())
-            async with self._standing_in(stage, ()) as (scratch, env):
-                await self._run("post-commit", [], env, scratch)
+            async with self._standing_in(stage, ()) as (_, way):
+                await self._run("post-commit", [], way)
 
     @asynccontextmanager
     async def _standing_in(
         self, stage: CommitIndex, files: Collection[str]
-    ) -> AsyncIterator[tuple[Path, Mapping[str, str]]]:
-        """A folder and the variables with which hooks get a git folder of their own."""
+    ) -> AsyncIterator[tuple[Path, Redirection]]:
+        """A git folder for hooks, and how to lead them there. Their changes are tracked."""
         repository, sandbox, context = self._repository, self._sandbox, self._context
         work = UncommittedWork(repository, stage, context)
         async with scratch_folder() as scratch:
             stand_in = StandIn(repository, scratch)
             view = (await sandbox.confine(_AS_GIT_RUNS_IT, cwd=repository.top)).view
-            await stand_in.create(stage.file, await work.shield(sandbox, view))
-            env = stand_in.environment(sandbox.environment["PATH"], is_confined=sandbox.active)
+            way = await stand_in.create(stage.file, await work.shield(sandbox, view), sandbox, view)
             if sandbox.active:
-                env |= await anyio.to_thread.run_sync(_pre_commit_home, scratch)
+                way = await anyio.to_thread.run_sync(_with_pre_commit_home, way, scratch / "cache")
             has_passed = False
             try:
                 async with self._watching(context, self.report):
                     await work.begin()
-                    yield scratch, env
+                    yield stand_in.folder, way
                     has_passed = True
             finally:
                 with anyio.CancelScope(shield=True):
                     await self._put_back(work, stand_in, files, has_passed=has_passed)
-            if await anyio.to_thread.run_sync(stand_in.has_lost_changes):
-                self.report.append(_DISCARDED)
+                    if await anyio.to_thread.run_sync(stand_in.has_lost_changes):
+                        self.report.append(_DISCARDED)
 
     async def _put_back(
         self, work: UncommittedWork, stand_in: StandIn, files: Collection[str], *, has_passed: bool
@@ -166,14 +166,12 @@ class HookRunner:
         except ToolError as error:
             self.report.append(_NOT_PUT_BACK.format(error.message))
 
-    async def _run(
-        self, name: str, arguments: Sequence[str], env: Mapping[str, str], *writable: Path
-    ) -> None:
+    async def _run(self, name: str, arguments: Sequence[str], way: Redirection) -> None:
         """Run a hook if it is there. Raises `ToolError` unless it passes."""
         if name not in self._hooks.digests:
             return
         argv = [*_AS_GIT_RUNS_IT, str(self._hooks.folder / name), *arguments]
-        done, view = await self._confined(f"The {name} hook", argv, env, writable)
+        done, view = await self._confined(f"The {name} hook", argv, way)
         if done.code != 0:
             ending = (done.stdout + done.stderr)[-_SHOWN_BYTES:].decode(errors="replace")
             said = "\n".join(ending.rstrip().split("\n")[-_SHOWN_LINES:])
@@ -181,10 +179,10 @@ class HookRunner:
                 self.report += await anyio.to_thread.run_sync(self._hints, said, view)
             raise ToolError("failed", f"The {name} hook exited with {done.code}:\n{said}")
 
-    async def _export(self, tree: str, env: Mapping[str, str], scratch: Path) -> tuple[str, bytes]:
+    async def _export(self, tree: str, way: Redirection) -> tuple[str, bytes]:
         # In the sandbox too, since the hooks may have told their git to run anything.
         argv = ["/bin/sh", "-c", _EXPORT, tree]
-        done, _ = await self._confined("Reading what the hooks staged", argv, env, [scratch])
+        done, _ = await self._confined("Reading what the hooks staged", argv, way)
         if len(done.stdout) > _MAX_PACK_BYTES:
             raise ToolError("too_large", "The hooks staged over 64 MB. Ask the user to commit.")
         if done.code != 0:
@@ -194,21 +192,24 @@ class HookRunner:
         return staged.decode(errors="replace"), pack
 
     async def _confined(
-        self, what: str, argv: Sequence[str], env: Mapping[str, str], writable: Sequence[Path]
+        self, what: str, argv: Sequence[str], way: Redirection
     ) -> tuple[Completed, View | None]:
-        top, env = self._repository.top, {"GIT_EDITOR": ":", **env}
+        top, env = self._repository.top, {"GIT_EDITOR": ":", **way.env}
         self._was_stopped = True  # until it has ended by itself
         with anyio.move_on_at(self._context.deadline):
-            confined = await self._sandbox.confine(argv, cwd=top, env=env, writable=writable)
+            confined = await self._sandbox.confine(
+                argv, cwd=top, env=env, writable=way.writable, sharing=way.sharing
+            )
             done = await run_program(
                 confined.argv, cwd=top, env=confined.env, max_bytes=_MAX_PACK_BYTES
             )
             self._was_stopped = not 0 <= done.code <= 128
             return done, confined.view
+        if self._sandbox.active:  # npm, for one, goes on trying to connect for over a minute
+            self.report += [f"[{_NO_NETWORK}]", f"[{_WAY_ON}]"]
         raise ToolError(
             "timeout",
-            f"{what} ran out of time and was stopped. Commit fewer files at once, or ask the user "
-            "to commit.",
+            f"{what} ran out of time and was stopped. Commit fewer files, or tell the user.",
         )
 
     def _hints(self, output: str, view: View) -> list[str]:
@@ -227,15 +228,16 @@ def excerpt(text: str, max_bytes: int) -> str:
     return text if shown == text else f"{shown}\n[Cut here. The git tools show the rest.]"
 
 
-def _pre_commit_home(scratch: Path) -> dict[str, str]:
+def _with_pre_commit_home(way: Redirection, home: Path) -> Redirection:
     """Lead pre-commit to the environments that the user has installed, which stay read-only.
 
-    Its database names them by their full paths, so a copy of that is enough.
+    Its database names them by their full paths, so a copy of that in a new `home` is enough.
     """
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    users, ours = Path(os.environ.get("PRE_COMMIT_HOME") or cache / "pre-commit"), scratch / "cache"
+    users = Path(os.environ.get("PRE_COMMIT_HOME") or cache / "pre-commit")
     with suppress(OSError):
-        ours.mkdir()
-        shutil.copyfile(users / "db.db", ours / "db.db")
-        return {"PRE_COMMIT_HOME": str(ours)}
-    return {}
+        home.mkdir()
+        shutil.copyfile(users / "db.db", home / "db.db")
+        env = {**way.env, "PRE_COMMIT_HOME": str(home)}
+        return replace(way, env=env, writable=[*way.writable, home])
+    return way
