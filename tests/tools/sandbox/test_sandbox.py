@@ -188,6 +188,8 @@ async def test_a_failure_names_the_key_to_change(project, home, listener):
         ]:
             assert key in await agent.fails("failed", "cmd_run", argv=argv)
         assert "sandbox" not in await agent.fails("failed", "cmd_run", argv=["cat", "missing"])
+        in_cache = sh('cat "$XDG_CACHE_HOME/missing"')
+        assert "The sandbox" not in await agent.fails("failed", "cmd_run", argv=in_cache)
 
 
 async def test_new_self_running_files_are_moved_to_the_byte_store(project):

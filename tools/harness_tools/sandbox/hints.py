@@ -69,7 +69,7 @@ def hints(output: str, view: View, root: Path, *, network: bool = True) -> Itera
         )
     for path in hidden:
         is_apart = not path.is_relative_to(root) and not root.is_relative_to(path)
-        if is_apart and _names(output, str(path)):
+        if is_apart and _names_hidden_part(output, path, view):
             yield f"The sandbox hides {quoted(str(path))}. The user can add it to sandbox.readable."
             return
 
@@ -93,6 +93,16 @@ def _network_hints(output: str, *, is_shared: bool) -> Iterator[str]:
             "For a service of this machine, such as a database, the user can add its port to "
             "sandbox.forward in the policy."
         )
+
+
+def _names_hidden_part(output: str, folder: Path, view: View) -> bool:
+    """A hidden folder may hold places that are shown, as our state holds the commands' cache."""
+    if str(folder) not in output:
+        return False
+    for place, access in view.places.items():
+        if access is not Access.HIDDEN and folder in place.parents:
+            output = output.replace(str(place), "")
+    return _names(output, str(folder))
 
 
 def _names(output: str, name: str) -> bool:
