@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -68,6 +69,13 @@ async def test_a_server_is_reached_by_commands_web_fetch_and_the_person(project,
         assert not is_open(port)
         assert "none is on this port" in await agent.fails("denied", "web_fetch", url=url)
     assert person.requests == []
+
+
+async def test_a_test_suite_reaches_its_own_mock_at_any_address_of_the_loopback(project):
+    fetch = shlex.join(fetching("http://127.0.0.2:8000"))
+    serving = f"python -m http.server -b 127.0.0.2 8000 & until {fetch}; do sleep 0.1; done"
+    async with project.agent(any_command(project)) as agent:
+        assert "Directory listing" in await agent.ok("cmd_run", argv=sh(serving), timeout_s=30)
 
 
 async def test_a_port_that_the_machine_uses_is_published_under_another_number(project):

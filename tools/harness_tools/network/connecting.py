@@ -9,7 +9,7 @@ import anyio
 from harness_policy import Action, Category, Decision, Verdict
 from harness_tools.errors import ToolError
 from harness_tools.network import addresses
-from harness_tools.network.lookup import known_here, look_up
+from harness_tools.network.lookup import look_up
 from harness_tools.network.sockets import connect, on_machine
 from harness_tools.network.streams import Stream
 from harness_tools.network.user_proxy import UserProxy
@@ -34,7 +34,9 @@ class Attempt:
     """Who wants a connection and by which way, and the connection once it is made."""
 
     command_line: str
-    via: UserProxy | None
+    known: Sequence[str]
+    """The host's addresses, if this machine knows them without a lookup."""
+    via: UserProxy | None = None
     stream: Stream | None = None
     """To the host, or to the proxy that leads there. Whoever made the attempt closes it."""
 
@@ -63,12 +65,9 @@ class Connect(ToolCall):
     def __init__(self, attempt: Attempt, arguments: ConnectArguments, context: Context) -> None:
         self._attempt, self._context = attempt, context
         self._host, self._port = arguments.host, arguments.port
-        self._addresses: list[str] = []
+        self._settle(attempt.known)
 
-    async def name_actions(self) -> None:
-        self._settle(await anyio.to_thread.run_sync(known_here, self._host))
-
-    def _settle(self, found: list[str]) -> None:
+    def _settle(self, found: Sequence[str]) -> None:
         self._addresses = reachable(self._host, found)
         is_private = not all(map(addresses.is_public, self._addresses))
         self.actions = [connection(self._host, self._port, is_private=is_private)]

@@ -2,13 +2,15 @@
 
 from functools import partial
 
+import anyio
 import h11
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
-from harness_tools.network import addresses
+from harness_tools.network.addresses import is_loopback
 from harness_tools.network.connecting import Attempt, Connect, ConnectArguments
 from harness_tools.network.http_messages import Wish, grant, read_wish, refuse
+from harness_tools.network.lookup import known_here
 from harness_tools.network.run_network import RunNetwork
 from harness_tools.network.streams import Stream
 from harness_tools.network.user_proxy import user_proxy
@@ -46,10 +48,12 @@ class Proxy:
             pass  # the client sees the connection end
 
     async def _serve(self, network: RunNetwork, wish: Wish, client: Stream) -> None:
-        attempt = Attempt(self._command_line, None)
+        known = await anyio.to_thread.run_sync(known_here, wish.host)
+        attempt = Attempt(self._command_line, known)
         try:
-            if addresses.means_here(wish.host):  # not every program heeds no_proxy
-                attempt.stream = await network.connect_inside(wish.port)
+            # Not every program heeds no_proxy, and that cannot list every name of the loopback.
+            if known and (wish.host == "0.0.0.0" or all(map(is_loopback, known))):
+                attempt.stream = await network.connect_inside(known, wish.port)
             else:
                 attempt.via = user_proxy("https" if wish.is_tunnel else "http", wish.authority)
             server = attempt.stream or await self._pass_gate(wish, attempt)

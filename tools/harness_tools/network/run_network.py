@@ -1,6 +1,6 @@
 """One run's network: its namespace, the ports that lead in and out, and each command's proxy."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
@@ -51,7 +51,8 @@ class RunNetwork:
             sockets = await listen(self._namespace.new_socket, 0, LOOPBACK[:1])
         except OSError as error:
             raise ToolError(
-                "failed", f"The run's network has stopped working ({error}). Tell the user."
+                "failed",
+                f"The run's network has stopped ({error}). Ask the user to restart the bridge.",
             ) from None
         with sockets[0]:
             async with background_tasks() as tasks:
@@ -62,10 +63,10 @@ class RunNetwork:
                 finally:
                     self._doors.pop(door.port).close()
 
-    async def connect_inside(self, port: int) -> Stream | None:
+    async def connect_inside(self, addresses: Sequence[str], port: int) -> Stream | None:
         """A connection to what listens on a port of the run's loopback, if anything does."""
         try:
-            return await connect(self._namespace.new_socket, LOOPBACK, port)
+            return await connect(self._namespace.new_socket, addresses, port)
         except OSError:
             return None
 
