@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ MAX_LAYERS = 20_000
 _MAX_LAYER_BYTES = 1_000_000
 # bubblewrap refuses more.
 _MAX_ARGUMENTS = 9_000
-_MOUNTER = str(Path(__file__).with_name("mounter.py"))
+_MOUNTER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("mounter.py")))
 _FEWER = (
     "Ask the user to move some away, or to deny reading a whole folder that holds them, which "
     "counts as one."
@@ -34,6 +34,10 @@ class Bubblewrap:
     """Whether the mounter makes the mounts in the view's root."""
     mounter_fault: str | None = None
     """What is wrong with the mounter here, if it has been tried and has failed."""
+    locker: str = "/usr/bin/flock"
+    """Holds the lock on a command's overlays."""
+    mounts_overlays: bool = True
+    """Needs version 0.11. Otherwise the mounter makes them before bubblewrap starts."""
     name = "bubblewrap"
 
     def wrap(self, argv: Sequence[str], view: View, cwd: Path, blank: Path | None) -> list[str]:
@@ -46,7 +50,7 @@ class Bubblewrap:
             layers = [*view.layers_around_root(), (root, Access.WRITABLE)]
         words = [
             *self._options(view),
-            *_mounts(layers, view.sources, empty),
+            *self._mounts(layers, view, empty),
             "--chdir",
             str(cwd),
             "--",
@@ -59,7 +63,46 @@ class Bubblewrap:
                 "The command has too many arguments for the sandbox. "
                 f"Pass at most {_MAX_ARGUMENTS - len(words):,}.",
             )
-        return [*view.joining, *mounter, *words, *argv]
+        return [*view.joining, *self._before_overlays(view), *mounter, *words, *argv]
+
+    def _before_overlays(self, view: View) -> list[str]:
+        if not view.overlays:
+            return []
+        # The command must not inherit the lock: a descriptor of a folder leads out of the sandbox.
+        words = [self.locker, "--shared", "--close", str(view.overlays.folder)]
+        if not self.mounts_overlays:
+            words += [*_MOUNTER, "--overlays"]
+            for place, overlay in view.overlays.at.items():
+                words += map(str, (place, overlay.kept, overlay.upper, overlay.work))
+            words.append("--")
+        return words
+
+    def _overlay(self, place: Path, view: View) -> list[str]:
+        assert view.overlays
+        overlay = view.overlays.at[place]
+        if not self.mounts_overlays:
+            return ["--bind", str(overlay.upper), str(place)]
+        below = ["--overlay-src", str(place), "--overlay-src", str(overlay.kept)]
+        return [*below, "--overlay", str(overlay.upper), str(overlay.work), str(place)]
+
+    def _mounts(self, layers: Sequence[Layer], view: View, empty: str) -> list[str]:
+        # A hidden folder is sealed last, once the mount points inside it have been made.
+        words, seals = [], []
+        for place, access in layers:
+            path = str(place)
+            if access is Access.WRITABLE:
+                words += ["--bind", str(view.sources.get(place, place)), path]
+            elif access is Access.READ_ONLY:
+                words += ["--ro-bind", str(view.sources.get(place, place)), path]
+            elif access is Access.LAYERED:
+                words += self._overlay(place, view)
+            elif os.path.isdir(path):
+                words += ["--tmpfs", path]
+                if access is Access.HIDDEN:
+                    seals += ["--remount-ro", path]
+            else:
+                words += ["--ro-bind", empty, path]
+        return words + seals
 
     def _options(self, view: View) -> list[str]:
         # Root keeps its capabilities unless told otherwise, and could unmount every mask.
@@ -87,24 +130,6 @@ class Bubblewrap:
         )
 
 
-def _mounts(layers: Sequence[Layer], sources: Mapping[Path, Path], empty: str) -> list[str]:
-    # A hidden folder is sealed last, once the mount points inside it have been made.
-    words, seals = [], []
-    for place, access in layers:
-        path = str(place)
-        if access is Access.WRITABLE:
-            words += ["--bind", str(sources.get(place, place)), path]
-        elif access is Access.READ_ONLY:
-            words += ["--ro-bind", str(sources.get(place, place)), path]
-        elif os.path.isdir(path):
-            words += ["--tmpfs", path]
-            if access is Access.HIDDEN:
-                seals += ["--remount-ro", path]
-        else:
-            words += ["--ro-bind", empty, path]
-    return words + seals
-
-
 def _mounter(root: Path, view: View) -> list[str]:
     start = len(f"{root}/")
     layers = [access.name[0] + str(place)[start:] for place, access in view.layers_in_root()]
@@ -117,4 +142,4 @@ def _mounter(root: Path, view: View) -> list[str]:
             f"{MAX_LAYERS:,} paths and {_MAX_LAYER_BYTES:,} bytes. {_FEWER}",
         )
     itself = f"{view.places[root].name[0]}."
-    return [sys.executable, "-I", "-S", _MOUNTER, str(root), itself, *layers, "--"]
+    return [*_MOUNTER, str(root), itself, *layers, "--"]

@@ -19,7 +19,7 @@ from harness_tools.workspace.removal import remove_tree
 
 Mechanism = Bubblewrap | Seatbelt
 
-_SELF_TEST_S = 10
+SELF_TEST_S = 10
 # Only shell built-ins, so that the test starts no further program.
 _SELF_TEST = 'read -r seen < hidden/file; true > written; echo "ran $seen"'
 
@@ -32,12 +32,12 @@ async def find_mechanism(root: Path) -> Mechanism | str:
     if sys.platform == "darwin":
         mechanism = Seatbelt()
     elif program := find_program("bwrap", root):
-        mechanism = Bubblewrap(program)
+        mechanism = Bubblewrap(program, locker=find_program("flock", root) or Bubblewrap.locker)
     else:
         return "bubblewrap is not installed"
     fault = await _self_test(mechanism)
     if fault and isinstance(mechanism, Bubblewrap) and "userns" in fault:
-        mechanism = Bubblewrap(mechanism.program, forbids_nesting=False)
+        mechanism = replace(mechanism, forbids_nesting=False)
         fault = await _self_test(mechanism)
     return f"{mechanism.name} failed its self-test ({fault})" if fault else mechanism
 
@@ -83,7 +83,7 @@ async def _self_test(mechanism: Mechanism) -> str | None:
         async with _test_folder() as folder:
             view = View({folder: Access.READ_ONLY, folder / "hidden": Access.HIDDEN}, root=folder)
             argv = mechanism.wrap(["/bin/sh", "-c", _SELF_TEST], view, folder, None)
-            with anyio.fail_after(_SELF_TEST_S):
+            with anyio.fail_after(SELF_TEST_S):
                 done = await run_program(argv, cwd=folder, env={})
             wrote = os.path.exists(folder / "written")
     except OSError as error:

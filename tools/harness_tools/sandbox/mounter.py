@@ -9,6 +9,11 @@ Arguments: ROOT LAYER... -- BWRAP ARGUMENT...
 
 A layer is the first letter of an `Access` and a path relative to the root. The first is the root
 itself, and outer ones come before inner ones.
+
+Or: --overlays (LOWEST KEPT UPPER WORK)... -- PROGRAM ARGUMENT...
+
+That is for a bubblewrap without `--overlay`. In namespaces of the script's own, each overlay is
+mounted on its upper folder, from where bubblewrap binds it.
 """
 
 import ctypes
@@ -27,6 +32,7 @@ _AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 _OPEN_TREE_CLONE, _MOVE_BETWEEN_DESCRIPTORS, _RESOLVE_NO_SYMLINKS = 0x1, 0x44, 0x4
 _FSCONFIG_SET_STRING, _FSCONFIG_CMD_CREATE, _NS_GET_USERNS = 1, 6, 0xB701
 _READ_ONLY, _NO_SUID_OR_DEVICES = 0x1, 0x6
+_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _POLL_S = 0.001
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -35,6 +41,9 @@ _libc = ctypes.CDLL(None, use_errno=True)
 def main(words: list[bytes]) -> None:
     end = words.index(b"--")
     (root, *layers), (program, *arguments) = words[:end], words[end + 1 :]
+    if root == b"--overlays":
+        _mount_overlays(layers)
+        _become([program, *arguments])
     from_bubblewrap, info = os.pipe()
     # The end of its input would release the command too. A pipe that it can write has no end.
     gate = os.open(f"/proc/self/fd/{os.pipe()[0]}", os.O_RDWR)
@@ -42,15 +51,35 @@ def main(words: list[bytes]) -> None:
         os.close(info)
         _mount_and_release(from_bubblewrap, gate, root, layers)
         return
+    for descriptor in (info, gate):
+        os.set_inheritable(descriptor, True)
+    _become([program, b"--info-fd", b"%d" % info, b"--block-fd", b"%d" % gate, *arguments])
+
+
+def _become(argv: list[bytes]) -> None:
     # Python adds to its own environment and ignores two signals. The command gets neither.
     with open("/proc/self/environ", "rb") as file:
         env = dict(entry.split(b"=", 1) for entry in file.read().split(b"\0") if entry)
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
-    for descriptor in (info, gate):
-        os.set_inheritable(descriptor, True)
-    options = [b"--info-fd", b"%d" % info, b"--block-fd", b"%d" % gate]
-    os.execve(program, [program, *options, *arguments], env)
+    os.execve(argv[0], argv, env)
+
+
+def _mount_overlays(folders: list[bytes]) -> None:
+    user, group = os.getuid(), os.getgid()
+    _checked(_libc.unshare(_CLONE_NEWUSER | _CLONE_NEWNS), "unshare")
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+    for start in range(0, len(folders), 4):
+        four = folders[start : start + 4]
+        # By descriptor, because a comma or a colon in a path would end it.
+        lowest, kept, upper, work = (b"/proc/self/fd/%d" % os.open(f, os.O_PATH) for f in four)
+        options = b"lowerdir=%b:%b,upperdir=%b,workdir=%b,userxattr" % (kept, lowest, upper, work)
+        _checked(
+            _libc.mount(b"overlay", four[2], b"overlay", ctypes.c_ulong(0), options), "overlay"
+        )
 
 
 def _mount_and_release(from_bubblewrap: int, gate: int, root: bytes, layers: list[bytes]) -> None:

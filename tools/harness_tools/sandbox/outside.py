@@ -1,7 +1,7 @@
 """What a command sees outside the root: the disk read-only, without credentials and sockets."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,13 +16,13 @@ _SOCKETS = (
     *("~/.docker", "~/.colima", "~/.lima", "~/.orbstack", "~/.rd", "~/.1password"),
     "~/.local/share/containers",
 )
+# Those of package managers are in the table of toolchains.
 _CREDENTIALS = (
     *("~/.ssh", "~/.gnupg", "$GNUPGHOME", "~/.password-store", "~/.pki", "~/.vault-token"),
     *("~/.aws", "~/.azure", "~/.kube", "$KUBECONFIG", "~/.oci", "~/.terraform.d"),
     *("~/.netrc", "~/.git-credentials", "~/.pgpass", "~/.my.cnf", "~/.env"),
-    *("~/.npmrc", "~/.yarnrc.yml", "~/.pypirc", "~/.gem/credentials"),
-    *("~/.m2/settings.xml", "~/.gradle/gradle.properties", "~/.cache/huggingface/token"),
-    *("~/.cargo/credentials", "~/.cargo/credentials.toml", "$CARGO_HOME/credentials.toml"),
+    *("~/.pypirc", "~/.gem/credentials"),
+    *("~/.cache/huggingface/token", "$XDG_CACHE_HOME/huggingface/token"),
     *("~/.bash_history", "~/.zsh_history", "~/.local/share/keyrings", "~/.mozilla"),
     *("~/Library/Keychains", "~/Library/Cookies", "~/Library/Application Support/Firefox"),
     "~/Library/Application Support/Google/Chrome",
@@ -31,7 +31,7 @@ _CREDENTIALS = (
         for folder in ("~/.config", "$XDG_CONFIG_HOME")
         for name in (
             *("gcloud", "gh", "glab-cli", "hub", "git/credentials", "github-copilot", "op"),
-            *("rclone", "sops", "pypoetry/auth.toml", "google-chrome", "chromium"),
+            *("rclone", "sops", "google-chrome", "chromium"),
         )
     ),
 )
@@ -39,11 +39,11 @@ _CREDENTIALS = (
 _NEEDED = ("/etc/resolv.conf", "/run/current-system/sw", "/run/opengl-driver")
 
 
-def expand(pattern: str) -> str | None:
+def expand(pattern: str, environment: Mapping[str, str] = os.environ) -> str | None:
     """Expand a leading `~` or variable in a path. None if the variable is not set."""
     first, slash, rest = pattern.partition("/")
     if first.startswith("$"):
-        value = os.environ.get(first[1:].strip("{}"))
+        value = environment.get(first[1:].strip("{}"))
         return f"{value}{slash}{rest}" if value else None
     return os.path.expanduser(pattern)
 

@@ -12,7 +12,7 @@ import anyio
 from harness_policy import Policy
 from harness_tools.process.spawning import Completed, run_program, with_reaper
 from harness_tools.sandbox.bubblewrap import Bubblewrap
-from harness_tools.sandbox.environment import command_environment, private_folders, proxy_variables
+from harness_tools.sandbox.environment import command_environment, proxy_variables
 from harness_tools.sandbox.inside import inside_places
 from harness_tools.sandbox.inventory import Inventory, Tree
 from harness_tools.sandbox.marks import Marker
@@ -20,7 +20,8 @@ from harness_tools.sandbox.mechanism import Mechanism, find_mechanism, suited_to
 from harness_tools.sandbox.outside import existing, granted, outside_places
 from harness_tools.sandbox.sharing import NOTHING_SHARED, Sharing
 from harness_tools.sandbox.targets import TargetFinder
-from harness_tools.sandbox.view import Access, View
+from harness_tools.sandbox.toolchains.provision import Provision, Toolchains
+from harness_tools.sandbox.view import Access, View, access_at
 
 
 class SandboxError(Exception):
@@ -56,6 +57,7 @@ class Sandbox:
         self._root, self._policy, self._mechanism = root, policy, mechanism
         self._state, self._private = state, private
         self._inside: tuple[Tree, Mapping[Path, Access]] | None = None
+        self._notices: Sequence[str] = ()
 
     @property
     def active(self) -> bool:
@@ -70,6 +72,11 @@ class Sandbox:
         if isinstance(self._mechanism, str):
             return f"no sandbox ({self._mechanism}): a command can do whatever you can"
         return f"a {self._mechanism.name} sandbox"
+
+    @property
+    def notices(self) -> Sequence[str]:
+        """For the person, at the start: the settings and caches that commands will not have."""
+        return self._notices
 
     @cached_property
     def marker(self) -> Marker:
@@ -131,16 +138,26 @@ class Sandbox:
         sharing: Sharing,
     ) -> Invocation:
         cache, blank = self._own_files()
-        places = self._places(tree, [program, *env["PATH"].split(os.pathsep)])
-        places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}
+        toolchains = self._toolchains
+        given = self._provision(self._inside_places(tree), program, env)
+        given.places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}
+        toolchains.provide(given, argv, cwd, proxied=bool(sharing.proxy_port))
         # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
         temporary = Path("/tmp") if isinstance(mechanism, Bubblewrap) else cache / "tmp"
-        env |= private_folders(cache, temporary) | self._policy.settings.commands.env
+        env = given.env | {"TMPDIR": str(temporary)} | self._policy.settings.commands.env
         if sharing.proxy_port:
-            env |= proxy_variables(sharing.proxy_port)
-        view = View(places, network=network, root=self._root, joining=sharing.joining)
+            env |= proxy_variables(sharing.proxy_port, env)
+        view = View(
+            given.places,
+            network=network,
+            root=self._root,
+            sources=given.sources,
+            joining=sharing.joining,
+            overlays=toolchains.overlays(given.places),
+        )
         view = sharing.with_tmp(view)
-        return Invocation(suited_to(view, mechanism).wrap(argv, view, cwd, blank), env, view)
+        mechanism = suited_to(view, toolchains.overlay_support.mechanism)
+        return Invocation(mechanism.wrap(argv, view, cwd, blank), env, view)
 
     async def run(
         self,
@@ -155,10 +172,22 @@ class Sandbox:
         confined = await self.confine(argv, cwd=cwd, env=env, writable=writable, sharing=sharing)
         return await run_program(confined.argv, cwd=cwd, env=confined.env)
 
+    @cached_property
+    def _cache(self) -> Path:
+        return self._state / "sandbox" / hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]
+
+    @cached_property
+    def _toolchains(self) -> Toolchains:
+        assert self.mechanism
+        settings = self._policy.settings.commands
+        return Toolchains(self._root, self._cache, self.mechanism, settings, self.environment)
+
+    def _find_notices(self) -> None:
+        self._notices = self._toolchains.notices(self._provision({}, "", dict(self.environment)))
+
     def _own_files(self) -> tuple[Path, Path]:
         """This root's cache, and the empty file that stands in for hidden ones."""
-        folder = self._state / "sandbox"
-        cache = folder / hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]
+        cache, folder = self._cache, self._cache.parent
         for path in (folder, cache, cache / "tmp"):
             if not os.path.lexists(path):
                 path.mkdir(mode=0o700, exist_ok=True)
@@ -166,15 +195,22 @@ class Sandbox:
             (folder / "blank").touch(0o600)
         return cache, folder / "blank"
 
-    def _places(self, tree: Tree, programs: Iterable[str]) -> dict[Path, Access]:
-        root, policy = self._root, self._policy
+    def _inside_places(self, tree: Tree) -> Mapping[Path, Access]:
         inside = self._inside  # another command's thread may replace it
         if inside is None or inside[0] is not tree:
-            inside = tree, inside_places(root, tree, writable=self.marker.writes_allowed)
+            inside = tree, inside_places(self._root, tree, writable=self.marker.writes_allowed)
             self._inside = inside
+        return inside[1]
+
+    def _provision(
+        self, inside: Mapping[Path, Access], program: str, env: dict[str, str]
+    ) -> Provision:
+        """What the policy gives a command, for the toolchains to add to."""
+        root, policy = self._root, self._policy
+        programs = [program, *env["PATH"].split(os.pathsep)]
         private = [str(self._state), *self._private]
         places = outside_places(root, private, programs, self.marker.hidden_above)
-        places |= inside[1]
+        places |= inside
         for ours in granted([f"./{path}" for path in policy.guards.installation], root):
             # Build output may have been opened anywhere inside it.
             opened = [p for p, a in places.items() if a is Access.WRITABLE and ours in p.parents]
@@ -182,10 +218,12 @@ class Sandbox:
                 if places.get(path) is not Access.HIDDEN:
                     places[path] = Access.READ_ONLY
         project = policy.base.anchor(root)
-        for path in granted(policy.settings.sandbox.readable, root, project):
+        readable = granted(policy.settings.sandbox.readable, root, project)
+        writable = granted(policy.settings.sandbox.writable, root, project)
+        for path in readable:
             if not path.is_relative_to(project):
                 places[path] = Access.READ_ONLY
-        for path in granted(policy.settings.sandbox.writable, root, project):
+        for path in writable:
             if not path.is_relative_to(project) or places.get(path) is not Access.HIDDEN:
                 places[path] = Access.WRITABLE
         sockets = (entry for entry in policy.settings.sandbox.forward if isinstance(entry, str))
@@ -196,10 +234,9 @@ class Sandbox:
         places[self._state] = Access.HIDDEN
         for layer in (policy.base, *policy.upper):
             for path in existing(map(str, layer.files), root):
-                around = (places[place] for place in (path, *path.parents) if place in places)
-                if next(around, None) is Access.WRITABLE:
+                if access_at(path, places) is Access.WRITABLE:
                     places[path] = Access.READ_ONLY
-        return places
+        return Provision(places, env, [*readable, *writable])
 
 
 async def open_sandbox(
@@ -220,4 +257,7 @@ async def open_sandbox(
             f"The policy requires a sandbox, but {mechanism}. On Linux, install bubblewrap and "
             'allow user namespaces. To go on without one, set sandbox.mode = "auto".'
         )
-    return Sandbox(root, policy, mechanism, state.resolve(), private, targets)
+    sandbox = Sandbox(root, policy, mechanism, state.resolve(), private, targets)
+    if sandbox.active:
+        await anyio.to_thread.run_sync(sandbox._find_notices)
+    return sandbox

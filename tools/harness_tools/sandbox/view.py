@@ -16,9 +16,40 @@ class Access(Enum):
     HIDDEN = auto()
     SCRATCH = auto()
     """Hidden, with an empty folder to write in where the mechanism can put one."""
+    LAYERED = auto()
+    """Writable, but the writes go to the view's overlay for it. Linux only."""
 
 
 Layer = tuple[Path, Access]
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """The folders that lie over a layered place."""
+
+    kept: Path
+    """What earlier commands wrote."""
+    upper: Path
+    """Takes this command's writes."""
+    work: Path
+    """For the kernel's own use."""
+
+
+@dataclass(frozen=True)
+class Overlays:
+    """All the overlays of one command."""
+
+    folder: Path
+    """Locked for as long as the command runs."""
+    at: Mapping[Path, Overlay]
+
+
+def access_at(path: Path | str, places: Mapping[Path, Access]) -> Access:
+    """The access that the nearest place at or above a real path gives a confined program."""
+    path = Path(path)
+    while path not in places and path != path.parent:
+        path = path.parent
+    return places.get(path, Access.READ_ONLY)
 
 
 @dataclass(frozen=True)
@@ -36,6 +67,8 @@ class View:
     """What is shown at a visible place outside the root, if not the place itself. Linux only."""
     joining: Sequence[str] = ()
     """The words that start a program in the run's network. Without them it has one of its own."""
+    overlays: Overlays | None = None
+    """Needed if a place is layered."""
 
     def layers(self) -> Sequence[Layer]:
         """Outer places before inner ones, with the folders that must not be renamed.
@@ -67,7 +100,8 @@ class View:
                 between.append(outer := os.path.dirname(outer))
             if access is Access.HIDDEN and laid[outer] in (Access.HIDDEN, Access.SCRATCH):
                 continue
-            if access is laid[outer] and access is not Access.SCRATCH and path not in self.sources:
+            is_own_mount = access in (Access.SCRATCH, Access.LAYERED) or path in self.sources
+            if access is laid[outer] and not is_own_mount:
                 continue
             if self.confined and laid[outer] is Access.WRITABLE:
                 for folder in reversed(between[:-1]):

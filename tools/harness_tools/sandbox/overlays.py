@@ -1,0 +1,178 @@
+"""Lets commands write to the user's caches without changing them, and keeps what they wrote.
+
+A command sees three layers: the user's folder, what this root's earlier commands wrote, and a
+folder of its own that takes its writes. Two mounts may not share that last one. So it is folded
+into the second layer once its command has ended, which a lock on it tells.
+
+Commands choose every name and link in these folders, so none is followed. Everything here blocks.
+"""
+
+import fcntl
+import hashlib
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness_tools.sandbox.view import Overlay, Overlays
+from harness_tools.workspace.removal import remove_tree
+
+_OPAQUE = "user.overlay.opaque"
+_MAX_DEPTH = 64
+# Indexes and databases, which the user and commands both rewrite, lie this near the top.
+_INDEX_DEPTH = 2
+_NEVER_STARTED_S = 3600
+
+
+class OverlayStore:
+    """The layers of one root, which all its runs share."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._compared: set[Path] = set()
+
+    def begin(self, caches: Iterable[Path], mounted_inside: Iterable[Path] = ()) -> Overlays:
+        """The overlays for one more command, over what all ended ones have written."""
+        kept, commands = self._folder / "kept", self._folder / "commands"
+        commands.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _locked(self._folder, fcntl.LOCK_EX):
+            for name in sorted(os.listdir(commands)):
+                with suppress(OSError):
+                    _collect(commands / name, kept)
+            own = Path(tempfile.mkdtemp(prefix=f"{time.time_ns()}-", dir=commands))
+            overlays = {}
+            for cache in caches:
+                name = hashlib.sha256(os.fsencode(cache)).hexdigest()[:16]
+                overlay = overlays[cache] = Overlay(kept / name, own / name, own / f"{name}.work")
+                overlay.kept.mkdir(parents=True, exist_ok=True)
+                overlay.upper.mkdir()
+                overlay.work.mkdir()
+                depth = _INDEX_DEPTH if cache in self._compared else _MAX_DEPTH
+                _drop_outdated(str(overlay.kept), str(cache), depth)
+                self._compared.add(cache)
+                for path in mounted_inside:
+                    if path.is_relative_to(cache):
+                        _clear_way(overlay.kept, cache, path)
+                if not os.path.lexists(origin := kept / f"{name}.origin"):
+                    origin.symlink_to(cache)
+        return Overlays(own, overlays)
+
+
+def _collect(command: Path, kept: Path) -> None:
+    """Fold in and remove a command's folder. Raises `OSError` while the command runs."""
+    names = [name for name in os.listdir(command) if "." not in name]
+    # The kernel makes this folder when it mounts, and by then the lock has been taken.
+    has_started = any(os.path.exists(command / f"{name}.work/work") for name in names)
+    if not has_started and time.time() - command.stat().st_mtime < _NEVER_STARTED_S:
+        return
+    with _locked(command, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        for name in names:
+            with suppress(OSError):
+                theirs = os.readlink(kept / f"{name}.origin")
+                _fold(f"{command}/{name}", f"{kept}/{name}", theirs, _MAX_DEPTH)
+        remove(str(command))
+
+
+def _fold(upper: str, kept: str, theirs: str, depth: int) -> None:
+    with _entered(upper) as source, _entered(kept) as target:
+        for name in os.listdir(source):
+            new, old = f"{source}/{name}", f"{target}/{name}"
+            with suppress(OSError):  # it is a cache: what cannot be kept is fetched again
+                if depth and _shows_through(new) and _is_folder(old):
+                    _fold(new, old, f"{theirs}/{name}", depth - 1)
+                else:
+                    _replace(old, new, os.path.lexists(f"{theirs}/{name}"))
+
+
+def _replace(old: str, new: str, covers_theirs: bool) -> None:
+    mode = os.lstat(new).st_mode
+    if stat.S_ISDIR(mode):
+        with _entered(new) as folder:  # only a writable folder can be moved
+            if os.path.lexists(old):
+                os.setxattr(folder, _OPAQUE, b"y")
+    if stat.S_ISCHR(mode) and not covers_theirs:  # the mark of a deletion, with nothing to hide
+        remove(old)
+        return
+    if stat.S_ISDIR(mode) or _is_folder(old):
+        remove(old)
+    os.replace(new, old)
+
+
+def _drop_outdated(kept: str, theirs: str, depth: int) -> None:
+    """Let the user's own files show again, where they have changed since ours were written."""
+    with suppress(OSError), _entered(kept) as folder:
+        for name in os.listdir(folder):
+            ours, other = f"{folder}/{name}", f"{theirs}/{name}"
+            with suppress(OSError):
+                status = os.lstat(other)
+                if stat.S_ISDIR(status.st_mode) and _shows_through(ours):
+                    if depth > 1:
+                        _drop_outdated(ours, other, depth - 1)
+                elif status.st_ctime_ns > os.lstat(ours).st_ctime_ns:
+                    remove(ours)
+
+
+def _clear_way(kept: Path, cache: Path, mount_point: Path) -> None:
+    """Remove what a command once put where a mount now goes: a link would lead that astray."""
+    for part in mount_point.relative_to(cache).parts:
+        kept, cache = kept / part, cache / part
+        if not (_is_folder(str(kept)) and cache.is_dir()):
+            remove(str(kept))
+            return
+
+
+def remove(path: str, depth: int = _MAX_DEPTH) -> None:
+    """Remove a file or a folder, even one that is read-only, as Go's modules are."""
+    with suppress(OSError):
+        if not _is_folder(path):
+            os.unlink(path)
+            return
+        with suppress(OSError):
+            os.rmdir(path)
+            return
+        if not depth:
+            remove_tree(Path(path))
+            return
+        with _entered(path) as folder:
+            for name in os.listdir(folder):
+                remove(f"{folder}/{name}", depth - 1)
+        os.rmdir(path)
+
+
+def _is_folder(path: str) -> bool:
+    try:
+        return stat.S_ISDIR(os.lstat(path).st_mode)
+    except FileNotFoundError:
+        return False
+
+
+def _shows_through(path: str) -> bool:
+    """Whether this is a folder that adds to the one below it, rather than replacing it."""
+    return _is_folder(path) and _OPAQUE not in os.listxattr(path, follow_symlinks=False)
+
+
+@contextmanager
+def _entered(path: str) -> Iterator[str]:
+    """A path that stays on this folder whatever is renamed. The folder is made writable."""
+    descriptor = os.open(path, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        folder, mode = f"/proc/self/fd/{descriptor}", os.fstat(descriptor).st_mode
+        if mode & stat.S_IRWXU != stat.S_IRWXU:
+            os.chmod(folder, mode | stat.S_IRWXU)
+        yield folder
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # a child between fork and exec has it open too
+        os.close(descriptor)

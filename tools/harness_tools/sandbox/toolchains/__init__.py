@@ -1,0 +1,1 @@
+"""What package managers need in the sandbox: the user's settings and caches, and no tokens."""

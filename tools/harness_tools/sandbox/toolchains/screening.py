@@ -1,0 +1,113 @@
+"""Decides which of the user's settings a command may see, and takes credentials out of them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from harness_tools.text.credentials import mask_credentials, names_a_credential
+
+_MAX_KEY = 300
+_ALSO_SENSITIVE = re.compile(
+    r"(?:auth|ident|key|pass|pwd?|passphrase|[._-]pat|user(?:name)?)(?:\.value)?$|http-basic|webhook",
+    re.I,
+)
+_PROXY = re.compile(
+    r"(?:^|\.)(?:https?|no|non|socks)?[-_]?proxy(?:hosts?|port|user|password)?$|^proxies\.", re.I
+)
+# Switches, and the names of Cargo's own credential providers.
+_HARMLESS = re.compile(r"true|false|cargo:[a-z-]+", re.I)
+_REFERENCE = re.compile(r"\$\{(?:env\.)?([A-Z_][A-Z0-9_]*)\}")
+# A list of URLs is parted by spaces, commas or bars. A password may hold the last two.
+_AFTER_SCHEME = re.compile(r"(?<=://)(?:(?![,|][a-z+]{1,20}://)\S)+")
+_HOST = r"(?:[\w.${}-]*+|\[[\da-fA-F:.]++\])(?::\d*+)?"
+_WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|\S)++""")
+_JVM_PROPERTIES = (
+    r"(?:java|jdk|sun|user|file|maven|aether|kotlin|org\.gradle(?!\.project))\..*"
+    r"|javax\.net\.ssl\.trustStore(?:Type)?"
+)
+_MENTION = re.compile(r"_auth|auth_?ident", re.I)
+
+
+def mentions_credentials(text: str) -> bool:
+    """For a file that can only be shown whole, comments and all."""
+    return names_a_credential(text) or bool(_MENTION.search(text)) or mask_credentials(text) != text
+
+
+@dataclass
+class Screen:
+    """Goes through the settings of one file, and remembers what became of them."""
+
+    shown: str
+    """A pattern for the keys that may be seen."""
+    given: Collection[str] = ()
+    """The names of the variables that a command has."""
+    proxied: bool = False
+    """The command has the run's proxy, so that the user's own is left out."""
+    trusted: bool = False
+    """The policy lets commands read the file, credentials and all."""
+    kept: dict[str, str] = field(default_factory=dict)
+    withheld: list[str] = field(default_factory=list)
+    names_proxy: bool = False
+
+    def __call__(self, key: str, value: str) -> str | None:
+        is_proxy = bool(_PROXY.search(key))
+        self.names_proxy |= is_proxy
+        if is_proxy and self.proxied:
+            return None
+        if key.lower().endswith(("jvmargs", "_opts", "_options")):
+            value = " ".join(filter(self._keeps_option, _WORD.findall(value)))
+        chosen = value if self.trusted else self._visible(key, value, is_proxy)
+        if chosen != value:
+            self.withheld.append(key)
+        if chosen is not None:
+            self.kept[key.lower()] = chosen
+        return chosen
+
+    def _keeps_option(self, word: str) -> bool:
+        """Whether a word stays among the options of a JVM."""
+        if not (option := word.strip("\"'")).startswith("-D"):
+            return True
+        name, _, value = option[2:].partition("=")
+        inner = Screen(_JVM_PROPERTIES, self.given, self.proxied, self.trusted)
+        is_kept = inner(name, value) == value
+        self.withheld += inner.withheld
+        self.names_proxy |= inner.names_proxy
+        return is_kept
+
+    def _visible(self, key: str, value: str, is_proxy: bool) -> str | None:
+        if len(key) > _MAX_KEY or _without_logins(key) != key:
+            return None
+        # A toolchain stops at a variable that is not set. One that is set is no secret here.
+        if not all(name in self.given for name in _REFERENCE.findall(value)):
+            return None
+        if _REFERENCE.fullmatch(value) or (_HARMLESS.fullmatch(value) and "/" not in key):
+            return value
+        if names_a_credential(key) or _ALSO_SENSITIVE.search(key):
+            return None
+        if not (is_proxy or re.fullmatch(self.shown, key, re.I)):
+            return None
+        cleaned = _without_logins(value)
+        if cleaned is None or mask_credentials(cleaned) != cleaned or (is_proxy and "@" in cleaned):
+            return None
+        return cleaned
+
+
+def _without_logins(text: str) -> str | None:
+    """The text without the login and the query of each URL. None if one cannot be made out."""
+    is_clear = True
+
+    def cleaned(found: re.Match[str]) -> str:
+        nonlocal is_clear
+        rest = found[0]
+        authority, slash, path = rest.partition("/")
+        # An npm scope is the one `@` that belongs in a path. Any other ends a password with a `/`.
+        only_scopes = path.count("@") == f"/{path}".count("/@")
+        host = authority.rpartition("@")[2]
+        rest = host + slash + path if only_scopes else rest.rpartition("@")[2]
+        is_clear &= bool(re.match(rf"{_HOST}(?:[/,|?]|$)", rest))
+        return rest.partition("?")[0]
+
+    result = _AFTER_SCHEME.sub(cleaned, text)
+    # What follows a space in a password would be left over.
+    is_split = "://" in text and any("@" in word and "://" not in word for word in text.split())
+    return result if is_clear and not is_split else None
