@@ -141,7 +141,7 @@ class Sandbox:
         toolchains = self._toolchains
         given = self._provision(self._inside_places(tree), program, env)
         given.places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}
-        toolchains.provide(given, argv, cwd, proxied=bool(sharing.proxy_port))
+        toolchains.provide(given, tree, argv, proxied=bool(sharing.proxy_port))
         # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
         temporary = Path("/tmp") if isinstance(mechanism, Bubblewrap) else cache / "tmp"
         env = given.env | {"TMPDIR": str(temporary)} | self._policy.settings.commands.env

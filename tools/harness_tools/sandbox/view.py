@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 
@@ -44,12 +44,15 @@ class Overlays:
     at: Mapping[Path, Overlay]
 
 
-def access_at(path: Path | str, places: Mapping[Path, Access]) -> Access:
+def access_at(path: Path, places: Mapping[Path, Access]) -> Access:
     """The access that the nearest place at or above a real path gives a confined program."""
-    path = Path(path)
-    while path not in places and path != path.parent:
-        path = path.parent
-    return places.get(path, Access.READ_ONLY)
+    return next((places[p] for p in _upwards(path) if p in places), Access.READ_ONLY)
+
+
+@lru_cache(maxsize=1024)
+def _upwards(path: Path) -> Sequence[Path]:
+    """Each command asks about the same paths, and making a `Path` is slow."""
+    return path, *path.parents
 
 
 @dataclass(frozen=True)

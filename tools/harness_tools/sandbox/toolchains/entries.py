@@ -39,6 +39,8 @@ class Cache:
     """The user's folder is better than an empty one, even if nothing can be added to it."""
     named_in_project: bool = False
     """Its path is written into the project, so it has to be the same inside and outside."""
+    is_worth_a_notice: bool = True
+    """Whether the person is told if it cannot be layered."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Toolchain:
     name: str
     programs: Sequence[str] = ()
     manifests: Sequence[str] = ()
-    """Files that show that a project uses it."""
+    """Files that show that a project uses it. With none, every project does."""
     inherited: str = ""
     """A pattern for the user's variables that commands get, without the credentials in them."""
     files: Sequence[SettingsFile] = ()

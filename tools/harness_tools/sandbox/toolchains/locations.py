@@ -1,12 +1,12 @@
 """Finds the files and folders that the table names, for one user and one root."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from harness_tools.sandbox.outside import expand
-from harness_tools.sandbox.toolchains.entries import Cache, Toolchain
+from harness_tools.sandbox.toolchains.entries import Cache
 
 
 class Locations:
@@ -53,10 +53,3 @@ class Locations:
                 above = (folder / name for folder in reversed(self._root.parents))
                 return next((str(path) for path in above if path.is_dir()), None)
         return None
-
-
-def is_used(toolchain: Toolchain, folders: Iterable[Path], words: Sequence[str] = ()) -> bool:
-    """Whether a folder holds one of its manifests, or one of the words is its program."""
-    return any(program in words for program in toolchain.programs) or any(
-        os.access(f"{folder}/{name}", os.F_OK) for folder in folders for name in toolchain.manifests
-    )

@@ -1,26 +1,25 @@
 """Gives a confined command the user's settings and caches, as the table describes them."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness_policy.document import CommandSettings
 from harness_tools.sandbox.bubblewrap import Bubblewrap
+from harness_tools.sandbox.inventory import Tree
 from harness_tools.sandbox.mechanism import Mechanism
 from harness_tools.sandbox.overlay_support import OverlaySupport
 from harness_tools.sandbox.overlays import OverlayStore
 from harness_tools.sandbox.toolchains.entries import Cache, Toolchain
-from harness_tools.sandbox.toolchains.locations import Locations, is_used
+from harness_tools.sandbox.toolchains.locations import Locations
 from harness_tools.sandbox.toolchains.settings import SettingsCopies, Terms
 from harness_tools.sandbox.toolchains.table import TOOLCHAINS
+from harness_tools.sandbox.toolchains.usage import named_in, used_by_project
 from harness_tools.sandbox.toolchains.variables import filled_in, with_credentials
 from harness_tools.sandbox.view import Access, Overlays, access_at
 from harness_tools.text.quoting import quoted
-
-_MAX_FOLDERS = 200
 
 
 @dataclass
@@ -32,8 +31,15 @@ class Provision:
     opened: Sequence[Path]
     """The paths that the policy lets commands read or write."""
     sources: dict[Path, Path] = field(default_factory=dict)
-    notices: list[tuple[Toolchain | None, str]] = field(default_factory=list)
-    """Each with the toolchain that a project has to use for it to matter."""
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Found:
+    cache: Cache
+    theirs: str
+    real: Path | None
+    is_used: bool
 
 
 class Toolchains:
@@ -49,6 +55,9 @@ class Toolchains:
     ) -> None:
         """`private` is the root's own cache. Folders beside it hold what commands may not touch."""
         self._root, self._private = root, private
+        self._home = Path(os.path.realpath(os.path.expanduser("~")))
+        self._holds_home = self._home.is_relative_to(root)
+        self._used: tuple[Tree | None, set[str]] | None = None
         self._has_mounts = isinstance(mechanism, Bubblewrap)
         self._locations = Locations(root, {**os.environ, **settings.env})
         self._copies = SettingsCopies(Path(f"{private}.settings"), frozenset(environment))
@@ -56,29 +65,26 @@ class Toolchains:
         self._passed = {*settings.pass_env, *settings.env}
         self.overlay_support = OverlaySupport(mechanism, private.parent)
 
-    def provide(self, to: Provision, argv: Sequence[str], cwd: Path, *, proxied: bool) -> None:
+    def provide(self, to: Provision, tree: Tree | None, argv: Sequence[str], proxied: bool) -> None:
         """Add what one command gets."""
-        folders = [cwd, *(folder for folder in cwd.parents if folder.is_relative_to(self._root))]
-        words = re.findall(r"[\w-]+", " ".join(argv))
-        caches = []
+        known = self._used  # another command's thread may replace it
+        if known is None or known[0] is not tree:
+            known = self._used = tree, used_by_project(self._root, tree)
+        used = known[1] | named_in(argv)
+        caches: list[_Found] = []
         for toolchain in TOOLCHAINS:
+            is_used = toolchain.name in used
             self._hide(to, toolchain)
-            settings = self._show_settings(to, toolchain, proxied)
+            settings = self._show_settings(to, toolchain, is_used, proxied)
             to.env |= toolchain.variables
-            is_wanted = not toolchain.noisy or is_used(toolchain, folders, words)
-            for cache in toolchain.caches:
+            for cache in toolchain.caches if is_used or not toolchain.noisy else ():
                 if theirs := self._locations.of_cache(cache, settings):
-                    if cache.named_in_project and is_wanted and self._has_mounts:
-                        with suppress(OSError):  # a mount needs a folder to go on
-                            os.makedirs(theirs, exist_ok=True)
-                    caches.append((toolchain, cache, theirs, is_wanted))
-        found = {t: Path(os.path.realpath(t)) for _, _, t, _ in caches if os.access(t, os.F_OK)}
-        faults = self._layer(to, sorted({path for path in found.values() if path.is_dir()}))
-        for toolchain, cache, theirs, is_wanted in caches:
-            if is_wanted:
-                self._lead(to, cache, theirs, found.get(theirs))
-            if theirs in found and found[theirs] in faults:
-                to.notices.append((toolchain, _not_layered(cache, theirs, faults[found[theirs]])))
+                    caches.append(_Found(cache, theirs, self._real(to, cache, theirs), is_used))
+        faults = self._layer(to, {found.real for found in caches if found.real and found.is_used})
+        for found in caches:
+            self._lead(to, found)
+            if found.real and (fault := faults.get(found.real)) and found.cache.is_worth_a_notice:
+                to.notices.append(_not_layered(found, fault))
 
     def overlays(self, places: Mapping[Path, Access]) -> Overlays | None:
         """New overlays for the places that are layered."""
@@ -90,11 +96,8 @@ class Toolchains:
 
     def notices(self, to: Provision) -> list[str]:
         """What the person should know of the toolchains that this project uses."""
-        self.provide(to, (), self._root, proxied=False)
-        folders = [self._root]
-        with suppress(OSError):
-            folders += sorted(self._root.glob("*/"))[:_MAX_FOLDERS]
-        notices = [text for tool, text in to.notices if not tool or is_used(tool, folders)]
+        self.provide(to, None, (), proxied=False)
+        notices = to.notices
         if names := [name for name in with_credentials(os.environ) if name not in self._passed]:
             notices.append(
                 f"Commands get {', '.join(map(quoted, names))} without what may be credentials. "
@@ -111,7 +114,9 @@ class Toolchains:
                 if path not in to.opened:
                     to.places[path] = access
 
-    def _show_settings(self, to: Provision, toolchain: Toolchain, proxied: bool) -> dict[str, str]:
+    def _show_settings(
+        self, to: Provision, toolchain: Toolchain, is_used: bool, proxied: bool
+    ) -> dict[str, str]:
         """Put copies in place of its settings files. Returns their values, for finding caches."""
         values: dict[str, str] = {}
         for kind in toolchain.files:
@@ -119,25 +124,37 @@ class Toolchains:
                 access, is_opened = access_at(path, to.places), path in to.opened
                 if access is Access.HIDDEN:
                     continue
-                is_own = path.is_relative_to(self._root) or (
-                    is_opened and access is Access.WRITABLE
-                )
-                terms = Terms(self._has_mounts and not is_own, proxied, is_opened)
-                shown = self._copies.show(path, kind, terms)
+                is_inside, is_writable = path.is_relative_to(self._root), access is Access.WRITABLE
+                can_replace = self._has_mounts and not (is_inside or (is_opened and is_writable))
+                shown = self._copies.show(path, kind, Terms(can_replace, proxied, is_opened))
                 if shown.hidden:
                     to.places[path] = Access.HIDDEN
                 elif shown.copy:
                     to.places[path], to.sources[path] = Access.READ_ONLY, shown.copy
-                if shown.notice:
-                    to.notices.append((None if shown.is_fault else toolchain, shown.notice))
+                if shown.notice and (is_used or shown.is_fault):
+                    to.notices.append(shown.notice)
                 # A command could have written it, and chosen any folder to be shown as a cache.
-                if not is_own:
+                if not (
+                    is_inside or Access.WRITABLE in (access, access_at(path.parent, to.places))
+                ):
                     values = shown.values | values
         return values
 
-    def _layer(self, to: Provision, folders: Sequence[Path]) -> dict[Path, str]:
+    def _real(self, to: Provision, cache: Cache, theirs: str) -> Path | None:
+        """The real path of a cache, if it is there."""
+        if cache.named_in_project and self._has_mounts:
+            with suppress(OSError):  # a mount needs a folder to go on
+                os.makedirs(theirs, exist_ok=True)
+        if not os.path.isdir(theirs):
+            return None
+        real = os.path.realpath(theirs)
+        # A command could have pointed a link there at any folder.
+        is_planted = real != theirs and access_at(Path(theirs), to.places) is Access.WRITABLE
+        return None if is_planted else Path(real)
+
+    def _layer(self, to: Provision, caches: Iterable[Path]) -> dict[Path, str]:
         """Mark the caches that can be layered, outer ones first. Returns why others cannot."""
-        folders = list(self._layerable(to, folders))
+        folders = [cache for cache in sorted(caches) if self._is_for_layering(to, cache)]
         prefixes = tuple(f"{folder}/" for folder in folders)
         self.overlay_support.test([f for f in folders if not str(f).startswith(prefixes)])
         faults = {}
@@ -149,47 +166,43 @@ class Toolchains:
                     to.places[folder] = Access.LAYERED
         return faults
 
-    def _layerable(self, to: Provision, folders: Sequence[Path]) -> Iterator[Path]:
-        home = f"{os.path.realpath(Path.home())}/"
-        for folder in folders:
-            if f"{folder}/".startswith(f"{self._root}/") or home.startswith(
-                os.path.join(folder, "")
-            ):
-                continue
-            is_settled = access_at(folder, to.places) in (Access.WRITABLE, Access.HIDDEN)
-            if not is_settled and to.places.get(folder) is not Access.SCRATCH:
-                yield folder
-
-    def _lead(self, to: Provision, cache: Cache, theirs: str, real: Path | None) -> None:
-        """Lead the toolchain to the user's folder if it can write there, or else to its own."""
-        access = access_at(real or theirs, to.places)
-        # A root that holds the home folder holds the user's caches too, and they stay as they are.
-        if access is Access.WRITABLE and Path.home().is_relative_to(self._root):
-            access = Access.READ_ONLY
-        is_usable = access in (Access.LAYERED, Access.WRITABLE) or (
-            real and cache.usable_read_only and access is Access.READ_ONLY
+    def _is_for_layering(self, to: Provision, folder: Path) -> bool:
+        return not (
+            folder.is_relative_to(self._root)
+            or self._home.is_relative_to(folder)
+            or access_at(folder, to.places) in (Access.WRITABLE, Access.HIDDEN)
+            or to.places.get(folder) is Access.SCRATCH
         )
-        folder = theirs
-        if not is_usable:
+
+    def _lead(self, to: Provision, found: _Found) -> None:
+        """Lead the toolchain to the user's folder if that is of use, or else to one of its own."""
+        cache, folder, real = found.cache, found.theirs, found.real
+        access = access_at(real or Path(folder), to.places)
+        # A root that holds the home folder holds the user's caches too, and they stay as they are.
+        if access is Access.WRITABLE and self._holds_home:
+            access = Access.READ_ONLY
+        is_enough = real and cache.usable_read_only and access is Access.READ_ONLY
+        if access not in (Access.LAYERED, Access.WRITABLE) and not is_enough:
             if cache.private is None:
                 return
-            private = self._private / cache.private
-            if cache.named_in_project and real and self._has_mounts:
+            if cache.named_in_project and real and self._has_mounts and not self._holds_home:
                 # Not in the private cache, where a command could put a link in its place.
                 stand_in = Path(f"{self._private}.{cache.private}")
-                stand_in.mkdir(mode=0o700, exist_ok=True)
+                stand_in.mkdir(mode=0o700, parents=True, exist_ok=True)
                 to.places[real], to.sources[real] = Access.WRITABLE, stand_in
             else:
-                folder = str(private)
+                folder = os.path.normpath(f"{self._private}/{cache.private}")
                 if real or not cache.variable:
-                    to.env |= filled_in(cache.instead, to.env, private=private, theirs=theirs)
+                    to.env |= filled_in(cache.instead, to.env, private=folder, theirs=found.theirs)
+        # A list, as in GOPATH, stays one.
         if cache.variable and not to.env.get(cache.variable, "").startswith(f"{folder}:"):
             to.env[cache.variable] = folder
 
 
-def _not_layered(cache: Cache, theirs: str, fault: str) -> str:
-    outcome = "can only read" if cache.usable_read_only else "get a folder of their own in place of"
+def _not_layered(found: _Found, fault: str) -> str:
+    is_shown = found.cache.usable_read_only or found.cache.private is None
+    outcome = "can only read" if is_shown else "get a folder of their own in place of"
     return (
-        f"Commands {outcome} {quoted(theirs)}, since it cannot be layered ({fault}). To let them "
-        "use and change it, add it to sandbox.writable in the policy."
+        f"Commands {outcome} {quoted(found.theirs)}, since no overlay works on it ({fault}). To "
+        "let them use and change it, add it to sandbox.writable in the policy."
     )

@@ -38,7 +38,8 @@ WORD_LISTS = ("JAVA_TOOL_OPTIONS", "GIT_CONFIG_PARAMETERS")
 
 # npm, pnpm and Yarn 1 share their keys, and packages add their own for downloading binaries.
 _NPM_KEYS = (
-    r"(@[\w.-]+:)?registry|registries\..*|replace-registry-host|ca(file|\[\])?|cache(-?dir|-folder)?"
+    r"(@[\w.-]+:)?registry|registries\..*|replace-registry-host|ca(file|\[\])?"
+    r"|cache(-?dir|-folder)?"
     r"|(virtual-?)?store-?dir|prefix|tag|before|omit(\[\])?|include(\[\])?|loglevel|maxsockets"
     r"|save-?prefix|install-strategy|lockfile-version|audit-level|script-?shell|node-?linker"
     r"|(fetch|network|init|resolution)-?[a-z.-]+|[a-z-]*hoist-?pattern(\[\])?|lastUpdateCheck"
@@ -51,10 +52,11 @@ TOOLCHAINS = (
         "every program",
         inherited=r"(REQUESTS|CURL)_CA_BUNDLE|GIT_SSL_CA(INFO|PATH)|XDG_(CONFIG|DATA)_HOME",
         caches=(
-            Cache(("$XDG_CACHE_HOME", "~/.cache"), "XDG_CACHE_HOME", "."),
+            Cache(("$XDG_CACHE_HOME", "~/.cache"), "XDG_CACHE_HOME", ".", is_worth_a_notice=False),
             Cache(
                 ("$PLAYWRIGHT_BROWSERS_PATH", *_cache("ms-playwright")),
                 "PLAYWRIGHT_BROWSERS_PATH",
+                is_worth_a_notice=False,
                 usable_read_only=True,
             ),
         ),
@@ -151,8 +153,8 @@ TOOLCHAINS = (
         "npm",
         programs=("npm", "npx"),
         manifests=("package.json",),
-        inherited=r"npm_config_((@[\w.-]+:)?registry|cafile|strict[_-]ssl|userconfig|(prefer_)?offline"
-        r"|ignore_scripts)|COREPACK_(NPM_REGISTRY|INTEGRITY_KEYS)|NODE_USE_SYSTEM_CA",
+        inherited=r"npm_config_((@[\w.-]+:)?registry|cafile|strict[_-]ssl|userconfig"
+        r"|ignore_scripts|(prefer_)?offline)|COREPACK_(NPM_REGISTRY|INTEGRITY_KEYS)|NODE_USE_SYSTEM_CA",
         files=(
             SettingsFile(
                 (
