@@ -15,7 +15,7 @@ from harness_tools.sandbox.bubblewrap import Bubblewrap
 from harness_tools.sandbox.environment import command_environment, proxy_variables
 from harness_tools.sandbox.inside import inside_places
 from harness_tools.sandbox.inventory import Inventory, Tree
-from harness_tools.sandbox.marks import Marker
+from harness_tools.sandbox.marks import Mark, Marker
 from harness_tools.sandbox.mechanism import Mechanism, find_mechanism, suited_to
 from harness_tools.sandbox.outside import existing, granted, outside_places
 from harness_tools.sandbox.sharing import NOTHING_SHARED, Sharing
@@ -113,13 +113,13 @@ class Sandbox:
         `env` is laid over `environment`. Passing a fresh `tree` saves another look.
         `untrusted_env` is set only inside, so that it cannot act on the sandbox's own programs.
         """
-        env, program = {**self.environment, **(env or {})}, argv[0]
+        env, program = env or {}, argv[0]
         if untrusted_env:
             # The shell is there because `env` would take a program with `=` for a variable.
             settings = (f"{name}={value}" for name, value in untrusted_env.items())
             argv = ["/usr/bin/env", *settings, "/bin/sh", "-c", 'exec "$0" "$@"', *argv]
         if isinstance(self._mechanism, str):
-            return Invocation(with_reaper(argv), env)
+            return Invocation(with_reaper(argv), {**self.environment, **env})
         mechanism, tree = self._mechanism, tree or await self.look()
         return await anyio.to_thread.run_sync(
             self._wrap, mechanism, tree, program, argv, cwd, env, writable, network, sharing
@@ -132,19 +132,19 @@ class Sandbox:
         program: str,
         argv: Sequence[str],
         cwd: Path,
-        env: dict[str, str],
+        env: Mapping[str, str],
         writable: Iterable[Path],
         network: bool,
         sharing: Sharing,
     ) -> Invocation:
         cache, blank = self._own_files()
         toolchains = self._toolchains
-        given = self._provision(self._inside_places(tree), program, env)
+        given = self._provision(self._inside_places(tree), program, {**self.environment, **env})
         given.places |= {path.resolve(): Access.WRITABLE for path in (cache, *writable)}
         toolchains.provide(given, tree, argv, proxied=bool(sharing.proxy_port))
         # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
         temporary = Path("/tmp") if isinstance(mechanism, Bubblewrap) else cache / "tmp"
-        env = given.env | {"TMPDIR": str(temporary)} | self._policy.settings.commands.env
+        env = {**given.env, **env, "TMPDIR": str(temporary), **self._policy.settings.commands.env}
         if sharing.proxy_port:
             env |= proxy_variables(sharing.proxy_port, env)
         view = View(
@@ -183,7 +183,10 @@ class Sandbox:
         return Toolchains(self._root, self._cache, self.mechanism, settings, self.environment)
 
     def _find_notices(self) -> None:
-        self._notices = self._toolchains.notices(self._provision({}, "", dict(self.environment)))
+        self._notices = self._toolchains.notices(
+            self._provision({}, "", dict(self.environment)),
+            lambda path: Mark.HIDDEN in self.marker.mark(path, is_folder=False),
+        )
 
     def _own_files(self) -> tuple[Path, Path]:
         """This root's cache, and the empty file that stands in for hidden ones."""

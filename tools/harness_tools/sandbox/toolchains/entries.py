@@ -20,6 +20,8 @@ class SettingsFile:
     """None for a script, which is shown whole or not at all."""
     shown: str = ".*"
     """A pattern for the keys that commands may see, with dots between the levels."""
+    in_project: str | None = None
+    """Its name in a project, if the policy takes that for a secret and hides it whole."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Cache:
     """The user's folder is better than an empty one, even if nothing can be added to it."""
     named_in_project: bool = False
     """Its path is written into the project, so it has to be the same inside and outside."""
+    synonym: str | None = None
+    """What other versions call the variable."""
     is_worth_a_notice: bool = True
     """Whether the person is told if it cannot be layered."""
 

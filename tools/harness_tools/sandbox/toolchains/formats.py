@@ -53,7 +53,9 @@ def _lines(pattern: str, comments: str, written: str) -> Callable[[bytes, Choose
             if not (found := re.fullmatch(pattern, line)):
                 raise ValueError("not a setting")
             key = found["key"].strip().strip('"')
-            value = "true" if found["value"] is None else found["value"].strip()
+            # A word by itself turns a switch on. Anything else by itself may be a pasted token.
+            alone = "true" if re.fullmatch(r"[a-z-]+", key) else ""
+            value = alone if found["value"] is None else found["value"].strip()
             quote = value[0] if len(value) > 1 and value[0] == value[-1] in "\"'" else ""
             if (chosen := choose(key, value.strip(quote))) is not None:
                 kept.append(written.format(key=key, value=f"{quote}{chosen}{quote}"))

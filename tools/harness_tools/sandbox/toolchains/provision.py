@@ -1,7 +1,7 @@
 """Gives a confined command the user's settings and caches, as the table describes them."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from harness_tools.sandbox.overlay_support import OverlaySupport
 from harness_tools.sandbox.overlays import OverlayStore
 from harness_tools.sandbox.toolchains.entries import Cache, Toolchain
 from harness_tools.sandbox.toolchains.locations import Locations
-from harness_tools.sandbox.toolchains.settings import SettingsCopies, Terms
+from harness_tools.sandbox.toolchains.settings import SettingsCopies, Terms, hidden_in_project
 from harness_tools.sandbox.toolchains.table import TOOLCHAINS
 from harness_tools.sandbox.toolchains.usage import named_in, used_by_project
 from harness_tools.sandbox.toolchains.variables import filled_in, with_credentials
@@ -94,10 +94,13 @@ class Toolchains:
         prefixes = tuple(f"{cache}/" for cache in caches)
         return self._store.begin(caches, [p for p in places if str(p).startswith(prefixes)])
 
-    def notices(self, to: Provision) -> list[str]:
+    def notices(self, to: Provision, is_hidden: Callable[[str], bool]) -> list[str]:
         """What the person should know of the toolchains that this project uses."""
         self.provide(to, None, (), proxied=False)
         notices = to.notices
+        for kind in (kind for toolchain in TOOLCHAINS for kind in toolchain.files):
+            if kind.in_project and is_hidden(kind.in_project):
+                notices += hidden_in_project(self._root / kind.in_project)
         if names := [name for name in with_credentials(os.environ) if name not in self._passed]:
             notices.append(
                 f"Commands get {', '.join(map(quoted, names))} without what may be credentials. "
@@ -196,7 +199,7 @@ class Toolchains:
                     to.env |= filled_in(cache.instead, to.env, private=folder, theirs=found.theirs)
         # A list, as in GOPATH, stays one.
         if cache.variable and not to.env.get(cache.variable, "").startswith(f"{folder}:"):
-            to.env[cache.variable] = folder
+            to.env |= dict.fromkeys(filter(None, (cache.variable, cache.synonym)), folder)
 
 
 def _not_layered(found: _Found, fault: str) -> str:

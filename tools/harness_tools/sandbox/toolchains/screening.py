@@ -108,6 +108,8 @@ def _without_logins(text: str) -> str | None:
         return rest.partition("?")[0]
 
     result = _AFTER_SCHEME.sub(cleaned, text)
-    # What follows a space in a password would be left over.
-    is_split = "://" in text and any("@" in word and "://" not in word for word in text.split())
-    return result if is_clear and not is_split else None
+    for word in text.split():
+        if "@" in word and "://" not in word:
+            # What follows a space in a URL's password, or a login with no scheme before it.
+            is_clear &= "://" not in text and not re.match(r"[^/:@]++:[^@]++@", word)
+    return result if is_clear else None

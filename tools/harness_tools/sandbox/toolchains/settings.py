@@ -84,7 +84,7 @@ class SettingsCopies:
         if screen.withheld:
             notice = (
                 f"Commands see {_name(path)} without what may be credentials "
-                f"({named_keys(screen.withheld)}). If they need that, add the file to "
+                f"({_named_keys(screen.withheld)}). If they need that, add the file to "
                 "sandbox.readable in the policy."
             )
         return Shown(self._write(rewritten), values=screen.kept, notice=notice)
@@ -108,7 +108,17 @@ class SettingsCopies:
         return copy
 
 
-def named_keys(keys: Iterable[str]) -> str:
+def hidden_in_project(path: Path) -> list[str]:
+    """A notice of a project's settings file that is a secret, if there is one."""
+    if not (path.is_file() and path.stat().st_size):
+        return []
+    return [
+        f"The project's {path.name} is hidden from commands, so its settings, such as a registry, "
+        "do not apply. If it holds no token, add it to sandbox.show_secrets in the policy."
+    ]
+
+
+def _named_keys(keys: Iterable[str]) -> str:
     """Keys for a notice. One that does not look like a name may be a stray token."""
     ends = (key.rpartition(":")[2] for key in keys)
     names = list(dict.fromkeys(end for end in ends if re.fullmatch(r"[A-Za-z_.-]{1,60}", end)))

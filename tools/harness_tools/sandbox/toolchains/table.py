@@ -25,6 +25,11 @@ def _data(name: str) -> tuple[str, ...]:
     return f"$XDG_DATA_HOME/{name}", f"~/.local/share/{name}"
 
 
+def _pnpm_home(name: str) -> tuple[str, ...]:
+    usual = "~/Library" if _MAC else "~/.local/share"
+    return f"$PNPM_HOME/{name}", f"$XDG_DATA_HOME/pnpm/{name}", f"{usual}/pnpm/{name}"
+
+
 def _cargo(*names: str) -> tuple[str, ...]:
     return tuple(f"{home}/{name}" for home in ("$CARGO_HOME", "~/.cargo") for name in names)
 
@@ -163,6 +168,7 @@ TOOLCHAINS = (
                 ),
                 formats.NPMRC,
                 _NPM_KEYS,
+                in_project=".npmrc",
             ),
         ),
         caches=(
@@ -204,16 +210,18 @@ TOOLCHAINS = (
             Cache(
                 (
                     *("$npm_config_store_dir", "$pnpm_config_store_dir", "=store-dir", "=storedir"),
-                    *(".../.pnpm-store", "$PNPM_HOME/store", *_data("pnpm/store")),
+                    *(".../.pnpm-store", *_pnpm_home("store")),
                 ),
                 "npm_config_store_dir",
                 "pnpm-store",
                 named_in_project=True,
+                synonym="pnpm_config_store_dir",
             ),
             # The versions of pnpm that a `packageManager` field asks for.
-            Cache(("$PNPM_HOME/.tools", *_data("pnpm/.tools"))),
+            Cache(_pnpm_home(".tools")),
         ),
         noisy=True,
+        proxy={"pnpm_config_http_proxy": "{url}", "pnpm_config_https_proxy": "{url}"},
     ),
     Toolchain(
         "Yarn",
