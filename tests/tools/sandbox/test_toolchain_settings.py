@@ -144,11 +144,16 @@ async def test_only_known_variables_are_passed_unless_the_policy_names_them(proj
     [
         (".npmrc", "_auth=SECRET".encode("utf-16"), "is not valid npmrc", ""),
         (".npmrc", b"_auth=SECRET\n" * 30_000, "is over 256 kB", ""),
-        (".config/pip/pip.conf", LOGIN.encode(), "is not valid INI", ""),
-        (".config/uv/uv.toml", b'url = "SECRET', "is not valid TOML", ""),
+        (".config/pip/pip.conf", LOGIN.encode(), "is not valid INI (line 1)", ""),
+        (".config/uv/uv.toml", b'\nurl = "SECRET\n', "is not valid TOML (line 2)", ""),
         (".config/uv/uv.toml", b"a = " + b"[" * 5_000, "is not valid TOML", ""),
-        (".yarnrc.yml", b"a: &a [*a, *a]\nb: SECRET", "is not valid YAML", ""),
-        (".m2/settings.xml", b"<settings>SECRET", "is not valid XML", "<settings/>"),
+        (
+            ".yarnrc.yml",
+            b"a: &a [*a, SECRET]",
+            "is not valid YAML without aliases (line 1)",
+            "",
+        ),
+        (".m2/settings.xml", b"<settings>SECRET", "is not valid XML (line 1)", "<settings/>"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )

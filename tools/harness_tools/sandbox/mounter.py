@@ -19,7 +19,6 @@ mounted on its upper folder, from where bubblewrap binds it.
 import ctypes
 import fcntl
 import os
-import signal
 import stat
 import struct
 import sys
@@ -33,6 +32,8 @@ _OPEN_TREE_CLONE, _MOVE_BETWEEN_DESCRIPTORS, _RESOLVE_NO_SYMLINKS = 0x1, 0x44, 0
 _FSCONFIG_SET_STRING, _FSCONFIG_CMD_CREATE, _NS_GET_USERNS = 1, 6, 0xB701
 _READ_ONLY, _NO_SUID_OR_DEVICES = 0x1, 0x6
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
+# Importing `signal` for these would add a third to this script's start.
+_SIGKILL, _SIGPIPE, _SIGXFSZ = 9, 13, 25
 _POLL_S = 0.001
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -60,8 +61,8 @@ def _become(argv: list[bytes]) -> None:
     # Python adds to its own environment and ignores two signals. The command gets neither.
     with open("/proc/self/environ", "rb") as file:
         env = dict(entry.split(b"=", 1) for entry in file.read().split(b"\0") if entry)
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
+    for ignored in (_SIGPIPE, _SIGXFSZ):
+        _libc.signal(ignored, None)
     os.execve(argv[0], argv, env)
 
 
@@ -76,7 +77,9 @@ def _mount_overlays(folders: list[bytes]) -> None:
         four = folders[start : start + 4]
         # By descriptor, because a comma or a colon in a path would end it.
         lowest, kept, upper, work = (b"/proc/self/fd/%d" % os.open(f, os.O_PATH) for f in four)
-        options = b"lowerdir=%b:%b,upperdir=%b,workdir=%b,userxattr" % (kept, lowest, upper, work)
+        options = b"lowerdir=%b:%b,upperdir=%b,workdir=%b" % (kept, lowest, upper, work)
+        # Without `volatile`, the command's end would wait until the whole disk is written out.
+        options += b",userxattr,volatile"
         _checked(
             _libc.mount(b"overlay", four[2], b"overlay", ctypes.c_ulong(0), options), "overlay"
         )
@@ -94,7 +97,7 @@ def _mount_and_release(from_bubblewrap: int, gate: int, root: bytes, layers: lis
         _lay(root, layers)
     except Exception as error:
         print(f"mounter: {error}", file=sys.stderr, flush=True)
-        os.kill(info["child-pid"], signal.SIGKILL)
+        os.kill(info["child-pid"], _SIGKILL)
     else:
         os.write(gate, b"1")
 

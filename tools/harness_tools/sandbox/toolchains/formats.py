@@ -1,7 +1,8 @@
 """Writes a settings file again with only the values that a function lets through.
 
 Nothing else is carried over, so a token in a comment stays behind too. A file that is not in its
-format raises `ValueError`, whose text may quote the file and must not be shown.
+format raises `ValueError`, whose text may name the line. It may also quote the file, and must not
+be shown.
 """
 
 import io
@@ -9,7 +10,6 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 
 Choose = Callable[[str, str], str | None]
 """Given a key with dots between its levels and a value, returns the value to write, if any."""
-
-# YAML's aliases can make a small file stand for any number.
-_MAX_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -47,11 +44,11 @@ def _lines(pattern: str, comments: str, written: str) -> Callable[[bytes, Choose
 
     def rewrite(data: bytes, choose: Choose) -> bytes:
         kept = []
-        for line in map(str.strip, _text(data).split("\n")):
+        for number, line in enumerate(map(str.strip, _text(data).split("\n")), 1):
             if not line or line[0] in comments:
                 continue
             if not (found := re.fullmatch(pattern, line)):
-                raise ValueError("not a setting")
+                raise ValueError(f"line {number}")
             key = found["key"].strip().strip('"')
             # A word by itself turns a switch on. Anything else by itself may be a pasted token.
             alone = "true" if re.fullmatch(r"[a-z-]+", key) else ""
@@ -95,7 +92,7 @@ def _ini(data: bytes, choose: Choose) -> bytes:
     try:
         parser.read_string(_text(data))
     except (configparser.Error, AttributeError) as error:
-        raise ValueError("not INI") from error
+        raise ValueError(str(error)) from error
     for section in parser.sections():
         for key, value in parser.items(section):
             chosen = choose(f"{section}.{key.replace('_', '-')}", value)
@@ -110,32 +107,34 @@ def _ini(data: bytes, choose: Choose) -> bytes:
 def _toml(data: bytes, choose: Choose) -> bytes:
     import tomlkit
 
-    return _bytes(tomlkit.dumps(_pruned(tomllib.loads(_text(data)), "", choose, count()) or {}))
+    return _bytes(tomlkit.dumps(_pruned(tomllib.loads(_text(data)), "", choose) or {}))
 
 
 def _yaml(data: bytes, choose: Choose) -> bytes:
     import yaml
 
     try:
+        for event in yaml.parse(data):
+            # With aliases, a small file can stand for one of any size.
+            if isinstance(event, yaml.AliasEvent):
+                raise ValueError(str(event.start_mark))
         document = yaml.safe_load(data) or {}
     except yaml.YAMLError as error:
-        raise ValueError("not YAML") from error
+        raise ValueError(str(error)) from error
     if not isinstance(document, dict):
         raise ValueError("not a mapping")
-    kept = _pruned(document, "", choose, count()) or {}
+    kept = _pruned(document, "", choose) or {}
     return _bytes(yaml.safe_dump(kept, sort_keys=False))
 
 
-def _pruned(node: Any, key: str, choose: Choose, seen: Iterator[int]) -> Any:
+def _pruned(node: Any, key: str, choose: Choose) -> Any:
     """What is left of a value, a list or a table. None if that is nothing."""
-    if next(seen) > _MAX_VALUES:
-        raise ValueError("too many values")
     if isinstance(node, dict) and node:
         prefix = f"{key}." if key else ""
-        table = {name: _pruned(v, f"{prefix}{name}", choose, seen) for name, v in node.items()}
+        table = {name: _pruned(v, f"{prefix}{name}", choose) for name, v in node.items()}
         return {name: value for name, value in table.items() if value is not None} or None
     if isinstance(node, list) and node:
-        items = [_pruned(item, key, choose, seen) for item in node]
+        items = [_pruned(item, key, choose) for item in node]
         return [item for item in items if item is not None] or None
     if isinstance(node, str):
         return choose(key, node)
@@ -159,7 +158,7 @@ def _maven_xml(data: bytes, choose: Choose) -> bytes:
     try:
         copy(ElementTree.fromstring(data.strip()), "", settings := ElementTree.Element("settings"))
     except (ElementTree.ParseError, LookupError) as error:
-        raise ValueError("not XML") from error
+        raise ValueError(str(error)) from error
     return _bytes(ElementTree.tostring(settings, encoding="unicode"))
 
 
@@ -184,5 +183,5 @@ ASSIGNMENTS = Format("NAME=value", _lines(r"(?P<key>\w+)=(?P<value>.*)", "#", "{
 PROPERTIES = Format("Java properties", _properties)
 INI = Format("INI", _ini)
 TOML = Format("TOML", _toml)
-YAML = Format("YAML", _yaml)
+YAML = Format("YAML without aliases", _yaml)
 MAVEN_XML = Format("XML", _maven_xml, b"<settings/>")

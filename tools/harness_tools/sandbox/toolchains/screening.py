@@ -50,6 +50,9 @@ class Screen:
     names_proxy: bool = False
 
     def __call__(self, key: str, value: str) -> str | None:
+        if len(key) > _MAX_KEY:
+            self.withheld.append("")
+            return None
         is_proxy = bool(_PROXY.search(key))
         self.names_proxy |= is_proxy
         if is_proxy and self.proxied:
@@ -75,7 +78,7 @@ class Screen:
         return is_kept
 
     def _visible(self, key: str, value: str, is_proxy: bool) -> str | None:
-        if len(key) > _MAX_KEY or _without_logins(key) != key:
+        if _without_logins(key) != key:
             return None
         # A toolchain stops at a variable that is not set. One that is set is no secret here.
         if not all(name in self.given for name in _REFERENCE.findall(value)):

@@ -70,9 +70,11 @@ class SettingsCopies:
         screen = Screen(kind.shown, self._given, terms.proxied, terms.trusted)
         try:
             rewritten = kind.format.rewrite(data, screen) if kind.format else None
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
             assert kind.format
-            return self._broken(path, kind, terms, f"is not valid {kind.format.name}")
+            line = re.search(r"\bline:? +(\d{1,6})\b", str(error))
+            where = f" (line {line[1]})" if line else ""
+            return self._broken(path, kind, terms, f"is not valid {kind.format.name}{where}")
         if rewritten is None or not terms.can_replace:
             text = data.replace(b"\0", b"").decode(errors="replace")
             if terms.trusted or not (screen.withheld or mentions_credentials(text)):
