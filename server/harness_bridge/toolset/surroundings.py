@@ -42,11 +42,11 @@ async def open_surroundings(
         lambda port, url: emit(PortOpened(port=port, url=url)),
     ) as network:
         if not isinstance(network, str):
-            yield Surroundings(sandbox, network, tmp, notify), []
+            yield Surroundings(sandbox, network, tmp, notify), [*sandbox.notices]
             return
         notice = (
             f"Commands have no shared network, because {network}. So they reach no other host, "
             "and on Linux neither each other's servers nor the ports in sandbox.forward, unless "
             "a rule says network = true."
         )
-        yield Surroundings(sandbox, None, tmp, notify), [notice]
+        yield Surroundings(sandbox, None, tmp, notify), [notice, *sandbox.notices]

@@ -209,6 +209,15 @@ async def test_the_description_says_what_this_runs_sandbox_allows(project):
     assert "no sandbox" in await description(mode="off")
 
 
+async def test_the_start_says_which_settings_commands_will_not_have(project, home):
+    project.write({"package.json": "{}"})
+    (home / ".npmrc").write_text("//npm.mock.test/:_authToken=made-up\n")
+    async with project.agent(any_command(project)) as agent:
+        (notice,) = (await first(agent, events.RunStarted)).notices
+    assert ".npmrc" in notice
+    assert "made-up" not in notice
+
+
 async def test_where_the_self_test_fails_commands_run_apart_and_the_start_says_so(project):
     harnesses.install_script("nsenter", "#!/bin/sh\necho 'nsenter: not permitted' >&2; exit 1")
     async with project.agent(any_command(project, mode="required")) as agent:

@@ -56,12 +56,12 @@ class Surroundings:
     @asynccontextmanager
     async def shared_with(self, proxy: Proxy | None) -> AsyncIterator[Sharing]:
         """One command's part, for as long as it runs. Without a proxy it joins no network."""
-        with self.tmp.using() if self.tmp else nullcontext(Sharing().with_tmp) as with_tmp:
+        with self.tmp.using() if self.tmp else nullcontext(Sharing().adapt) as adapt:
             if self.network is None or proxy is None:
-                yield Sharing(with_tmp=with_tmp)
+                yield Sharing(adapt=adapt)
                 return
             async with self.network.door(partial(proxy.serve, self.network)) as port:
-                yield Sharing(self.network.joining, port, with_tmp)
+                yield Sharing(self.network.joining, port, adapt)
 
     def command_began(self, command: int) -> None:
         self._in_background[command] = False

@@ -82,7 +82,7 @@ def by_mounts(
 
     # As git sets it: where it is relative, it also suits a repository that a hook makes.
     index = ".git/index" if real == repository.top / ".git" else str(real / "index")
-    return Redirection({"GIT_INDEX_FILE": index}, [stand_in], Sharing(with_tmp=show))
+    return Redirection({"GIT_INDEX_FILE": index}, [stand_in], Sharing(adapt=show))
 
 
 def by_variables(

@@ -124,22 +124,13 @@ def _clear_way(kept: Path, cache: Path, mount_point: Path) -> None:
             return
 
 
-def remove(path: str, depth: int = _MAX_DEPTH) -> None:
-    """Remove a file or a folder, even one that is read-only, as Go's modules are."""
+def remove(path: str) -> None:
+    """Remove a file or a folder."""
     with suppress(OSError):
-        if not _is_folder(path):
-            os.unlink(path)
-            return
-        with suppress(OSError):
-            os.rmdir(path)
-            return
-        if not depth:
+        if _is_folder(path):
             remove_tree(Path(path))
-            return
-        with _entered(path) as folder:
-            for name in os.listdir(folder):
-                remove(f"{folder}/{name}", depth - 1)
-        os.rmdir(path)
+        else:
+            os.unlink(path)
 
 
 def _is_folder(path: str) -> bool:

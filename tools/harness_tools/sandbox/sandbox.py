@@ -155,7 +155,7 @@ class Sandbox:
             joining=sharing.joining,
             overlays=toolchains.overlays(given.places),
         )
-        view = sharing.with_tmp(view)
+        view = sharing.adapt(view)
         mechanism = suited_to(view, toolchains.overlay_support.mechanism)
         return Invocation(mechanism.wrap(argv, view, cwd, blank), env, view)
 

@@ -14,8 +14,8 @@ class Sharing:
     """The words that start a program in the run's network."""
     proxy_port: int | None = None
     """Where the command's proxy listens, on that network's 127.0.0.1."""
-    with_tmp: Callable[[View], View] = lambda view: view
-    """Puts the run's `/tmp` into a finished view. Called in a worker thread."""
+    adapt: Callable[[View], View] = lambda view: view
+    """Puts more into a finished view, such as the run's `/tmp`. Called in a worker thread."""
 
 
 NOTHING_SHARED = Sharing()

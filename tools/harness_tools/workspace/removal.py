@@ -13,8 +13,21 @@ def remove_tree(top: Path) -> None:
     `shutil.rmtree` recurses, and keeps a descriptor open for each level.
     """
     with suppress(OSError):
-        _empty(os.open(top, _FOLDER))
+        _empty(_open(str(top)))
         os.rmdir(top)
+
+
+def _open(name: str, parent: int | None = None) -> int:
+    """Open a folder, and make it ours to change. Go, for one, leaves folders read-only."""
+    try:
+        folder = os.open(name, _FOLDER, dir_fd=parent)
+    except PermissionError:
+        with suppress(NotImplementedError, ValueError):  # it has become a link
+            os.chmod(name, 0o700, dir_fd=parent, follow_symlinks=False)
+        folder = os.open(name, _FOLDER, dir_fd=parent)
+    with suppress(OSError):
+        os.fchmod(folder, 0o700)
+    return folder
 
 
 def _empty(folder: int) -> None:
@@ -27,7 +40,7 @@ def _empty(folder: int) -> None:
             if pending:
                 name = pending.pop()
                 try:
-                    inner = os.open(name, _FOLDER, dir_fd=folder)
+                    inner = _open(name, folder)
                 except OSError:
                     continue
                 above.append((os.fstat(folder), name, pending))
@@ -48,8 +61,6 @@ def _empty(folder: int) -> None:
 
 def _remove_files(folder: int) -> list[str]:
     """Remove all but the folders in an open folder, and return their names."""
-    with suppress(OSError):  # Go, for one, leaves folders read-only
-        os.fchmod(folder, 0o700)
     with os.scandir(folder) as entries:
         is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
     for name in is_folder:
