@@ -184,6 +184,19 @@ async def test_the_client_is_asked_while_the_command_waits(project, site, privat
     assert f"The address is private ({PRIVATE})" in listed
 
 
+async def test_a_name_that_turns_out_private_costs_a_second_question_only_once(project, private):
+    dialog, argv = Dialog(), fetching(f"http://inner.test:{private.port}")
+    async with agent_with_names(
+        project,
+        *("--policy", any_command(project)),
+        dns={"inner.test": PRIVATE},
+        elicitation_callback=dialog,
+    ) as (agent, _):
+        for _ in range(2):
+            assert await agent.ok("cmd_run", argv=argv) == "Exit code 0.\nhello"
+    assert ["a private address" in message for message in dialog.messages] == [False, True, True]
+
+
 async def test_the_queue_answers_a_command_that_waits_or_one_that_is_repeated(project, site):
     async with project.agent(any_command(project), approver="queue") as agent:
         job = job_of(await agent.ok("cmd_run", argv=fetching(site.url), background=True))

@@ -192,6 +192,13 @@ async def test_a_failure_names_the_key_to_change(project, home, listener):
         assert "The sandbox" not in await agent.fails("failed", "cmd_run", argv=in_cache)
 
 
+async def test_a_hook_installer_that_fails_quietly_is_pointed_out(project):
+    project.commit({"a": ""})
+    async with project.agent(any_command(project)) as agent:
+        text = await agent.ok("cmd_run", argv=sh("git config core.hooksPath .husky/_; true"))
+    assert "they will not run until the user" in text
+
+
 async def test_new_self_running_files_are_moved_to_the_byte_store(project):
     project.commit({"src/a": "", ".gitignore": ".vscode/"})
     making = (

@@ -19,7 +19,7 @@ from harness_tools.network.proxy import Proxy
 from harness_tools.process.spawning import DRAIN_S, end_group, spawn
 from harness_tools.process.tasks import background_tasks
 from harness_tools.results import Result, clip
-from harness_tools.sandbox.hints import hints
+from harness_tools.sandbox.hints import hints, warnings
 from harness_tools.sandbox.inventory import Tree
 from harness_tools.tool import Context
 
@@ -126,7 +126,9 @@ class Job:
             is_explained = self._proxy.has_failed or bool(self._side_calls.unanswered)
             found = hints(self.output.ending(), view, self._root, network=not is_explained)
             self._hints = await anyio.to_thread.run_sync(list, found)
-            self._around.tell_person(self._hints)
+        elif self.watch.view:
+            self._hints = warnings(self.output.ending())
+        self._around.tell_person(self._hints)
 
     async def wait(self, context: Context, seconds: float = math.inf) -> None:
         """Wait until the command ends, `seconds` have passed or the call's budget is used up.

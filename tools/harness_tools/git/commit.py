@@ -195,6 +195,8 @@ class GitCommit(ToolCall):
         if self._unchanged and (left := {place.path for place in self._unchanged} - {*files}):
             unchanged = ", ".join(quoted(p.path) for p in self._unchanged if p.path in left)
             lines.append(f"[Unchanged or ignored, so not in it: {clip(unchanged, 1_000)}]")
+        if ran := [name for name in ready.plan.hooks.digests if name != "post-commit"]:
+            lines.append(f"Hooks passed: {', '.join(ran)}.")
         if (message := ready.message.decode(errors="replace")) != self._message:
             lines.append(f"Hooks changed the message to:\n{excerpt(indented(message), 1_000)}")
         if ready.amendment:

@@ -1,7 +1,7 @@
 """One connection of a command, as a call that the gate decides, asks about and logs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import anyio
@@ -35,7 +35,8 @@ class Attempt:
 
     command_line: str
     known: Sequence[str]
-    """The host's addresses, if this machine knows them without a lookup."""
+    """The host's addresses, if they may be known before the decision."""
+    found_private: Callable[[str], None]
     via: UserProxy | None = None
     stream: Stream | None = None
     """To the host, or to the proxy that leads there. Whoever made the attempt closes it."""
@@ -102,6 +103,7 @@ class Connect(ToolCall):
             with anyio.move_on_after(_LOOKUP_BEHIND_PROXY_S if via else None):
                 self._settle(await look_up(self._host))
             if self.actions[0].is_private:
+                self._attempt.found_private(self._host)
                 await self._context.permit(self.actions, self.preview)
         if via:
             name, found, port = "The user's proxy", await look_up(via.host), via.port

@@ -10,7 +10,7 @@ from harness_tools.errors import ToolError
 from harness_tools.network.addresses import is_loopback
 from harness_tools.network.connecting import Attempt, Connect, ConnectArguments
 from harness_tools.network.http_messages import Wish, grant, read_wish, refuse
-from harness_tools.network.lookup import known_here
+from harness_tools.network.lookup import known_here, look_up
 from harness_tools.network.run_network import RunNetwork
 from harness_tools.network.streams import Stream
 from harness_tools.network.user_proxy import user_proxy
@@ -49,7 +49,9 @@ class Proxy:
 
     async def _serve(self, network: RunNetwork, wish: Wish, client: Stream) -> None:
         known = await anyio.to_thread.run_sync(known_here, wish.host)
-        attempt = Attempt(self._command_line, known)
+        if wish.host in network.private_names:  # its name is out, and this saves a question
+            known = known or await look_up(wish.host)
+        attempt = Attempt(self._command_line, known, network.private_names.add)
         try:
             # Not every program heeds no_proxy, and that cannot list every name of the loopback.
             if known and (wish.host == "0.0.0.0" or all(map(is_loopback, known))):

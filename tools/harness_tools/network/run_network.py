@@ -33,6 +33,8 @@ class RunNetwork:
         self, namespace: Namespace, tasks: TaskGroup, announce: Callable[[int, str], None]
     ) -> None:
         self.joining, self.forwarded = namespace.joining, list[int]()
+        self.private_names: set[str] = set()
+        """Hosts that were allowed, and then turned out to be at a private address."""
         self._namespace, self._tasks = namespace, tasks
         self._room, self._doors = anyio.Semaphore(MAX_CONNECTIONS), dict[int, Door]()
         self.ports = Publisher(namespace, self._doors, tasks, self._room, announce)

@@ -23,6 +23,16 @@ _NO_SERVER = re.compile(r"connection refused|\bECONNREFUSED\b|couldn't connect t
 _NO_SOCKET = re.compile(r"(?:/var)?/(?:run|tmp)/[\w./-]{0,200}(?:\.sock\b|\.s\.PGSQL\.\d+)")
 
 
+def warnings(output: str) -> list[str]:
+    """What the sandbox has stopped, though the command succeeded. Husky's installer goes on so."""
+    if not ("could not lock config file" in output and _NOT_WRITABLE.search(output)):
+        return []
+    return [
+        "Commands cannot change git's settings. If this was to install commit hooks that are not "
+        "installed yet, they will not run until the user does that in a terminal."
+    ]
+
+
 def hints(output: str, view: View, root: Path, *, network: bool = True) -> Iterator[str]:
     """Advice on a failed command's output. `network` is off if its connections are explained."""
     if re.match(r"(?:bwrap|nsenter|sandbox-exec): ", output):

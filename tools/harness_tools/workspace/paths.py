@@ -71,10 +71,10 @@ class Workspace:
         except UnicodeError:
             raise ToolError("invalid", f"{given!r} cannot be a file's name here.") from None
         if path is None or given.startswith("~/"):
-            raise ToolError(
-                "outside_root",
-                f"{quoted(given)} is outside the workspace. Use a path inside {self.root}.",
-            )
+            advice = f"Use a path inside {self.root}."
+            if given.startswith("/tmp/"):
+                advice += " For a scratch file in /tmp, use a command."
+            raise ToolError("outside_root", f"{quoted(given)} is outside the workspace. {advice}")
         require_shallow(os.path.dirname(path))
         written = self._relative(os.path.normpath(os.path.join(self._prefix, given)))
         return Location(path, None if written == path else written)
