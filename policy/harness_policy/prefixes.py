@@ -14,6 +14,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 _INTERPRETERS = _names(
+    "rbash yash posh xonsh elvish osh "
     "sh bash dash zsh ksh csh tcsh fish ash mksh nu pwsh powershell python pythonw pypy ipython "
     "node nodejs tsx ts-node ruby irb perl php lua luajit r rscript julia tclsh java jshell "
     "groovy scala kotlin elixir iex erl ghci runghc guile racket osascript expect"
@@ -44,7 +45,7 @@ _STARTING = _names("run run-script exec x dlx")
 """Subcommands after which a program or a script is named."""
 _OPEN = _names(
     "shell dbshell eval repl foreach explore config rebase difftool filter-branch workspace "
-    "workspaces"
+    "workspaces create init inspect"
 )
 """Subcommands that take code or a command line."""
 _CONTAINERS = _names("docker docker-compose podman kubectl nerdctl mise asdf rustup")
@@ -63,7 +64,7 @@ def command_prefix(argv: Sequence[str]) -> tuple[str, ...] | None:
 
 
 def _length(words: Sequence[str]) -> int | None:
-    if not words or words[0].startswith("-"):
+    if not words or words[0].startswith(("-", "+")):
         return None
     names = _spellings(words[0])
     if names & (_RUN_ANYTHING | _OPEN):

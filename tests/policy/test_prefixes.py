@@ -52,6 +52,7 @@ def test_a_known_command_is_shortened_and_any_other_kept_whole(line, kept):
         *("npm exec", "npm run env", "bundle exec", "git", "git -c a=b log", "git bisect run"),
         *("git submodule foreach ls", "docker run image", "rustup run stable", "make"),
         *("python manage.py shell -c 1", "wrap --", "wrap sh -c a", "wrap env", "a " * 300),
+        *("rbash", "xonsh", "bash +x", "node inspect", "npm create a", "pnpm create a"),
         "a " + "b" * 3_000,
     ],
     ids=lambda line: line[:30],

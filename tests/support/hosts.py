@@ -140,6 +140,10 @@ async def agent_with_names(project, *flags, dns=None, hosts="", **client_options
             yield Agent(client), server.asked
 
 
+def allowing(*hosts):
+    return f'[[allow]]\ncategory = "connect"\nhosts = {list(hosts)}\n'
+
+
 def fetching(*urls):
     """A command that prints these pages, through whatever proxy its environment names."""
     return [

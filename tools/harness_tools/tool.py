@@ -44,6 +44,16 @@ class Preview:
     """Whatever else an approval depends on, such as the hashes of the files to be changed."""
 
 
+@dataclass(frozen=True, slots=True)
+class OpenRequest:
+    """A command's request for approval that has not served it yet."""
+
+    id: str
+    summary: str
+    state: Literal["waiting", "given up", "late"]
+    """A request is late if its answer came after the command had given up."""
+
+
 class SideCalls(Protocol):
     """The calls that a command causes, such as its connections. They outlive its own call."""
 
@@ -51,12 +61,15 @@ class SideCalls(Protocol):
         """Make a call through the gate. One answer serves all calls with the same actions."""
 
     @property
-    def unanswered(self) -> Mapping[str, str]:
-        """The id and the summary of each request that has got no answer."""
+    def is_asking(self) -> bool:
+        """Whether a request of this command has got no answer."""
 
     @property
     def wants_client(self) -> bool:
-        """Whether a client is being asked about a request, or has yet to be."""
+        """Whether a client is being asked about any command's request, or has yet to be."""
+
+    def open_requests(self) -> Sequence[OpenRequest]:
+        """This command's, and those for which any other is waiting."""
 
 
 async def _permit_nothing(actions: Sequence[Action], preview: Callable[[], Preview]) -> None:
@@ -87,7 +100,7 @@ class Context:
     side_calls: Callable[[], SideCalls] | None = None
     """Opens the way to the gate for a command that this call starts."""
     attend: Callable[[int], Coroutine[Any, Any, None]] | None = None
-    """Puts the requests of a command to this call's client, until it is cancelled.
+    """While this call waits for a command, puts the requests of commands to its client.
 
     Raises `ToolError` if the call has to end for the client to ask.
     """

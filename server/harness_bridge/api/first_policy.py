@@ -51,7 +51,11 @@ _CHECKS = """\
 [defaults]
 check = "allow\""""
 _NO_CHECKS = """\
-# No checks were found. Name yours; a last ... allows further arguments.
+# No checks were found. Any that the project gets later are allowed.
+[defaults]
+check = "allow"
+
+# Name your own here; a last ... allows further arguments.
 # [[allow]]
 # commands = ["make test ..."]"""
 _INSTALLS = """\

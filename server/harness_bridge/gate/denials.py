@@ -7,6 +7,7 @@ from harness_bridge.base.requests import Answer
 from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_policy import Action, Category, Decision
 from harness_tools.errors import ToolError
+from harness_tools.network.addresses import means_here
 from harness_tools.tool import describe
 
 
@@ -31,7 +32,10 @@ def by_user(asks: Iterable[Action], answer: Answer) -> ToolError:
 
 
 def _denial(message: str, actions: Iterable[Action]) -> ToolError:
-    if hosts := [action.host for action in actions if action.category is Category.CONNECT]:
+    hosts = [action.host or "" for action in actions if action.category is Category.CONNECT]
+    if any(map(means_here, hosts)):  # a rule would open every port
+        message += " For a service of this machine, the user can add its port to sandbox.forward."
+    elif hosts:
         rule = f'[[allow]] category = "connect", hosts = {json.dumps(hosts)}'
         message += f" This rule would allow it, where no other denies or asks: {rule}"
     return ToolError("denied", message)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
-from weakref import WeakValueDictionary
 
 import anyio
 
@@ -21,7 +20,7 @@ from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.prerequisites import enforce_order
 from harness_bridge.gate.recorder import Recorder
 from harness_bridge.gate.redaction import redact_text
-from harness_bridge.gate.side_calls import CommandCalls
+from harness_bridge.gate.side_calls import CommandCalls, WaitingQuestions
 from harness_bridge.gate.turn import Turn
 from harness_bridge.ledger.calls import CallRecord
 from harness_bridge.ledger.queue import LIFETIME_S
@@ -54,7 +53,7 @@ class Caller:
     budget_s: float | None = None
     """Seconds for this call, in place of the run's own budget."""
     relay: Callable[[Request, int], Awaitable[Answer | None]] | None = None
-    """Asks the client on behalf of a command, given by its id, for which this call waits."""
+    """Asks the client on behalf of a command. It is told the id of the one this call waits for."""
     command: CommandCalls | None = None
     """The running command that makes this call, if no client does."""
 
@@ -87,12 +86,12 @@ class Gate:
     ) -> None:
         self.workspace, self.checker = workspace, checker
         self.recorder = Recorder(turn, checker.reader("run_changes"))
-        self._turn, self._answering, self._budget_s = turn, answering, budget_s
+        self._turn, self._budget_s = turn, budget_s
         self._approvals = Approvals(turn, answering)
         self._tools = {tool.name: tool for tool in tools}
         self._path_locks = PathLocks()
         self._after_edit = AfterEditChecks(checker.policy)
-        self._commands: WeakValueDictionary[int, CommandCalls] = WeakValueDictionary()
+        self._questions = WaitingQuestions(answering)
 
     def listed_tools(self) -> list[Tool[Any]]:
         return [tool for tool in self._tools.values() if self.checker.could_allow(tool)]
@@ -125,11 +124,11 @@ class Gate:
     async def deliver(self, request: Request, answer: Answer | None) -> None:
         """Take a client's answer to a command's request."""
         if answer:
+            self._questions.delivered.add(request.id)
             await anyio.to_thread.run_sync(self._turn.ledger.queue.answer, request.id, answer)
 
-    def _side_calls(self, command: int) -> CommandCalls:
-        calls = self._commands[command] = CommandCalls(self._side_call, self._answering)
-        return calls
+    def _side_calls(self) -> CommandCalls:
+        return CommandCalls(self._side_call, self._questions)
 
     async def _side_call(
         self, tool: Tool[Any], arguments: Mapping[str, Any], command: CommandCalls
@@ -144,7 +143,7 @@ class Gate:
             assert caller.relay is not None
             await self.deliver(request, await caller.relay(request, command))
 
-        await self._commands[command].relay(put)
+        await self._questions.relay(put)
 
     def _begin(
         self, name: str, arguments: Mapping[str, Any], caller: Caller, tool: Tool[Any] | None = None
@@ -161,7 +160,7 @@ class Gate:
             deadline=anyio.current_time() + (caller.budget_s or self._budget_s),
             progress=caller.progress,
             allows=self.checker.allows,
-            side_calls=partial(self._side_calls, record.number),
+            side_calls=self._side_calls,
             attend=partial(self._attend, caller) if caller.relay else None,
         )
         context.ask = partial(self._approvals.question, context, caller.approver)
@@ -249,9 +248,12 @@ class Gate:
             raise denials.with_nobody_to_ask(asks, record.rule)
         shown = await anyio.to_thread.run_sync(preview)  # it may diff large files
         ask = partial(self._approvals.approval, pending.context, shown, asks)
-        answer = await (
-            caller.command.answer(asks, ask) if caller.command else ask(caller.approver)
-        )
+        if caller.command:
+            answer = await caller.command.answer(
+                asks, ask, lambda: all(map(self.checker.allows, asks))
+            )
+        else:
+            answer = await ask(caller.approver)
         record.approver = redact_text(answer.by)
         if not answer.approved:
             raise denials.by_user(asks, answer)

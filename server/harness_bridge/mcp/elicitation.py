@@ -23,6 +23,8 @@ _BY = "client"
 _KEY = "answer"
 # A longer preview goes to the queue: a dialog cannot show it, and a cut would hide part of it.
 _MAX_PREVIEW = 50_000
+# The SDK's client repeats a call ten times at most.
+_MAX_ROUNDS = 7
 _DECLINED = (
     "Some clients decline without asking: if the user saw no prompt, they can start the server "
     "with `--approvals queue`. Otherwise ask what they want instead."
@@ -60,10 +62,12 @@ class Elicitation:
         self._context, self._forms = context, forms
         self._is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
         # The SDK also delivers answers to forms that were never sent, or were answered before.
-        nonce, _, command = (params.request_state or "").partition(".")
+        nonce, _, rest = (params.request_state or "").partition(".")
         self.answered = forms.take(nonce)
-        self.command = int(command) if re.fullmatch("[0-9]{1,9}", command) else None
-        """The command that asked, if this call repeats one that ended for its question.
+        resumed = re.fullmatch(r"([0-9]{1,9})\.([0-9]{1,2})", rest)
+        self._rounds = int(resumed[2]) if resumed else 0
+        self.command = int(resumed[1]) if resumed else None
+        """The command that this call was waiting for, when it ended for a question.
 
         It is not kept with the form, so that a form that has expired starts no command again.
         """
@@ -81,6 +85,10 @@ class Elicitation:
         return self._is_modern or session.can_send_request
 
     @property
+    def has_rounds_left(self) -> bool:
+        return self._rounds < _MAX_ROUNDS
+
+    @property
     def answer(self) -> Answer | None:
         """What this call brings for the request that it has `answered`."""
         return _answer_from(self.answered, self._response) if self.answered else None
@@ -94,9 +102,10 @@ class Elicitation:
         message, schema = _message(request), _schema(request)
         if self._is_modern:
             form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
+            waited_for = f".{command}.{self._rounds + 1}" if command else ""
             self.unanswered = types.InputRequiredResult(
                 input_requests={_KEY: types.ElicitRequest(params=form)},
-                request_state=self._forms.add(request) + (f".{command}" if command else ""),
+                request_state=self._forms.add(request) + waited_for,
             )
             raise ToolError("approval_pending", "The client is asking the user.")
         try:

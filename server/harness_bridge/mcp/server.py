@@ -2,9 +2,11 @@
 
 import base64
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -15,12 +17,12 @@ from harness_bridge.mcp.internals import disable_tracing
 from harness_bridge.version import __version__
 from harness_manifests import SERVER_NAME
 from harness_policy import Category
-from harness_tools.commands.follow import poll_arguments
 from harness_tools.results import Result, valid_unicode
 from harness_tools.tool import Tool
 
 _DESTRUCTIVE = {Category.WRITE, Category.DELETE, Category.COMMAND, Category.EXTERNAL}
 _OPEN_WORLD = {Category.COMMAND, Category.NETWORK, Category.EXTERNAL}
+_UNTIL_THE_DEADLINE_S = 86_400
 
 
 class BridgeServer(Server[Any]):
@@ -65,13 +67,33 @@ class BridgeServer(Server[Any]):
         client = Elicitation(context, params, self._open_forms) if self._ask_client else None
         ask = client.ask if client and client.is_offered else None
         name, arguments = params.name, params.arguments or {}
-        if client and client.command:  # it is running already, and only has to be waited for
-            if client.answered:
-                await self._gate.deliver(client.answered, client.answer)
-            if name == "cmd_run":
-                name, arguments = "cmd_poll", poll_arguments(client.command, arguments)
-        result = await self._gate.call(name, arguments, Caller(progress, ask, relay=ask))
+        caller = Caller(progress, ask, relay=ask)
+        if client and client.command:
+            result = await self._resume(client, name, arguments, caller)
+        else:
+            result = await self._gate.call(name, arguments, caller)
         return client.unanswered if client and client.unanswered else _to_wire(result)
+
+    async def _resume(
+        self, client: Elicitation, name: str, arguments: Mapping[str, Any], caller: Caller
+    ) -> Result:
+        """Go on with a call that ended for a command's question. The command must not run again."""
+        if client.answered:
+            await self._gate.deliver(client.answered, client.answer)
+        polling = {key: arguments[key] for key in ("tail", "grep", "offset") if key in arguments}
+        polling |= {"id": client.command, "wait_s": arguments.get("wait_s", 1)}
+        is_foreground = name == "cmd_run" and not arguments.get("background")
+        if not client.has_rounds_left:  # the model's next call has new ones
+            caller, polling["wait_s"] = replace(caller, relay=None), 0
+        elif is_foreground:
+            polling["wait_s"] = _UNTIL_THE_DEADLINE_S
+        try:
+            return await self._gate.call("cmd_poll", polling, caller)
+        except anyio.get_cancelled_exc_class():
+            if is_foreground:
+                with anyio.CancelScope(shield=True):
+                    await self._gate.call("cmd_stop", {"id": client.command}, Caller())
+            raise
 
 
 def _describe(tool: Tool[Any]) -> types.Tool:

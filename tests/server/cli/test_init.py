@@ -112,6 +112,12 @@ def test_at_a_terminal_the_hosts_are_offered(project, keys, hosts):
     assert (allowed_hosts(project) if (project.root / FILE).exists() else None) == hosts
 
 
+def test_a_check_that_a_bare_project_gets_later_is_allowed(project):
+    project.harness("init")
+    project.write({"package.json": '{"scripts": {"test": "node --test"}}'})
+    assert explain(project, "cmd_run", argv=["npm", "test"]) == "allow"
+
+
 def test_no_credential_is_shown_and_no_name_becomes_a_rule(project):
     urls = [
         *("me:hush@a.example.org", "hush@B.example.org:8443/?key=hush", "me:hu@sh@c.example.org"),

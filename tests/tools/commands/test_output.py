@@ -81,6 +81,8 @@ async def test_nobody_is_asked_about_a_call_that_cannot_succeed(project):
         (["printf", "a\\nb\\n", "2>&1", "|", "tail", "-1"], "b"),
         ("printf 'a\\nb\\nc' 2>/dev/null | grep 'a\\|c'", "a\nc"),
         ("echo 2 '#3' > /dev/null", "2 #3"),
+        ("echo 'a 1<2' \"b 2>c\" 2>&1", "a 1<2 b 2>c"),
+        ("printf 'a1\\na2\\nb' | grep a | tail -1", "a2"),
         (["A=x y", "printenv", "A"], "x y"),
         (["A='x y' printenv A"], "x y"),
     ],

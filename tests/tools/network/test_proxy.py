@@ -2,41 +2,25 @@
 
 import base64
 import re
+from ipaddress import ip_address
 
-import mcp_types as types
 import pytest
 
 from harness_bridge import Answer
-from tests.support.approvals import Approver, Person, harness, waiting
-from tests.support.commands import any_command, job_of, needs_sandbox, python, sh
+from tests.support.approvals import Approver, Person
+from tests.support.commands import any_command, needs_sandbox, python, sh
 from tests.support.hosts import (
     CompanyProxy,
     agent_with_names,
+    allowing,
     fetching,
     to_proxy,
     tunnelling,
     web_server,
 )
 from tests.support.isolation import PRIVATE, PUBLIC
-from tests.support.project import ERAS
 
 pytestmark = needs_sandbox
-
-
-def allowing(*hosts):
-    return f'[[allow]]\ncategory = "connect"\nhosts = {list(hosts)}\n'
-
-
-@pytest.fixture
-def site():
-    with web_server(PUBLIC) as server:
-        yield server
-
-
-@pytest.fixture
-def private():
-    with web_server(PRIVATE) as server:
-        yield server
 
 
 async def test_many_connections_make_one_question_and_each_is_logged(project, site):
@@ -108,17 +92,32 @@ async def test_a_released_policy_gives_commands_nothing_new(project, site, relea
 
 async def test_the_machines_loopback_is_neither_reached_nor_asked_about(project):
     approver = Approver()
-    policy = any_command(project, allowing("*"))
+    policy, spellings = any_command(project, allowing("*")), ["0x7f.1", "[::ffff:127.0.0.1]"]
     with web_server("127.0.0.1") as service:
         async with project.agent(policy, approver=approver) as agent:
             await agent.fails("failed", "cmd_run", argv=fetching(service.url))
-            for host in ("127.0.0.1", "localhost", "LOCALHOST.", "a.localhost", "[::1]"):
+            for host in (
+                "127.0.0.1",
+                "localhost",
+                "LOCALHOST.",
+                "a.localhost",
+                "[::1]",
+                *spellings,
+            ):
                 text = await agent.ok("cmd_run", argv=tunnelling(host, service.port))
                 assert f"add {service.port} to sandbox.forward" in text
-        async with project.agent(policy) as agent:
-            for host in ("2130706433", "0x7f.1", "[::ffff:127.0.0.1]", "0.0.0.0", "[::]"):
+            for host in ("0.0.0.0", "[::]"):
                 assert "403" in await agent.ok("cmd_run", argv=tunnelling(host, service.port))
     assert (service.visits, approver.requests) == ([], [])
+
+
+async def test_a_denied_address_is_denied_however_it_is_spelled(project, site):
+    policy = any_command(project, f'{allowing("*")}[[deny]]\nhosts = ["{PUBLIC}"]')
+    async with project.agent(policy) as agent:
+        for host in (int(ip_address(PUBLIC)), f"[::ffff:{PUBLIC}]"):
+            text = await agent.ok("cmd_run", argv=tunnelling(host, site.port))
+            assert f"Denied: connect {PUBLIC}" in text
+    assert site.visits == []
 
 
 async def test_a_private_address_takes_an_exact_rule_or_a_warned_approval(project, private):
@@ -153,77 +152,6 @@ async def test_a_name_is_looked_up_only_once_allowed_and_its_address_counts(proj
     assert (len(site.visits), len(private.visits)) == (1, 1)
     assert "www.mock.test" in asked
     assert "secret.other.test" not in asked
-
-
-class Dialog:
-    def __init__(self):
-        self.messages = []
-
-    async def __call__(self, context, params):
-        self.messages.append(params.message)
-        return types.ElicitResult(action="accept", content={"allow": True})
-
-
-@pytest.mark.parametrize("era", ERAS)
-async def test_the_client_is_asked_while_the_command_waits(project, site, private, era):
-    urls = [f"http://www.mock.test:{site.port}", f"http://listed.test:{private.port}"]
-    argv = ["sh", "-c", 'echo started >> starts; exec "$@"', "-", *fetching(*urls)]
-    dialog = Dialog()
-    async with agent_with_names(
-        project,
-        *("--policy", any_command(project)),
-        dns={"www.mock.test": PUBLIC},
-        hosts=f"{PRIVATE} listed.test\n",
-        mode=era,
-        elicitation_callback=dialog,
-    ) as (agent, _):
-        assert (await agent.ok("cmd_run", argv=argv)).startswith("Exit code 0.\nhello\nhello")
-    assert project.read("starts") == "started\n"
-    public, listed = dialog.messages
-    assert "wants to reach www.mock.test?" in public
-    assert f"The address is private ({PRIVATE})" in listed
-
-
-async def test_a_name_that_turns_out_private_costs_a_second_question_only_once(project, private):
-    dialog, argv = Dialog(), fetching(f"http://inner.test:{private.port}")
-    async with agent_with_names(
-        project,
-        *("--policy", any_command(project)),
-        dns={"inner.test": PRIVATE},
-        elicitation_callback=dialog,
-    ) as (agent, _):
-        for _ in range(2):
-            assert await agent.ok("cmd_run", argv=argv) == "Exit code 0.\nhello"
-    assert ["a private address" in message for message in dialog.messages] == [False, True, True]
-
-
-async def test_the_queue_answers_a_command_that_waits_or_one_that_is_repeated(project, site):
-    async with project.agent(any_command(project), approver="queue") as agent:
-        job = job_of(await agent.ok("cmd_run", argv=fetching(site.url), background=True))
-        (request,) = await waiting(project)
-        assert f"`harness approve {request['id']}`" in await agent.ok("cmd_poll", id=job)
-        await harness(project, "approve", request["id"])
-        assert await agent.ok("cmd_poll", id=job, wait_s=40) == "Exit code 0.\nhello"
-
-        job = job_of(await agent.ok("cmd_run", argv=fetching(site.url), background=True))
-        (request,) = await waiting(project)
-        assert "run it again" in await agent.ok("cmd_stop", id=job)
-        await harness(project, "approve", request["id"])
-        assert await agent.ok("cmd_run", argv=fetching(site.url)) == "Exit code 0.\nhello"
-
-
-async def test_one_command_cannot_raise_questions_without_end(project):
-    person = Person()
-    trying = python(
-        "import urllib.request as r\n"
-        "for n in range(25):\n"
-        "    try: r.urlopen(f'http://host{n}.test')\n"
-        "    except OSError as error: said = error.read().decode()\n"
-        "print(said)"
-    )
-    async with project.agent(any_command(project), approver=person) as agent:
-        assert "may raise 20 questions" in await agent.ok("cmd_run", argv=trying)
-    assert len(person.requests) == 20
 
 
 async def test_a_plain_request_reaches_only_the_host_that_was_decided(project, site):

@@ -87,7 +87,7 @@ PROJECTS = {
         """npm test -- --config a; npm test -- -u; npm test -- --watch; npm test --verbose
         npm test --script-shell=a; npm --prefix .. test; npm test -- ../a; npx -p a jest
         npx jest@1; npm run lint -- --fix; npx tsc; npm run build -- src/a.ts; npm run deploy
-        npm lint; pnpm test; npx vitest; npm""",
+        npm lint; pnpm test; npx vitest; npm; npx tsc --noEmit false; npx eslint [.][.]/a""",
     ),
     "vitest": (
         node("pnpm-lock.yaml", test="vitest run"),

@@ -62,7 +62,8 @@ async def test_thousands_of_secrets_are_all_hidden(project, agent_for, pattern):
 _SURVEY = """
 grep -E '^(Cap|Uid|Gid|Groups|NoNewPrivs|Sig(Ign|Blk)|Umask)' /proc/self/status
 cat /proc/self/uid_map; cut -d: -f1 /proc/net/dev; echo /proc/[0-9]*; ls /proc/self/fd /dev
-env | sort; unshare --user true 2>/dev/null || echo no nesting
+env | sort | sed -E 's/(1:|Port=)[0-9]+/PORT/g'
+ unshare --user true 2>/dev/null || echo no nesting
 test -w /proc/sys/kernel/hostname || echo no settings
 find . -path ./crowd -prune -o -path ./.git/'*' -prune -o -printf '%p %y %U' \\
   '(' -type f -printf ' %m %s' -o -true ')' '(' -writable -printf ' writable' -o -true ')' \\

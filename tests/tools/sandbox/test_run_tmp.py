@@ -21,6 +21,15 @@ async def test_it_lasts_for_the_run_and_no_longer(project):
     assert list(state_folder().glob("runs/*/tmp")) == []
 
 
+async def test_the_runs_own_program_goes_before_the_machines(project):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as theirs:
+        async with project.agent(any_command(project)) as agent:
+            await agent.ok("cmd_run", argv=sh(f"echo 'echo ours' > {theirs.name}; chmod 0 /tmp"))
+            await agent.fails("not_found", "cmd_run", argv=[theirs.name])
+            await agent.ok("cmd_run", argv=["chmod", "+x", theirs.name])
+            assert await agent.ok("cmd_run", argv=[theirs.name]) == "Exit code 0.\nours"
+
+
 async def test_no_command_can_move_the_place_where_the_root_is_mounted():
     with tempfile.TemporaryDirectory(dir="/tmp") as top:
         for project in (Project(Path(top, "a/root")), Project(Path(top))):

@@ -188,6 +188,8 @@ async def test_a_failure_names_the_key_to_change(project, home, listener):
         ]:
             assert key in await agent.fails("failed", "cmd_run", argv=argv)
         assert "sandbox" not in await agent.fails("failed", "cmd_run", argv=["cat", "missing"])
+        refused = sh("echo cannot reach /var/run/docker.sock; exit 1")
+        assert "sandbox.forward" not in await agent.fails("failed", "cmd_run", argv=refused)
         in_cache = sh('cat "$XDG_CACHE_HOME/missing"')
         assert "The sandbox" not in await agent.fails("failed", "cmd_run", argv=in_cache)
 

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from harness_tools.results import valid_unicode
 _JOINERS = ("|", "||", "&&")
 _REDIRECTIONS = ("2>&1", "2>/dev/null", ">/dev/null")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_QUOTED_OR_STREAM = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*")|(?<=\s)\d(?=[<>])""")
 _MAX_VARIABLES = 100
 _MAX_ADVISED = 1_000
 _ONE_AT_A_TIME = (
@@ -70,7 +71,7 @@ def checked_variables(env: Mapping[str, str]) -> Mapping[str, str]:
 def argv_advice(line: str) -> str:
     """What to tell a model that sent a shell line."""
     # The number of a redirected stream belongs to the redirection.
-    line = re.sub(r"(?<=\s)\d(?=[<>])", "", line[:_MAX_ADVISED])
+    line = _QUOTED_OR_STREAM.sub(lambda found: found[1] or "", line[:_MAX_ADVISED])
     lexer = shlex.shlex(line, posix=True, punctuation_chars="|;&<>")
     lexer.whitespace_split, lexer.commenters = True, ""
     try:
@@ -88,13 +89,16 @@ def _corrected(words: Sequence[str]) -> str:
         call.setdefault("env", {})[name] = value
     is_syntax = [w in _REDIRECTIONS or re.fullmatch(r"[|;&<>]+", w) is not None for w in words]
     end = is_syntax.index(True) if any(is_syntax) else len(words)
-    match words[end:]:
-        case [*_, "|", "tail", "-n", number] | [*_, "|", "tail", number] if _is_count(number):
-            call["tail"] = int(number.removeprefix("-"))
-        case [*_, "|", "grep", "-E", pattern]:
-            call["grep"] = pattern
-        case [*_, "|", "grep", pattern]:
-            call["grep"] = pattern.replace("\\|", "|")
+    rest = words[end:]
+    while "|" in rest:
+        rest = rest[rest.index("|") + 1 :]
+        match list(takewhile(lambda word: word != "|", rest)):
+            case ["tail", "-n", number] | ["tail", number] if _is_count(number):
+                call["tail"] = int(number.removeprefix("-"))
+            case ["grep", "-E", pattern]:
+                call["grep"] = pattern
+            case ["grep", pattern]:
+                call["grep"] = pattern.replace("\\|", "|")
     sent = json.dumps(words[:end]) + (f", with {json.dumps(call)[1:-1]}" if call else "")
     advice = f"Send this argv: {sent}." if len(sent) <= 2 * _MAX_ADVISED else ""
     if "env" in call:

@@ -1,6 +1,5 @@
 """cmd_poll and cmd_stop. They reach only this run's own commands, so there is nothing to decide."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -60,12 +59,6 @@ class CmdStop(ToolCall):
             return await self._job.result(self._context)
         except ToolError as failure:  # the command's, and not this call's
             return Result(f"It had ended already. {failure.message}")
-
-
-def poll_arguments(job: int, run_arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of the cmd_poll that goes on where a cmd_run had to end."""
-    selection = {name: run_arguments[name] for name in ("tail", "grep") if name in run_arguments}
-    return {"id": job, "wait_s": 1 if run_arguments.get("background") else 86_400, **selection}
 
 
 def follow_tools(jobs: Jobs) -> list[Tool[Any]]:

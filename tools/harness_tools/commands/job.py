@@ -26,7 +26,14 @@ from harness_tools.tool import Context
 logger = logging.getLogger(__name__)
 
 _PROGRESS_EVERY_S = 1.0
+_DIALOG_POLL_S = 0.05
 _SHOWN_REQUESTS = 3
+_ASK = "Ask the user to run `harness approve {}` in a terminal"
+_NEXT_STEPS = {
+    "waiting": f"It is waiting. {_ASK}.",
+    "given up": f"It did not wait. {_ASK}, then run it again.",
+    "late": "It had given up when the user answered. Run it again.",
+}
 
 
 @dataclass(frozen=True)
@@ -123,8 +130,8 @@ class Job:
 
     async def _find_hints(self) -> None:
         if self._end and (view := self.watch.view):
-            is_explained = self._proxy.has_failed or bool(self._side_calls.unanswered)
-            found = hints(self.output.ending(), view, self._root, network=not is_explained)
+            used_proxy = self._proxy.has_failed or self._side_calls.is_asking
+            found = hints(self.output.ending(), view, self._root, used_proxy=used_proxy)
             self._hints = await anyio.to_thread.run_sync(list, found)
         elif self.watch.view:
             self._hints = warnings(self.output.ending())
@@ -133,26 +140,25 @@ class Job:
     async def wait(self, context: Context, seconds: float = math.inf) -> None:
         """Wait until the command ends, `seconds` have passed or the call's budget is used up.
 
-        Meanwhile the call's client is asked what the command wants approved. A dialog that is open
+        Meanwhile the call's client is asked what commands want approved. A dialog that is open
         prolongs the wait.
         """
         until = anyio.current_time() + seconds
-
-        def left_s() -> float:
-            is_asking = context.attend and self._side_calls.wants_client
-            return math.inf if is_asking else until - anyio.current_time()
-
         with anyio.move_on_at(context.deadline):
             async with background_tasks() as tasks:
+                tasks.start_soon(self._report_progress, context)
                 if context.attend:
                     tasks.start_soon(context.attend, self.id)
-                while True:
-                    with anyio.move_on_after(min(left_s(), _PROGRESS_EVERY_S)):
-                        await self.ended.wait()
-                    if self.ended.is_set() or left_s() <= 0:
-                        return
-                    line = self.output.ending().rstrip().rpartition("\n")[2]
-                    await context.progress(f"{self._age()}: {clip(line, 200)}")
+                with anyio.move_on_at(until):
+                    await self.ended.wait()
+                while context.attend and self._side_calls.wants_client:  # noqa: ASYNC110
+                    await anyio.sleep(_DIALOG_POLL_S)
+
+    async def _report_progress(self, context: Context) -> None:
+        while True:
+            await anyio.sleep(_PROGRESS_EVERY_S)
+            line = self.output.ending().rstrip().rpartition("\n")[2]
+            await context.progress(f"{self._age()}: {clip(line, 200)}")
 
     async def result(
         self, context: Context, selection: Selection | None = None, offset: int | None = None
@@ -174,7 +180,7 @@ class Job:
             text, self._shown = self.output.since(self._shown, final=ended)
         elif text is None:
             text = self.output.page(offset or 0)
-        notes = [*self._around.take_news(), *self._proxy.take_notes(), *self._waiting(ended)]
+        notes = [*self._around.take_news(), *self._proxy.take_notes(), *self._requests()]
         if offset is None:
             notes += self._hints
         if not ended:
@@ -191,12 +197,9 @@ class Job:
             )
         return Result(message)
 
-    def _waiting(self, ended: bool) -> list[str]:
-        then = "The command did not wait; run it again after that." if ended else "It is waiting."
-        return [
-            f"{summary}. Ask the user to run `harness approve {request}` in a terminal. {then}"
-            for request, summary in list(self._side_calls.unanswered.items())[:_SHOWN_REQUESTS]
-        ]
+    def _requests(self) -> list[str]:
+        requests = self._side_calls.open_requests()[:_SHOWN_REQUESTS]
+        return [f"{r.summary}. {_NEXT_STEPS[r.state].format(r.id)}" for r in requests]
 
     def _age(self) -> str:
         return f"{anyio.current_time() - self._began:.0f} s"

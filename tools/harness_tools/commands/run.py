@@ -36,6 +36,7 @@ CheckKeys = Collection[tuple[str, tuple[str, ...]]]
 _DEFAULT_TIMEOUT_S = 600
 # Long enough to report a server that fails at once.
 _STARTUP_WAIT_S = 0.5
+_BY_SHELL = ("/bin/sh", "-c", 'exec "$0" "$@"')
 
 
 class _CommandArguments(Arguments):
@@ -109,12 +110,14 @@ class CmdRun(ToolCall):
             raise ToolError("not_found", self._no_program(name))
         self._jobs.require_room()
         await arguments.check(self._context.workspace.root)
-        program = name if os.path.isabs(name) else self._program_file
+        program = [name if os.path.isabs(name) else self._program_file]
+        if program != [self._program_file] and os.path.lexists(name):
+            program = [*_BY_SHELL, name]  # named first, the machine's file would be shown there
         default_s = math.inf if arguments.background else _DEFAULT_TIMEOUT_S
         timeout_s = arguments.timeout_s or default_s
         line = self._settings + command_line(arguments.argv)
         self._command = Command(
-            [program, *rest], line, self._env, folder, decision.network, timeout_s
+            [*program, *rest], line, self._env, folder, decision.network, timeout_s
         )
 
     @property

@@ -45,7 +45,7 @@ class Surroundings:
         text = f"It is sandboxed: it can write only {places}in {tmp}. Secret files are hidden. "
         if self.network is None:
             return text + "It has no network."
-        text += "Commands, web_fetch and the user can reach a background server on localhost. "
+        text += "Other commands and the user can reach a background server on localhost. "
         if self.network.forwarded:
             ports = ", ".join(map(str, self.network.forwarded[:20]))
             text += f"Of the machine's own ports it reaches {ports}. "
@@ -84,7 +84,7 @@ class Surroundings:
             self._is_watching = False
 
     async def look_for_servers(self) -> None:
-        def may_open() -> bool:
+        def may_open(port: int) -> bool:
             return bool(self._in_background) and all(self._in_background.values())
 
         if self.network and await self.network.ports.update(may_open):

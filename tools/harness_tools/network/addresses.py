@@ -1,5 +1,7 @@
 """The address rule: what is public, what is private, and what is never reached."""
 
+import socket
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 _GLOBAL_UNICAST = ip_network("2000::/3")
@@ -29,6 +31,16 @@ def is_off_limits(text: str) -> bool:
 
 def is_loopback(text: str) -> bool:
     return _unwrapped(text).is_loopback
+
+
+def canonical(host: str) -> str:
+    """One spelling for each address, so that `127.1` escapes no rule. A name stays as it is."""
+    with suppress(OSError):
+        return socket.inet_ntoa(socket.inet_aton(host))
+    if ":" in host:
+        address = IPv6Address(host)
+        return str(address.ipv4_mapped or address)
+    return host
 
 
 def means_here(host: str) -> bool:

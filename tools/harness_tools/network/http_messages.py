@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import IPv6Address
 from urllib.parse import urlsplit
 
 import anyio
 import h11
 
 from harness_tools.errors import ToolError
+from harness_tools.network.addresses import canonical
 from harness_tools.network.streams import Stream, relay, together
 from harness_tools.network.user_proxy import UserProxy
 
-_NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
+_HOST = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*|[0-9a-f]*:[0-9a-f:.]+")
 _FOR_ONE_HOP = {
     b"connection",
     b"keep-alive",
@@ -57,10 +57,9 @@ async def read_wish(client: Stream) -> Wish:
         is_tunnel = request.method == b"CONNECT"
         url = urlsplit(("http://" if is_tunnel else "") + request.target.decode())
         host = (url.hostname or "").removesuffix(".")
-        host = host if _NAME.fullmatch(host) else str(IPv6Address(host))
         port = url.port or (None if is_tunnel else 80)
-        if url.scheme == "http" and port and len(host) <= 253 and "%" not in host:
-            return Wish(host, port, request, reader)
+        if url.scheme == "http" and port and len(host) <= 253 and _HOST.fullmatch(host):
+            return Wish(canonical(host), port, request, reader)
     except (h11.ProtocolError, ValueError):
         pass
     raise ToolError(

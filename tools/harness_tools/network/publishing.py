@@ -33,7 +33,7 @@ class Publisher:
         self._announced: dict[int, int] = {}
         self._news: list[str] = []
 
-    async def update(self, may_open: Callable[[], bool] = lambda: True) -> bool:
+    async def update(self, may_open: Callable[[int], bool]) -> bool:
         """Close the doors of servers that have gone, and open new ones. Returns whether any did."""
         async with self._updating:
             before, ours = set(self._doors), set(self._ours)
@@ -42,14 +42,14 @@ class Publisher:
             servers = {server for server in listeners.items() if server[0] not in ours}
             for server in before - servers:
                 self._doors.pop(server).close()
-            if may_open():
-                for port, address in sorted(servers - before)[: MAX_PORTS - len(self._doors)]:
+            for port, address in sorted(servers - before):
+                if may_open(port) and len(self._doors) < MAX_PORTS:
                     await self._open(port, address)
             return before != set(self._doors)
 
     async def find(self, port: int) -> int | None:
         """The port on the machine that leads to the server on `port` inside, if there is one."""
-        await self.update()
+        await self.update(lambda other: other == port)
         return next((door.port for (its, _), door in self._doors.items() if its == port), None)
 
     def take_news(self) -> list[str]:

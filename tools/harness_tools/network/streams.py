@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 import socket
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -34,6 +35,12 @@ class Stream:
 
     def close(self) -> None:
         self._socket.close()
+
+    def has_hung_up(self) -> bool:
+        """Whether the other side has stopped sending, even if some of what it sent is unread."""
+        poll = select.poll()
+        poll.register(self._socket, select.POLLRDHUP)
+        return bool(poll.poll(0))
 
     async def receive(self) -> bytes:
         """The next bytes, or none at the end."""

@@ -1,5 +1,6 @@
 """The one way to start a program: no shell, no inherited input, and no survivors."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -12,6 +13,8 @@ from pathlib import Path
 
 import anyio
 from anyio.abc import ByteReceiveStream, Process
+
+from harness_tools.process.tasks import wait_uncancelled
 
 _MAX_CAPTURE = 64 * 1024 * 1024
 DRAIN_S = 0.5
@@ -126,8 +129,8 @@ async def spawn(
     pass_fds: Sequence[int] = (),
 ) -> AsyncIterator[Process]:
     """Start a program in a process group of its own, which ends with the block or our death."""
-    with anyio.CancelScope(shield=True):  # a process that has started must get its owner
-        process = await anyio.open_process(
+    starting = asyncio.ensure_future(
+        anyio.open_process(
             argv,
             cwd=cwd,
             env=env,
@@ -136,8 +139,16 @@ async def spawn(
             start_new_session=True,
             pass_fds=pass_fds,
         )
+    )
+    # Cancelled halfway, asyncio would kill one process, and wait for ever for its children's pipes.
+    cancelled = await wait_uncancelled(starting)
+    if cancelled and starting.exception():
+        raise cancelled
+    process = starting.result()
     try:
         _GROUP_KILLER.watch(process.pid)
+        if cancelled:
+            raise cancelled
         yield process
     finally:
         end_group(process)

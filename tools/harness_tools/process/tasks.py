@@ -1,7 +1,9 @@
-"""A task group whose callers can still catch exceptions by their type."""
+"""Tasks whose exceptions can still be caught by type, and waits that no cancel cuts short."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -17,6 +19,18 @@ async def background_tasks() -> AsyncIterator[TaskGroup]:
     except BaseExceptionGroup as group:
         error = sole_error(group)
         raise error from error.__cause__
+
+
+async def wait_uncancelled(future: asyncio.Future[Any]) -> asyncio.CancelledError | None:
+    """Wait for a future whatever happens. Returns the cancellation that the caller has to raise."""
+    cancelled = None
+    with anyio.CancelScope(shield=True):
+        while not future.done():
+            try:
+                await asyncio.wait([future])
+            except asyncio.CancelledError as error:  # asyncio's own, which passes any shield
+                cancelled = error
+    return cancelled
 
 
 def sole_error(error: BaseException) -> BaseException:

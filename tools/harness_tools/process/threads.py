@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from typing import TypeVar, TypeVarTuple
 
-import anyio
+from harness_tools.process.tasks import wait_uncancelled
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -18,18 +18,12 @@ async def finish_in_thread(work: Callable[[*Arguments], T], *arguments: *Argumen
     That is for recording and clean-up, and for work whose resources must not be closed under it.
     """
     # A thread of its own, since a host's work may fill the shared pool.
-    executor, cancelled = ThreadPoolExecutor(1), None
+    executor = ThreadPoolExecutor(1)
     try:
         future = asyncio.get_running_loop().run_in_executor(executor, work, *arguments)
     finally:
         executor.shutdown(wait=False)
-    with anyio.CancelScope(shield=True):
-        while not future.done():
-            try:
-                await asyncio.wait([future])
-            except asyncio.CancelledError as error:  # asyncio's own, which passes any shield
-                cancelled = error
-    if cancelled:
+    if cancelled := await wait_uncancelled(future):
         raise cancelled from future.exception()
     return future.result()
 

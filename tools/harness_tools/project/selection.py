@@ -149,6 +149,9 @@ class _Paths:
             place = self._workspace.resolve(posixpath.join(self._cwd, path))
         except ToolError:
             return None
+        # Brackets are a pattern to some, and part of many a route's name.
+        if "[" in path and not os.path.lexists(self._workspace.root / place.path):
+            return None
         names = filter(None, (place.path, place.alias))
         return place.path if all(map(self._may_name, names)) else None
 
@@ -159,6 +162,8 @@ class _Paths:
         return path is not None and (wanted == PATH or self._is_folder(path))
 
     def is_operand(self, runner: Runner, word: str) -> bool:
+        if word.lower() in ("true", "false", "null"):  # it may be the value of the switch before it
+            return False
         match runner.operand:
             case "path":
                 # Vitest would take one of these for its subcommand.

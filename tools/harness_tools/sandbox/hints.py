@@ -20,7 +20,11 @@ _NO_ROUTE = re.compile(
     re.I,
 )
 _NO_SERVER = re.compile(r"connection refused|\bECONNREFUSED\b|couldn't connect to server", re.I)
-_NO_SOCKET = re.compile(r"(?:/var)?/(?:run|tmp)/[\w./-]{0,200}(?:\.sock\b|\.s\.PGSQL\.\d+)")
+# Only those of databases. To forward a container daemon's or an agent's would undo the sandbox.
+_NO_SOCKET = re.compile(
+    r"(?:/var)?/(?:run|tmp)/[\w./-]{0,200}"
+    r"(?:\.s\.PGSQL\.\d+|(?:mysql|maria|redis|valkey|mongo|memcached)[\w-]{0,20}\.sock\b)"
+)
 
 
 def warnings(output: str) -> list[str]:
@@ -33,8 +37,8 @@ def warnings(output: str) -> list[str]:
     ]
 
 
-def hints(output: str, view: View, root: Path, *, network: bool = True) -> Iterator[str]:
-    """Advice on a failed command's output. `network` is off if its connections are explained."""
+def hints(output: str, view: View, root: Path, *, used_proxy: bool = False) -> Iterator[str]:
+    """Advice on a failed command's output."""
     if re.match(r"(?:bwrap|nsenter|sandbox-exec): ", output):
         yield (
             "The sandbox could not start the command. If its interpreter is in a hidden folder, "
@@ -61,8 +65,8 @@ def hints(output: str, view: View, root: Path, *, network: bool = True) -> Itera
             f"The sandbox hides the sockets of this machine's services. If {socket[0]} is one, the "
             "user can add it to sandbox.forward in the policy."
         )
-    if network and not view.network:
-        yield from _network_hints(output, is_shared=bool(view.joining))
+    if not view.network:
+        yield from _network_hints(output, is_shared=bool(view.joining), used_proxy=used_proxy)
     hidden = [place for place, access in view.places.items() if access is Access.HIDDEN]
     inside = [path.relative_to(root) for path in hidden if path.is_relative_to(root)]
     too_deep = {path for path in inside if is_out_of_reach(root, str(path))}
@@ -84,14 +88,14 @@ def hints(output: str, view: View, root: Path, *, network: bool = True) -> Itera
             return
 
 
-def _network_hints(output: str, *, is_shared: bool) -> Iterator[str]:
+def _network_hints(output: str, *, is_shared: bool, used_proxy: bool) -> Iterator[str]:
     has_no_route, has_no_server = _NO_ROUTE.search(output), _NO_SERVER.search(output)
     if not is_shared and (has_no_route or has_no_server):
         yield (
             "The sandbox gave this command no network, not even to the servers of other commands. "
             "The user can set network = true on a rule for it in the policy."
         )
-    if is_shared and has_no_route:
+    if is_shared and has_no_route and not used_proxy:
         yield (
             "The sandbox has no DNS and no direct connections. A program reaches other hosts only "
             "through the proxy in https_proxy. For one that cannot use a proxy, the user can set "

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from harness_tools.process.spawning import is_executable
 from harness_tools.sandbox.view import Access, View
 
 _TMP = Path("/tmp")
@@ -26,11 +27,12 @@ class RunTmp:
         self._users: set[object] = set()
 
     def find(self, path: str) -> str | None:
-        """Where a file that commands see in their `/tmp` really is, if there is one."""
+        """Where a program that commands see in their `/tmp` really is, if there is one."""
         if not path.startswith(f"{_TMP}/") or ".." in path.split("/"):
             return None
         ours = self._folder / Path(path).relative_to(_TMP)
-        return str(ours) if os.path.lexists(ours) else None
+        # Where a link leads can be told only inside.
+        return str(ours) if os.path.islink(ours) or is_executable(str(ours)) else None
 
     @contextmanager
     def using(self) -> Iterator[Callable[[View], View]]:
@@ -48,13 +50,14 @@ class RunTmp:
         inside = f"{_TMP}/"
         needed = {place.parts[2] for place in view.places if str(place).startswith(inside)}
         with self._lock:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            self._folder.chmod(0o700)  # a command may have locked it
             if not self._users:
                 self._pins = {name for name in needed if self._make_mount_point(name)}
             if not needed <= self._pins:
                 return view
             self._users.add(user)
             pins = self._pins
-        self._folder.mkdir(mode=0o700, exist_ok=True)
         places, sources = {**view.places, _TMP: Access.WRITABLE}, {_TMP: self._folder}
         for name in pins:
             place = _TMP / name
@@ -66,7 +69,6 @@ class RunTmp:
 
     def _make_mount_point(self, name: str) -> bool:
         point, is_folder = self._folder / name, os.path.isdir(_TMP / name)
-        self._folder.mkdir(mode=0o700, exist_ok=True)
         if not os.path.lexists(point):
             with suppress(OSError):
                 point.mkdir() if is_folder else point.touch()
