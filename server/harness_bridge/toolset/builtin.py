@@ -78,8 +78,8 @@ async def open_toolset(
         return ledger.checkpoints / f"{run.id}-{run.turn}-{secrets.token_hex(4)}"
 
     async with (
-        targets.watching(),
         open_surroundings(project, run, sandbox, facts, emit) as (around, notices),
+        targets.watching(),
         background_tasks() as tasks,
         aclosing(
             Jobs(around, Tracker(workspace, sandbox, new_folder, tasks), ledger.folder, tasks)
