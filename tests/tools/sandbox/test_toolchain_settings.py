@@ -73,7 +73,8 @@ FILES = {
         '<?xml version="1.0"?>\n<settings xmlns="urn:a"><!-- SECRET -->\n<servers><server>'
         "<id>a</id><password>SECRET</password></server></servers><mirrors><mirror>"
         f"<url>\n {LOGIN}\n</url></mirror></mirrors><profiles><profile><properties>"
-        "<sonar.login>SECRET</sonar.login></properties></profile></profiles></settings>",
+        "<sonar.login>SECRET</sonar.login><maven.a.login>SECRET</maven.a.login>"
+        "</properties></profile></profiles></settings>",
         "<settings><servers><server><id>a</id></server></servers>"
         f"<mirrors><mirror><url>{URL}</url></mirror></mirrors></settings>",
     ),
@@ -105,7 +106,15 @@ async def test_a_file_keeps_its_settings_and_loses_its_credentials(project, home
     ("given", "seen"),
     [
         ("https://SECRET@a.test:8/b", "https://a.test:8/b"),
-        ("https://me@mail.test:SE@CRET@a.test/@scope/", "https://a.test/@scope/"),
+        ("https://me@mail.test:SE@CRET@a.test/b", "https://a.test/b"),
+        ("ssh://me:SECRET@a.test/b", "ssh://a.test/b"),
+        ("ssh://me@mail.test:SE/CRET@a.test/b", "ssh://a.test/b"),
+        ("git+ssh://git@a.test/b.git@v1", "git+ssh://git@a.test/b.git@v1"),
+        ("https://a.test/b git@a.test:c/d", "https://a.test/b git@a.test:c/d"),
+        (f"ssh://ghp_{'a' * 36}@a.test/b", None),
+        ("https://me:12 SECRET@a.test:8/b", None),
+        ("https://me:p@SECRET/@host/", None),
+        ("https://SECRET/@a.test/", None),
         ("https://me:SE/CR,ET@a.test/b", "https://a.test/b"),
         ("https://me:12/SECRET@a.test/b", "https://a.test/b"),
         ("https://a.test/b?sig=SECRET", "https://a.test/b"),
@@ -239,3 +248,66 @@ async def test_without_mounts_a_file_is_shown_whole_or_hidden(project, home):
     }
     assert confined.env["npm_config_cache"].startswith(str(state_folder()))
     assert confined.env["CARGO_HOME"] == str(home / ".cargo")
+
+
+async def test_an_ssh_address_keeps_its_user(project):
+    """Cargo names the folders of its downloads after the whole address."""
+    text = """
+        registries.a.index = "ssh://git@git.example.test:22/index"
+        source."git+ssh://git@git.example.test/b?branch=main".replace-with = "a"
+        patch."ssh://git@git.example.test/c".c.git = "git@git.example.test:team/c.git"
+    """
+    script = "url 'ssh://git@git.example.test/d'"
+    write_home({".cargo/config.toml": text, ".gradle/init.gradle": script})
+    project.write({"Cargo.toml": "", "gradlew": ""})
+    sandbox = await sandbox_of(project)
+    seen = await output(sandbox, project, "cat ~/.cargo/config.toml")
+    assert tomllib.loads(seen) == tomllib.loads(text)
+    assert await output(sandbox, project, "cat ~/.gradle/init.gradle") == script
+    assert sandbox.notices == []
+
+
+async def test_a_login_is_not_cut_short_by_what_looks_like_a_comment(project):
+    lines = {
+        "@a:registry=https://SECRET#x@a.test/": "@a:registry=https://a.test/\n",
+        "@b:registry=https://me:p@SECRET;x@a.test/ # b": "@b:registry=https://a.test/\n",
+        "@c:registry=https://SECRET/a#x@a.test/": "",
+        "@d:registry=https://a.test/ #me@mail.test": "@d:registry=https://a.test/\n",
+    }
+    write_home({".npmrc": "\n".join(lines)})
+    seen = await output(await sandbox_of(project), project, "cat ~/.npmrc")
+    assert seen == "".join(lines.values())
+
+
+async def test_only_known_options_of_the_jvm_are_passed_on(project, monkeypatch):
+    known = (
+        "-Xmx2g -XX:+UseG1GC -XX:MaxMetaspaceSize=512m --add-opens java.base/java.io=ALL-UNNAMED "
+        '-Dkotlin.daemon.jvm.options="-Xmx1g"'
+    )
+    options = (
+        f"-javaagent:/a.jar=user=me,pass=SECRET {known} '-agentpath:/a b.so=license_key=SECRET' "
+        "-XX:OnError=SECRET SECRET -Dkotlin.daemon.jvm.options=-javaagent:/a.jar=SECRET"
+    )
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", options)
+    write_home({".gradle/gradle.properties": f"org.gradle.jvmargs={options}"})
+    write_home({".mavenrc": "MAVEN_OPTS=-javaagent:/a.jar=SECRE"})
+    write_home({".cargo/config.toml": '[env]\nASAN_OPTIONS = "halt=1"\n'})
+    sandbox = await sandbox_of(project)
+    script = "echo $JAVA_TOOL_OPTIONS; cat ~/.gradle/*.properties ~/.mavenrc ~/.cargo/config.toml"
+    assert await output(sandbox, project, script) == (
+        f'{known}\norg.gradle.jvmargs={known}\n[env]\nASAN_OPTIONS = "halt=1"\n'
+    )
+    (notice,) = sandbox.notices
+    assert "JAVA_TOOL_OPTIONS" in notice
+
+
+async def test_the_usual_files_of_credentials_are_hidden_where_no_copy_can_be_shown(project, home):
+    files = dict.fromkeys(
+        (".npmrc", ".yarnrc.yml", ".gradle/gradle.properties", ".config/pypoetry/auth.toml"),
+        "#nexusPass=abc\n",
+    ) | {".m2/settings.xml": "<settings><!-- <passphrase>abc</passphrase> --></settings>"}
+    for number, (name, text) in enumerate(files.items()):
+        project.write({f"dotfiles/{number}": text})
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).symlink_to(project.root / f"dotfiles/{number}")
+    assert await output(await sandbox_of(project), project, "cat dotfiles/*") == ""

@@ -22,6 +22,8 @@ class SettingsFile:
     """A pattern for the keys that commands may see, with dots between the levels."""
     in_project: str | None = None
     """Its name in a project, if the policy takes that for a secret and hides it whole."""
+    secret_at: Sequence[str] = ()
+    """Where it so often holds credentials, in comments too, that only a copy is ever shown."""
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,9 @@ NPMRC = Format(
     "npmrc",
     _lines(
         r"""(?P<key>[^=\[;#]++(?:\[\]\s*+)?)"""
-        r"""(?:=\s*+(?P<value>"[^"]*"|'[^']*'|(?:\\.|[^;#])*+))?\s*+(?:[;#].*)?""",
+        r"""(?:=\s*+(?P<value>"[^"]*"|'[^']*'|(?>(?:\\.|[^;#])*)"""
+        # What looks like a comment may be the rest of a login, whose start would pass for a host.
+        r"""(?:(?<=\S)[;#][^\s@]*+@\S*+)?))?\s*+(?:[;#].*)?""",
         "#;",
         "{key}={value}\n",
     ),
@@ -174,7 +176,7 @@ NPMRC = Format(
 YARNRC = Format(
     "yarnrc",
     _lines(
-        r'(?P<key>"[^"]*"|[^\s"]++):?\s++(?P<value>"(?:\\.|[^"])*+"|[^\s"]++)\s*+(?:#.*)?',
+        r'(?P<key>"[^"]*"|[^\s"]++):?\s++(?P<value>"(?>(?:\\.|[^"])*)"|[^\s"]++)\s*+(?:#.*)?',
         "#",
         '"{key}" {value}\n',
     ),

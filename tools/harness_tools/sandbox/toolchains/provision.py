@@ -129,7 +129,9 @@ class Toolchains:
                     continue
                 is_inside, is_writable = path.is_relative_to(self._root), access is Access.WRITABLE
                 can_replace = self._has_mounts and not (is_inside or (is_opened and is_writable))
-                shown = self._copies.show(path, kind, Terms(can_replace, proxied, is_opened))
+                is_secret = not can_replace and path in self._locations.existing(kind.secret_at)
+                terms = Terms(can_replace, proxied, is_opened, is_secret)
+                shown = self._copies.show(path, kind, terms)
                 if shown.hidden:
                     to.places[path] = Access.HIDDEN
                 elif shown.copy:

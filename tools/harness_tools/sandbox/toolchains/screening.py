@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from harness_tools.text.credentials import mask_credentials, names_a_credential
+from harness_tools.text.credentials import find_credentials, mask_credentials, names_a_credential
 
 _MAX_KEY = 300
 _ALSO_SENSITIVE = re.compile(
-    r"(?:auth|ident|key|pass|pwd?|passphrase|[._-]pat|user(?:name)?)(?:\.value)?$|http-basic|webhook",
+    r"(?:auth|ident|key|login|pass|pwd?|passphrase|[._-]pat|user(?:name)?)(?:\.value)?$"
+    r"|http-basic|webhook",
     re.I,
 )
 _PROXY = re.compile(
@@ -20,17 +21,38 @@ _REFERENCE = re.compile(r"\$\{(?:env\.)?([A-Z_][A-Z0-9_]*)\}")
 # A list of URLs is parted by spaces, commas or bars. A password may hold the last two.
 _AFTER_SCHEME = re.compile(r"(?<=://)(?:(?![,|][a-z+]{1,20}://)\S)+")
 _HOST = r"(?:[\w.${}-]*+|\[[\da-fA-F:.]++\])(?::\d*+)?"
-_WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|\S)++""")
+# SSH takes no token for a user's name, and Cargo tells sources apart by it. After a colon, a
+# second `@` would end a password.
+_SSH_ADDRESS = re.compile(r"[\w.-]++@(?:[\w.-]++|\[[\da-fA-F:.]++\])(?:/.*|:[^@]*+)?")
+_SSH_USER = re.compile(r"(?<=ssh://)[\w.-]++@")
+_SCP_ADDRESS = re.compile(r"[\w.-]++@[\w.-]++:(?!\d++(?:/|$))[^@]*+")
+_WORD = re.compile(r"""(?:--add-[a-z]++\s++)?(?:"[^"]*+"|'[^']*+'|\S)+""")
+_OPTIONS_KEY = re.compile(r"(?:jvm[._-]?(?:args|options)|_opts|_options)(?:\.value)?$", re.I)
+_JVM_KEY = re.compile(r"jvm|java|jdk|maven|gradle", re.I)
+# Others, such as an agent's, take any text.
+_JVM_OPTIONS = re.compile(
+    r"-X(?:m[nsx]|ss)\d+[kmgt]?|-XX:(?:[+-]\w+|\w+=[\d.]+[kmgt]?)|-X(?:share|verify):[a-z]+"
+    r"|-(?:server|client|[ed]s?a|noverify|Xint|Xrs|verbose:[a-z]+)|--enable-preview"
+    r"|--(?:add-(?:opens|exports|reads)[=\s]+[\w./]+=|add-modules[=\s]+|enable-native-access=)"
+    r"[\w.,-]+|--(?:illegal-access|sun-misc-unsafe-memory-access)=[a-z]+",
+    re.I,
+)
+_AGENT = r"-(?:javaagent|agentlib|agentpath):"
 _JVM_PROPERTIES = (
     r"(?:java|jdk|sun|user|file|maven|aether|kotlin|org\.gradle(?!\.project))\..*"
     r"|javax\.net\.ssl\.trustStore(?:Type)?"
 )
-_MENTION = re.compile(r"_auth|auth_?ident", re.I)
+_MENTION = re.compile(rf"_auth|auth_?ident|{_AGENT}[^\s=:]*+=", re.I)
 
 
 def mentions_credentials(text: str) -> bool:
     """For a file that can only be shown whole, comments and all."""
-    return names_a_credential(text) or bool(_MENTION.search(text)) or mask_credentials(text) != text
+    return names_a_credential(text) or bool(_MENTION.search(text)) or _holds_credentials(text)
+
+
+def _holds_credentials(text: str) -> bool:
+    bare = _SSH_USER.sub("", text)
+    return bool(find_credentials(text)) or mask_credentials(bare) != bare
 
 
 @dataclass
@@ -57,8 +79,8 @@ class Screen:
         self.names_proxy |= is_proxy
         if is_proxy and self.proxied:
             return None
-        if key.lower().endswith(("jvmargs", "_opts", "_options")):
-            value = " ".join(filter(self._keeps_option, _WORD.findall(value)))
+        if _OPTIONS_KEY.search(key):
+            value = " ".join(word for word in _WORD.findall(value) if self._keeps_option(key, word))
         chosen = value if self.trusted else self._visible(key, value, is_proxy)
         if chosen != value:
             self.withheld.append(key)
@@ -66,10 +88,14 @@ class Screen:
             self.kept[key.lower()] = chosen
         return chosen
 
-    def _keeps_option(self, word: str) -> bool:
-        """Whether a word stays among the options of a JVM."""
+    def _keeps_option(self, key: str, word: str) -> bool:
+        """Whether a word stays in a list of options."""
         if not (option := word.strip("\"'")).startswith("-D"):
-            return True
+            is_for_jvm = _JVM_KEY.search(key) or re.match(_AGENT, option)
+            if self.trusted or not is_for_jvm or _JVM_OPTIONS.fullmatch(option):
+                return True
+            self.withheld.append(key)
+            return False
         name, _, value = option[2:].partition("=")
         inner = Screen(_JVM_PROPERTIES, self.given, self.proxied, self.trusted)
         is_kept = inner(name, value) == value
@@ -90,7 +116,7 @@ class Screen:
         if not (is_proxy or re.fullmatch(self.shown, key, re.I)):
             return None
         cleaned = _without_logins(value)
-        if cleaned is None or mask_credentials(cleaned) != cleaned or (is_proxy and "@" in cleaned):
+        if cleaned is None or _holds_credentials(cleaned) or (is_proxy and "@" in cleaned):
             return None
         return cleaned
 
@@ -102,9 +128,16 @@ def _without_logins(text: str) -> str | None:
     def cleaned(found: re.Match[str]) -> str:
         nonlocal is_clear
         rest = found[0]
+        if text.endswith("ssh://", 0, found.start()) and _SSH_ADDRESS.fullmatch(rest):
+            return rest
         authority, slash, path = rest.partition("/")
         # An npm scope is the one `@` that belongs in a path. Any other ends a password with a `/`.
         only_scopes = path.count("@") == f"/{path}".count("/@")
+        if "@" in path and only_scopes:
+            # After a login, or with a host's dot or port, it could as well be the end of one.
+            is_clear &= "@" not in authority and not re.search(r"@[^/@.:]*+[.:]", path)
+        elif "@" in path:  # it may be in a comment
+            is_clear &= not re.search(r"[#;]", path.rpartition("@")[0])
         host = authority.rpartition("@")[2]
         rest = host + slash + path if only_scopes else rest.rpartition("@")[2]
         is_clear &= bool(re.match(rf"{_HOST}(?:[/,|?]|$)", rest))
@@ -112,7 +145,7 @@ def _without_logins(text: str) -> str | None:
 
     result = _AFTER_SCHEME.sub(cleaned, text)
     for word in text.split():
-        if "@" in word and "://" not in word:
+        if "@" in word and "://" not in word and not _SCP_ADDRESS.fullmatch(word):
             # What follows a space in a URL's password, or a login with no scheme before it.
             is_clear &= "://" not in text and not re.match(r"[^/:@]++:[^@]++@", word)
     return result if is_clear else None

@@ -25,6 +25,8 @@ class Terms:
     """Whether another file can be shown at its place."""
     proxied: bool
     trusted: bool
+    is_secret: bool
+    """Unless it is trusted, it is never shown whole."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class SettingsCopies:
             return self._broken(path, kind, terms, f"is not valid {kind.format.name}{where}")
         if rewritten is None or not terms.can_replace:
             text = data.replace(b"\0", b"").decode(errors="replace")
-            if terms.trusted or not (screen.withheld or mentions_credentials(text)):
+            is_suspect = terms.is_secret or screen.withheld or mentions_credentials(text)
+            if terms.trusted or not is_suspect:
                 return Shown(values=screen.kept)
             return Shown(hidden=True, notice=_hidden(path, "may hold credentials"))
         if terms.trusted and not (terms.proxied and screen.names_proxy):

@@ -134,6 +134,7 @@ TOOLCHAINS = (
                 ("$POETRY_CONFIG_DIR/auth.toml", *_config("pypoetry/auth.toml")),
                 formats.TOML,
                 r"certificates\..*\.cert",
+                secret_at=("$POETRY_CONFIG_DIR/auth.toml", *_config("pypoetry/auth.toml")),
             ),
         ),
         caches=(
@@ -169,6 +170,7 @@ TOOLCHAINS = (
                 formats.NPMRC,
                 _NPM_KEYS,
                 in_project=".npmrc",
+                secret_at=("~/.npmrc",),
             ),
         ),
         caches=(
@@ -237,6 +239,7 @@ TOOLCHAINS = (
                 r"|(networkSettings\..*\.)?(https)?CaFilePath|unsafeHttpWhitelist|nodeLinker"
                 r"|(global|cache)Folder|(nm|pnp|default)[a-z]+|http(Timeout|Retry)|compressionLevel"
                 r"|networkConcurrency|checksumBehavior|supportedArchitectures\..*",
+                secret_at=("~/.yarnrc.yml",),
             ),
         ),
         caches=(
@@ -293,6 +296,7 @@ TOOLCHAINS = (
                 r"localRepository|(mirrors|pluginGroups|activeProfiles)\..*|servers\.server\.id"
                 r"|profiles\.profile\.(id|(activation|repositories|pluginRepositories)\..*"
                 r"|properties\.(maven\..*|.*(repo|repository|mirror|nexus|artifactory).?url))",
+                secret_at=("~/.m2/settings.xml",),
             ),
             SettingsFile(("~/.mavenrc",), None),
         ),
@@ -329,6 +333,7 @@ TOOLCHAINS = (
                 r"org\.gradle\.(?!project\.).*|(kotlin|android)\..*"
                 r"|systemProp\.(javax\.net\.ssl\.trustStore(Type)?|file\.encoding)"
                 r"|.*(repo|repository|mirror|nexus|artifactory|maven).*url",
+                secret_at=_gradle("gradle.properties"),
             ),
             SettingsFile(_gradle("init.gradle", "init.gradle.kts", "init.d/*"), None),
         ),
