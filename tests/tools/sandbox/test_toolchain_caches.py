@@ -7,8 +7,10 @@ import pytest
 
 from harness_bridge.base.locations import state_folder
 from harness_tools.sandbox.bubblewrap import FEW_LAYERS
+from tests.support.approvals import Approver
 from tests.support.attempts import check, put
 from tests.support.commands import any_command, job_of, needs_sandbox, sh
+from tests.support.commits import hook
 from tests.support.harnesses import write_home
 from tests.support.toolchains import OLD, REFUSED, fail_overlays, output, sandbox_of
 from tests.support.users import unprivileged_agent
@@ -148,3 +150,96 @@ async def test_without_overlays_commands_get_private_caches_and_the_person_is_to
     await output(sandbox, project, 'mkdir "$npm_config_cache" "$GRADLE_USER_HOME"')
     script = 'cat "$CARGO_HOME/registry/a" "$GRADLE_RO_DEP_CACHE/a"; ls "$npm_config_cache"'
     assert await output(sandbox, project, script) == "made-up\nmade-up\n"
+
+
+def writing(names):
+    return "; ".join(f"mkdir -p $(dirname {name}) && echo ours > {name}" for name in names)
+
+
+async def test_downloads_last_and_settings_and_programs_do_not(project, home, monkeypatch):
+    pythons, tools = ".local/share/uv/python", ".local/share/uv/tools"
+    theirs = [".cache/pre-commit/repo/scan", f"{pythons}/3.12/python", f"{tools}/ruff/ruff"]
+    put(home, *theirs, ".cargo/registry/a", ".gradle/caches/a", ".m2/a", "go/a")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{home}/.cache/tool/bin")
+    monkeypatch.setenv("PIP_CONFIG_FILE", f"{home}/.cache/tool/pip.conf")
+    project.write(dict.fromkeys(("Cargo.toml", "gradlew", "pom.xml", "go.mod", "uv.lock"), ""))
+    downloads = [
+        *(".cache/tool/a", ".cargo/git/b", ".cargo/registry/b", ".gradle/caches/b"),
+        *(".gradle/wrapper/b", f"{pythons}/3.13/python", ".m2/repository/b", "go/pkg/mod/b"),
+    ]
+    others = [
+        *(".cargo/config", ".cargo/config.toml", ".cargo/bin/cargo-clippy", ".cargo/unheard-of"),
+        *(".gradle/init.d/a.gradle", ".gradle/init.gradle", ".gradle/gradle.properties"),
+        *(".m2/settings.xml", ".m2/extensions.xml", "go/bin/vet"),
+        *(".cache/tool/bin/pytest", ".cache/tool/pip.conf"),
+    ]
+    sandbox = await sandbox_of(project)
+    await output(sandbox, project, f"set -e; cd; {writing([*downloads, *others, *theirs])}")
+    for later in (sandbox, await sandbox_of(project)):
+        found = await output(
+            later, project, "cd; grep -rlx ours .cache .cargo .gradle .local .m2 go"
+        )
+        assert sorted(found.split()) == sorted(downloads)
+
+
+@pytest.mark.parametrize("real", [".cache/deep/hooks", "disk/hooks"])
+@pytest.mark.parametrize(
+    "change", ["rm -r deep", "rm -r deep; mkdir deep", "rm -r deep; ln -s other deep"]
+)
+async def test_the_way_to_the_users_hooks_stays(project, home, monkeypatch, real, change):
+    put(home, f"{real}/scan", ".cache/deep/a")
+    if not (named := home / ".cache/deep/hooks").exists():
+        named.symlink_to(home / real)
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(named))
+    sandbox = await sandbox_of(project)
+    await output(
+        sandbox, project, f"set -e; cd ~/.cache; {writing(['other/hooks/scan'])}; {change}"
+    )
+    assert await output(sandbox, project, 'cat "$PRE_COMMIT_HOME/scan"') == "made-up\n"
+
+
+async def test_settings_do_not_last_in_a_private_cache_either(project, home):
+    put(home, "documents/init.gradle")
+    sandbox = await sandbox_of(project)
+    names = writing(["config.toml", "bin/cargo-clippy", "registry/a"])
+    script = f'set -e; mkdir "$CARGO_HOME"; cd "$CARGO_HOME"; {names}; chmod 500 . bin'
+    await output(sandbox, project, f'{script}; ln -s ~/documents "$GRADLE_USER_HOME"')
+    script = 'test ! -e "$GRADLE_USER_HOME" && ls "$CARGO_HOME"'
+    assert await output(sandbox, project, script) == "registry\n"
+    assert content(home / "documents") == {"init.gradle": "made-up\n"}
+
+
+@pytest.mark.parametrize("users", [[], [".cache/pre-commit/db.db", ".cache/pre-commit/repo/scan"]])
+async def test_a_hook_gets_nothing_that_commands_put_in_pre_commits_cache(project, home, users):
+    write_home({".gitconfig": "[user]\nname = user\nemail = user@example.invalid\n"})
+    put(home, *users)
+    project.commit({".pre-commit-config.yaml": ""})
+    project.write({"a": ""})
+    hook(project, "pre-commit", 'grep -rhs . "$PRE_COMMIT_HOME" ~/.cache/pre-commit; exit 1')
+    names = writing(["$PRE_COMMIT_HOME/db.db", "$PRE_COMMIT_HOME/repo/scan"])
+    async with project.agent(any_command(project), approver=Approver()) as agent:
+        await agent.ok("cmd_run", argv=sh(names))
+        text = await agent.fails("failed", "git_commit", message="One", paths=["a"])
+    assert "ours" not in text
+    assert text.count("made-up") == (3 if users else 0)
+
+
+async def test_a_poetry_environment_on_path_can_be_installed_into(project, home, monkeypatch):
+    environment = home / ".cache/pypoetry/virtualenvs/a"
+    put(environment, "bin/python", "lib/a")
+    monkeypatch.setenv("PATH", f"{environment}/bin:{os.environ['PATH']}")
+    project.write({"poetry.lock": ""})
+    sandbox = await sandbox_of(project)
+    await output(sandbox, project, f"set -e; cd {environment}; {writing(['bin/b', 'lib/b'])}")
+    assert await output(sandbox, project, f"cat {environment}/*/b") == "ours\nours\n"
+    assert content(environment).keys() == {"bin/python", "lib/a"}
+
+
+async def test_a_store_is_made_only_for_a_pnpm_that_is_installed(project, home):
+    (programs := project.root / "programs").mkdir()
+    sandbox, env = await sandbox_of(project), {"PATH": str(programs)}
+    await sandbox.confine(["echo", "pnpm"], cwd=project.root, env=env)
+    assert not (home / ".local/share/pnpm").exists()
+    (programs / "pnpm").touch(0o700)
+    await sandbox.confine(["pnpm"], cwd=project.root, env=env)
+    assert (home / ".local/share/pnpm/store").is_dir()

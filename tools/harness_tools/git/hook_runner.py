@@ -1,6 +1,5 @@
 """Runs a commit's hooks. They are the repository's code, so they run as commands do."""
 
-import os
 import shutil
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -125,7 +124,7 @@ class HookRunner:
             view = (await sandbox.confine(_AS_GIT_RUNS_IT, cwd=repository.top)).view
             way = await stand_in.create(stage.file, await work.shield(sandbox, view), sandbox, view)
             if sandbox.active:
-                way = await anyio.to_thread.run_sync(_with_pre_commit_home, way, scratch / "cache")
+                way = await anyio.to_thread.run_sync(_with_pre_commit_home, way, sandbox, scratch)
             has_passed = False
             try:
                 async with self._watching(context, self.report):
@@ -228,16 +227,14 @@ def excerpt(text: str, max_bytes: int) -> str:
     return text if shown == text else f"{shown}\n[Cut here. The git tools show the rest.]"
 
 
-def _with_pre_commit_home(way: Redirection, home: Path) -> Redirection:
-    """Lead pre-commit to the environments that the user has installed, which stay read-only.
+def _with_pre_commit_home(way: Redirection, sandbox: Sandbox, scratch: Path) -> Redirection:
+    """Lead pre-commit to the environments that the user has installed, and to no others.
 
-    Its database names them by their full paths, so a copy of that in a new `home` is enough.
+    Its database names them by their full paths, so a copy of that in a new home is enough.
     """
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    users = Path(os.environ.get("PRE_COMMIT_HOME") or cache / "pre-commit")
-    with suppress(OSError):
-        home.mkdir()
-        shutil.copyfile(users / "db.db", home / "db.db")
-        env = {**way.env, "PRE_COMMIT_HOME": str(home)}
-        return replace(way, env=env, writable=[*way.writable, home])
-    return way
+    (home := scratch / "cache").mkdir()
+    if users := sandbox.pre_commit_home:
+        with suppress(OSError):
+            shutil.copyfile(f"{users}/db.db", home / "db.db")
+    env = {**way.env, "PRE_COMMIT_HOME": str(home)}
+    return replace(way, env=env, writable=[*way.writable, home])

@@ -7,13 +7,15 @@ into the second layer once its command has ended, which a lock on it tells.
 Commands choose every name and link in these folders, so none is followed. Everything here blocks.
 """
 
+import errno
 import fcntl
 import hashlib
+import json
 import os
 import stat
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -34,8 +36,16 @@ class OverlayStore:
         self._folder = folder
         self._compared: set[Path] = set()
 
-    def begin(self, caches: Iterable[Path], mounted_inside: Iterable[Path] = ()) -> Overlays:
-        """The overlays for one more command, over what all ended ones have written."""
+    def begin(
+        self,
+        caches: Iterable[Path],
+        mounted_inside: Iterable[Path] = (),
+        keeping: Mapping[str, bool] | None = None,
+    ) -> Overlays:
+        """The overlays for one more command, over what all ended ones have written.
+
+        `keeping` tells whether writes last at a path and below it. By default they do.
+        """
         kept, commands = self._folder / "kept", self._folder / "commands"
         commands.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _locked(self._folder, fcntl.LOCK_EX):
@@ -50,6 +60,10 @@ class OverlayStore:
                 overlay.kept.mkdir(parents=True, exist_ok=True)
                 overlay.upper.mkdir()
                 overlay.work.mkdir()
+                rules = _below(str(cache), keeping or {})
+                # Another run may be the one that folds these writes in.
+                (own / f"{name}.rules").write_text(json.dumps(rules))
+                _sift(str(overlay.kept), rules)
                 depth = _INDEX_DEPTH if cache in self._compared else _MAX_DEPTH
                 _drop_outdated(str(overlay.kept), str(cache), depth)
                 self._compared.add(cache)
@@ -70,10 +84,36 @@ def _collect(command: Path, kept: Path) -> None:
         return
     with _locked(command, fcntl.LOCK_EX | fcntl.LOCK_NB):
         for name in names:
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 theirs = os.readlink(kept / f"{name}.origin")
+                _sift(f"{command}/{name}", json.loads((command / f"{name}.rules").read_text()))
                 _fold(f"{command}/{name}", f"{kept}/{name}", theirs, _MAX_DEPTH)
         remove(str(command))
+
+
+def _below(folder: str, rules: Mapping[str, bool], default: bool = True) -> dict[str, bool]:
+    """The rules for a folder's content, by relative path. The empty one is for the rest."""
+    prefix = f"{folder}/"
+    inner = {path[len(prefix) :]: keeps for path, keeps in rules.items() if path.startswith(prefix)}
+    return inner | {"": rules.get(folder, default)}
+
+
+def _sift(layer: str, rules: Mapping[str, bool]) -> None:
+    """Remove the writes that must not last. Raises `OSError` if one stays."""
+    with _entered(layer) as folder:
+        named = {path.partition("/")[0] for path, keeps in rules.items() if not keeps}
+        for name in filter(None, named if rules[""] else os.listdir(folder)):
+            path, inner = f"{folder}/{name}", _below(name, rules, rules[""])
+            if all(inner.values()):
+                continue
+            if any(inner.values()) and _is_folder(path):
+                _sift(path, inner)
+                if not _shows_through(path):  # it would hide what the user has there
+                    os.removexattr(path, _OPAQUE, follow_symlinks=False)
+            else:
+                remove(path)
+                if os.path.lexists(path):
+                    raise OSError(errno.ENOTEMPTY, "A cache cannot be cleared", name)
 
 
 def _fold(upper: str, kept: str, theirs: str, depth: int) -> None:

@@ -20,6 +20,7 @@ from harness_tools.sandbox.mechanism import Mechanism, find_mechanism, suited_to
 from harness_tools.sandbox.outside import existing, granted, outside_places
 from harness_tools.sandbox.sharing import NOTHING_SHARED, Sharing
 from harness_tools.sandbox.targets import TargetFinder
+from harness_tools.sandbox.toolchains.keeping import clear_private_cache
 from harness_tools.sandbox.toolchains.provision import Provision, Toolchains
 from harness_tools.sandbox.view import Access, View, access_at
 
@@ -77,6 +78,11 @@ class Sandbox:
     def notices(self) -> Sequence[str]:
         """For the person, at the start: the settings and caches that commands will not have."""
         return self._notices
+
+    @property
+    def pre_commit_home(self) -> str | None:
+        """Where the user's pre-commit keeps its hooks. Only for an active sandbox."""
+        return self._toolchains.pre_commit_home()
 
     @cached_property
     def marker(self) -> Marker:
@@ -145,6 +151,7 @@ class Sandbox:
         # Seatbelt can only refuse the shared /tmp, where bubblewrap replaces it.
         temporary = Path("/tmp") if isinstance(mechanism, Bubblewrap) else cache / "tmp"
         env = {**given.env, **env, "TMPDIR": str(temporary), **self._policy.settings.commands.env}
+        clear_private_cache(cache, env)
         if sharing.proxy_port:
             env |= proxy_variables(sharing.proxy_port, env)
         view = View(
@@ -153,7 +160,7 @@ class Sandbox:
             root=self._root,
             sources=given.sources,
             joining=sharing.joining,
-            overlays=toolchains.overlays(given.places),
+            overlays=toolchains.overlays(given),
         )
         view = sharing.adapt(view)
         mechanism = suited_to(view, toolchains.overlay_support.mechanism)

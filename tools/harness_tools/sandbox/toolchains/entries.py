@@ -47,6 +47,12 @@ class Cache:
     """What other versions call the variable."""
     is_worth_a_notice: bool = True
     """Whether the person is told if it cannot be layered."""
+    kept: Sequence[str] | None = None
+    """The folders in it where a command's writes last, if it holds more than downloads."""
+    keeps_only_additions: bool = False
+    """It holds installed programs, so changes to those that the user has do not last."""
+    holds_environments: bool = False
+    """Commands install into these as into a `.venv`, even if one is on PATH."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,8 @@ class Toolchain:
     files: Sequence[SettingsFile] = ()
     credentials: Sequence[str] = ()
     """Paths that hold nothing else, and are hidden."""
+    found_unasked: Sequence[str] = ()
+    """Other settings and programs that it picks up. As with `files`, no write to them lasts."""
     scratch: Sequence[str] = ()
     """Folders in its cache that each command finds empty."""
     caches: Sequence[Cache] = ()

@@ -25,6 +25,10 @@ class Locations:
             paths = sorted(Path(path).glob("*")) if pattern.endswith("/*") else [Path(path)]
             yield from (Path(os.path.realpath(found)) for found in paths)
 
+    def possible(self, patterns: Iterable[str]) -> Iterator[str]:
+        """The path of each whose variable is set, whether or not something is there."""
+        return filter(None, map(self._expand, patterns))
+
     def of_cache(self, cache: Cache, settings: Mapping[str, str]) -> str | None:
         """Where the toolchain would look outside the sandbox. The folder may not exist."""
         for place in cache.places:

@@ -1,6 +1,7 @@
 """Gives a confined command the user's settings and caches, as the table describes them."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,9 +14,10 @@ from harness_tools.sandbox.mechanism import Mechanism
 from harness_tools.sandbox.overlay_support import OverlaySupport
 from harness_tools.sandbox.overlays import OverlayStore
 from harness_tools.sandbox.toolchains.entries import Cache, Toolchain
+from harness_tools.sandbox.toolchains.keeping import Keeping
 from harness_tools.sandbox.toolchains.locations import Locations
 from harness_tools.sandbox.toolchains.settings import SettingsCopies, Terms, hidden_in_project
-from harness_tools.sandbox.toolchains.table import TOOLCHAINS
+from harness_tools.sandbox.toolchains.table import PRE_COMMIT_CACHE, TOOLCHAINS
 from harness_tools.sandbox.toolchains.usage import named_in, used_by_project
 from harness_tools.sandbox.toolchains.variables import filled_in, with_credentials
 from harness_tools.sandbox.view import Access, Overlays, access_at
@@ -32,6 +34,8 @@ class Provision:
     """The paths that the policy lets commands read or write."""
     sources: dict[Path, Path] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    keeping: Mapping[str, bool] = field(default_factory=dict)
+    """Whether writes to an overlay last, at each path and below it."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Toolchains:
         self._locations = Locations(root, {**os.environ, **settings.env})
         self._copies = SettingsCopies(Path(f"{private}.settings"), frozenset(environment))
         self._store = OverlayStore(Path(f"{private}.layers"))
+        self._keeping = Keeping(self._locations, environment["PATH"])
         self._passed = {*settings.pass_env, *settings.env}
         self.overlay_support = OverlaySupport(mechanism, private.parent)
 
@@ -79,20 +84,30 @@ class Toolchains:
             to.env |= toolchain.variables
             for cache in toolchain.caches if is_used or not toolchain.noisy else ():
                 if theirs := self._locations.of_cache(cache, settings):
-                    caches.append(_Found(cache, theirs, self._real(to, cache, theirs), is_used))
+                    if cache.named_in_project:
+                        self._make_mount_point(to, toolchain, theirs)
+                    caches.append(_Found(cache, theirs, _real(to, theirs), is_used))
         faults = self._layer(to, {found.real for found in caches if found.real and found.is_used})
+        to.keeping = self._keeping.rules((f.cache, f.theirs, f.real) for f in caches if f.real)
         for found in caches:
             self._lead(to, found)
+            if found.real and found.is_used and found.cache.holds_environments:
+                _open_environments(to, found.real)
             if found.real and (fault := faults.get(found.real)) and found.cache.is_worth_a_notice:
                 to.notices.append(_not_layered(found, fault))
 
-    def overlays(self, places: Mapping[Path, Access]) -> Overlays | None:
+    def overlays(self, of: Provision) -> Overlays | None:
         """New overlays for the places that are layered."""
-        caches = [path for path, access in places.items() if access is Access.LAYERED]
+        caches = [path for path, access in of.places.items() if access is Access.LAYERED]
         if not caches:
             return None
         prefixes = tuple(f"{cache}/" for cache in caches)
-        return self._store.begin(caches, [p for p in places if str(p).startswith(prefixes)])
+        inside = [place for place in of.places if str(place).startswith(prefixes)]
+        return self._store.begin(caches, inside, of.keeping)
+
+    def pre_commit_home(self) -> str | None:
+        """Where the user's pre-commit keeps its hooks. The folder may not exist."""
+        return self._locations.of_cache(PRE_COMMIT_CACHE, {})
 
     def notices(self, to: Provision, is_hidden: Callable[[str], bool]) -> list[str]:
         """What the person should know of the toolchains that this project uses."""
@@ -145,17 +160,13 @@ class Toolchains:
                     values = shown.values | values
         return values
 
-    def _real(self, to: Provision, cache: Cache, theirs: str) -> Path | None:
-        """The real path of a cache, if it is there."""
-        if cache.named_in_project and self._has_mounts:
-            with suppress(OSError):  # a mount needs a folder to go on
-                os.makedirs(theirs, exist_ok=True)
-        if not os.path.isdir(theirs):
-            return None
-        real = os.path.realpath(theirs)
-        # A command could have pointed a link there at any folder.
-        is_planted = real != theirs and access_at(Path(theirs), to.places) is Access.WRITABLE
-        return None if is_planted else Path(real)
+    def _make_mount_point(self, to: Provision, toolchain: Toolchain, cache: str) -> None:
+        """Make the user's cache folder, if it is missing and the toolchain is installed."""
+        if not self._has_mounts or os.path.isdir(cache):
+            return
+        if any(shutil.which(program, path=to.env["PATH"]) for program in toolchain.programs):
+            with suppress(OSError):
+                os.makedirs(cache, exist_ok=True)
 
     def _layer(self, to: Provision, caches: Iterable[Path]) -> dict[Path, str]:
         """Mark the caches that can be layered, outer ones first. Returns why others cannot."""
@@ -202,6 +213,25 @@ class Toolchains:
         # A list, as in GOPATH, stays one.
         if cache.variable and not to.env.get(cache.variable, "").startswith(f"{folder}:"):
             to.env |= dict.fromkeys(filter(None, (cache.variable, cache.synonym)), folder)
+
+
+def _real(to: Provision, cache: str) -> Path | None:
+    """The real path of a cache, if it is there."""
+    if not os.path.isdir(cache):
+        return None
+    real = os.path.realpath(cache)
+    # A command could have pointed a link there at any folder.
+    is_planted = real != cache and access_at(Path(cache), to.places) is Access.WRITABLE
+    return None if is_planted else Path(real)
+
+
+def _open_environments(to: Provision, folder: Path) -> None:
+    """Let the overlay on a folder cover those in it that are read-only for being on PATH."""
+    if access_at(folder, to.places) is Access.LAYERED:
+        for place in [place for place in to.places if str(place).startswith(f"{folder}/")]:
+            is_plain = place not in to.opened and place not in to.sources
+            if is_plain and to.places[place] is Access.READ_ONLY and place.is_dir():
+                del to.places[place]
 
 
 def _not_layered(found: _Found, fault: str) -> str:

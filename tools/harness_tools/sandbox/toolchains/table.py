@@ -52,6 +52,15 @@ _NPM_KEYS = (
     r"|[\w:-]*(mirror|binary[_-](site|host)|cdnurl|download[_-]host)|email"
 )
 
+# It holds the user's hooks, which are there to check what commands did.
+PRE_COMMIT_CACHE = Cache(
+    ("$PRE_COMMIT_HOME", *_xdg_cache("pre-commit")),
+    "PRE_COMMIT_HOME",
+    "pre-commit",
+    usable_read_only=True,
+    kept=(),
+)
+
 TOOLCHAINS = (
     Toolchain(
         "every program",
@@ -109,11 +118,13 @@ TOOLCHAINS = (
         credentials=("$UV_CREDENTIALS_DIR", *_data("uv/credentials")),
         caches=(
             Cache(("$UV_CACHE_DIR", "=cache-dir", *_xdg_cache("uv")), "UV_CACHE_DIR", "uv"),
-            Cache(("$UV_TOOL_DIR", *_data("uv/tools")), "UV_TOOL_DIR", "uv-tools"),
+            # Links on PATH lead into these two.
+            Cache(("$UV_TOOL_DIR", *_data("uv/tools")), "UV_TOOL_DIR", "uv-tools", kept=()),
             Cache(
                 ("$UV_PYTHON_INSTALL_DIR", *_data("uv/python")),
                 "UV_PYTHON_INSTALL_DIR",
                 "uv-python",
+                keeps_only_additions=True,
                 usable_read_only=True,
             ),
         ),
@@ -151,6 +162,7 @@ TOOLCHAINS = (
                 ),
                 "POETRY_VIRTUALENVS_PATH",
                 "pypoetry/virtualenvs",
+                holds_environments=True,
                 usable_read_only=True,
             ),
         ),
@@ -266,7 +278,16 @@ TOOLCHAINS = (
         r"|NET_(OFFLINE|RETRY|GIT_FETCH_WITH_CLI))",
         files=(SettingsFile(_cargo("config.toml", "config"), formats.TOML),),
         credentials=_cargo("credentials.toml", "credentials"),
-        caches=(Cache(("$CARGO_HOME", "~/.cargo"), "CARGO_HOME", "cargo", usable_read_only=True),),
+        found_unasked=_cargo("bin"),
+        caches=(
+            Cache(
+                ("$CARGO_HOME", "~/.cargo"),
+                "CARGO_HOME",
+                "cargo",
+                usable_read_only=True,
+                kept=("registry", "git"),
+            ),
+        ),
         proxy={"CARGO_HTTP_PROXY": "{url}"},
     ),
     Toolchain(
@@ -277,7 +298,9 @@ TOOLCHAINS = (
         files=(SettingsFile(("$GOENV", *_config("go/env")), formats.ASSIGNMENTS),),
         caches=(
             # The checksum database is kept here, wherever the modules are.
-            Cache(("$GOPATH", "=gopath", "~/go"), "GOPATH", "go", usable_read_only=True),
+            Cache(
+                ("$GOPATH", "=gopath", "~/go"), "GOPATH", "go", usable_read_only=True, kept=("pkg",)
+            ),
             Cache(
                 ("$GOMODCACHE", "=gomodcache"), "GOMODCACHE", "go-modules", usable_read_only=True
             ),
@@ -301,8 +324,18 @@ TOOLCHAINS = (
             SettingsFile(("~/.mavenrc",), None),
         ),
         credentials=("~/.m2/settings-security.xml",),
+        found_unasked=[
+            f"{home}/{name}"
+            for home in ("$MAVEN_USER_HOME", "~/.m2")
+            for name in ("extensions.xml", "toolchains.xml", "maven.properties")
+        ],
         caches=(
-            Cache(("$MAVEN_USER_HOME", "~/.m2"), "MAVEN_USER_HOME", "m2"),
+            Cache(
+                ("$MAVEN_USER_HOME", "~/.m2"),
+                "MAVEN_USER_HOME",
+                "m2",
+                kept=("repository", "wrapper"),
+            ),
             Cache(
                 ("=localrepository", "~/.m2/repository"),
                 private="m2/repository",
@@ -345,6 +378,7 @@ TOOLCHAINS = (
                 "GRADLE_USER_HOME",
                 "gradle",
                 instead={"GRADLE_RO_DEP_CACHE": "{theirs}/caches"},
+                kept=("caches", "wrapper", "jdks", "native"),
             ),
         ),
     ),
@@ -352,14 +386,7 @@ TOOLCHAINS = (
         "pre-commit",
         programs=("pre-commit",),
         manifests=(".pre-commit-config.yaml",),
-        caches=(
-            Cache(
-                ("$PRE_COMMIT_HOME", *_xdg_cache("pre-commit")),
-                "PRE_COMMIT_HOME",
-                "pre-commit",
-                usable_read_only=True,
-            ),
-        ),
+        caches=(PRE_COMMIT_CACHE,),
     ),
     Toolchain(
         "Bun",
