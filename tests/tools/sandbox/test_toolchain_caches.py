@@ -243,3 +243,16 @@ async def test_a_store_is_made_only_for_a_pnpm_that_is_installed(project, home):
     (programs / "pnpm").touch(0o700)
     await sandbox.confine(["pnpm"], cwd=project.root, env=env)
     assert (home / ".local/share/pnpm/store").is_dir()
+
+
+async def test_a_link_to_a_program_that_is_only_in_an_overlay_can_be_run(project, home):
+    put(home, ".cache/a")
+    script = (
+        "echo '#!/bin/echo works' > ~/.cache/python; chmod +x ~/.cache/python; "
+        "mkdir -p .venv/bin; ln -s ~/.cache/python .venv/bin; ln -s nowhere broken"
+    )
+    async with project.agent(any_command(project)) as agent:
+        await agent.ok("cmd_run", argv=sh(script))
+        for name in (".venv/bin/python", "python"):
+            assert (await agent.ok("cmd_run", argv=[name])).startswith("Exit code 0.\nworks")
+        assert "No such file" in await agent.call("cmd_run", argv=["./broken"])

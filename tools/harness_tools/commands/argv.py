@@ -24,11 +24,23 @@ _ONE_AT_A_TIME = (
 )
 
 
-def locate(name: str, folder: Path, search_path: str) -> str | None:
-    """Find a program. Links stay unresolved, since a virtual environment depends on them."""
+def locate(
+    name: str, folder: Path, search_path: str, confined_to: Path | None = None
+) -> str | None:
+    """Find a program. Links stay unresolved, since a virtual environment depends on them.
+
+    In a sandbox's root, `confined_to`, a dangling link counts: it may lead into an overlay.
+    """
+
+    def is_program(path: str) -> bool:
+        is_ours = confined_to is not None and path.startswith(f"{confined_to}/")
+        return is_executable(path) or (
+            is_ours and os.path.islink(path) and not os.path.exists(path)
+        )
+
     places = [str(folder)] if "/" in name else search_path.split(os.pathsep)
     paths = (os.path.join(folder, place, name.removeprefix("./")) for place in places)
-    return next(filter(is_executable, paths), None)
+    return next(filter(is_program, paths), None)
 
 
 def refuse_shell_syntax(argv: Sequence[str], folder: Path, search_path: str) -> None:

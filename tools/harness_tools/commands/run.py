@@ -104,7 +104,10 @@ class CmdRun(ToolCall):
         if not os.path.isdir(folder):
             raise ToolError("not_found", f"{quoted(arguments.cwd)} is not a folder. Check cwd.")
         tmp = self._jobs.around.tmp
-        self._program_file = (tmp and tmp.find(name)) or locate(name, folder, self._search_path)
+        root = self._context.workspace.root if self._sandbox.active else None
+        self._program_file = (tmp and tmp.find(name)) or locate(
+            name, folder, self._search_path, root
+        )
         if self._program_file is None:
             raise ToolError("not_found", self._no_program(name))
         self._jobs.require_room()
