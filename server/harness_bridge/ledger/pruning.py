@@ -11,6 +11,7 @@ from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
+from harness_tools.sandbox.root_cache import prune_root_caches
 from harness_tools.workspace.paths import MAX_DEPTH
 from harness_tools.workspace.removal import remove_tree
 
@@ -66,6 +67,7 @@ def prune(ledger: Ledger, *, max_bytes: int = MAX_BYTES) -> None:
             remove_tree(folder)
     in_use = f"{_DIGESTS.format('')} UNION SELECT request FROM requests"
     ledger.blobs.sweep(lambda: {digest for (digest,) in ledger.database.query(in_use)})
+    prune_root_caches(ledger.folder, MAX_AGE_S)
 
 
 def _last_active(ledger: Ledger, record: RunRecord) -> float:

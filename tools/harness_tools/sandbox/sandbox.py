@@ -1,8 +1,8 @@
 """One workspace's sandbox: its policy, turned into what each command may see and change."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from harness_tools.sandbox.inventory import Inventory, Tree
 from harness_tools.sandbox.marks import Mark, Marker
 from harness_tools.sandbox.mechanism import Mechanism, find_mechanism, suited_to
 from harness_tools.sandbox.outside import existing, granted, outside_places
+from harness_tools.sandbox.root_cache import RootCache
 from harness_tools.sandbox.sharing import NOTHING_SHARED, Sharing
 from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.sandbox.toolchains.keeping import clear_private_cache
@@ -57,6 +58,7 @@ class Sandbox:
         self._targets = targets or TargetFinder(root, policy.guards)
         self._root, self._policy, self._mechanism = root, policy, mechanism
         self._state, self._private = state, private
+        self._cache = RootCache(state, root)
         self._inside: tuple[Tree, Mapping[Path, Access]] | None = None
         self._notices: Sequence[str] = ()
 
@@ -180,16 +182,14 @@ class Sandbox:
         return await run_program(confined.argv, cwd=cwd, env=confined.env)
 
     @cached_property
-    def _cache(self) -> Path:
-        return self._state / "sandbox" / hashlib.sha256(os.fsencode(self._root)).hexdigest()[:16]
-
-    @cached_property
     def _toolchains(self) -> Toolchains:
         assert self.mechanism
         settings = self._policy.settings.commands
-        return Toolchains(self._root, self._cache, self.mechanism, settings, self.environment)
+        return Toolchains(self._root, self._cache.path, self.mechanism, settings, self.environment)
 
     def _find_notices(self) -> None:
+        with suppress(OSError):  # the first command reports it
+            self._cache.hold()
         self._notices = self._toolchains.notices(
             self._provision({}, "", dict(self.environment)),
             lambda path: Mark.HIDDEN in self.marker.mark(path, is_folder=False),
@@ -197,8 +197,9 @@ class Sandbox:
 
     def _own_files(self) -> tuple[Path, Path]:
         """This root's cache, and the empty file that stands in for hidden ones."""
-        cache, folder = self._cache, self._cache.parent
-        for path in (folder, cache, cache / "tmp"):
+        self._cache.use()
+        cache, folder = self._cache.path, self._cache.path.parent
+        for path in (cache, cache / "tmp"):
             if not os.path.lexists(path):
                 path.mkdir(mode=0o700, exist_ok=True)
         if not (folder / "blank").exists():
