@@ -22,6 +22,8 @@ class SettingsFile:
     """A pattern for the keys that commands may see, with dots between the levels."""
     in_project: str | None = None
     """Its name in a project, if the policy takes that for a secret and hides it whole."""
+    secret_at: Sequence[str] = ()
+    """Where it so often holds credentials, in comments too, that only a copy is ever shown."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Cache:
     """What other versions call the variable."""
     is_worth_a_notice: bool = True
     """Whether the person is told if it cannot be layered."""
+    kept: Sequence[str] | None = None
+    """The folders in it where a command's writes last, if it holds more than downloads."""
+    keeps_only_additions: bool = False
+    """It holds installed programs, so changes to those that the user has do not last."""
+    holds_environments: bool = False
+    """Commands install into these as into a `.venv`, even if one is on PATH."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,8 @@ class Toolchain:
     files: Sequence[SettingsFile] = ()
     credentials: Sequence[str] = ()
     """Paths that hold nothing else, and are hidden."""
+    found_unasked: Sequence[str] = ()
+    """Other settings and programs that it picks up. As with `files`, no write to them lasts."""
     scratch: Sequence[str] = ()
     """Folders in its cache that each command finds empty."""
     caches: Sequence[Cache] = ()

@@ -52,6 +52,15 @@ _NPM_KEYS = (
     r"|[\w:-]*(mirror|binary[_-](site|host)|cdnurl|download[_-]host)|email"
 )
 
+# It holds the user's hooks, which are there to check what commands did.
+PRE_COMMIT_CACHE = Cache(
+    ("$PRE_COMMIT_HOME", *_xdg_cache("pre-commit")),
+    "PRE_COMMIT_HOME",
+    "pre-commit",
+    usable_read_only=True,
+    kept=(),
+)
+
 TOOLCHAINS = (
     Toolchain(
         "every program",
@@ -109,11 +118,13 @@ TOOLCHAINS = (
         credentials=("$UV_CREDENTIALS_DIR", *_data("uv/credentials")),
         caches=(
             Cache(("$UV_CACHE_DIR", "=cache-dir", *_xdg_cache("uv")), "UV_CACHE_DIR", "uv"),
-            Cache(("$UV_TOOL_DIR", *_data("uv/tools")), "UV_TOOL_DIR", "uv-tools"),
+            # Links on PATH lead into these two.
+            Cache(("$UV_TOOL_DIR", *_data("uv/tools")), "UV_TOOL_DIR", "uv-tools", kept=()),
             Cache(
                 ("$UV_PYTHON_INSTALL_DIR", *_data("uv/python")),
                 "UV_PYTHON_INSTALL_DIR",
                 "uv-python",
+                keeps_only_additions=True,
                 usable_read_only=True,
             ),
         ),
@@ -134,6 +145,7 @@ TOOLCHAINS = (
                 ("$POETRY_CONFIG_DIR/auth.toml", *_config("pypoetry/auth.toml")),
                 formats.TOML,
                 r"certificates\..*\.cert",
+                secret_at=("$POETRY_CONFIG_DIR/auth.toml", *_config("pypoetry/auth.toml")),
             ),
         ),
         caches=(
@@ -150,6 +162,7 @@ TOOLCHAINS = (
                 ),
                 "POETRY_VIRTUALENVS_PATH",
                 "pypoetry/virtualenvs",
+                holds_environments=True,
                 usable_read_only=True,
             ),
         ),
@@ -169,6 +182,7 @@ TOOLCHAINS = (
                 formats.NPMRC,
                 _NPM_KEYS,
                 in_project=".npmrc",
+                secret_at=("~/.npmrc",),
             ),
         ),
         caches=(
@@ -237,6 +251,7 @@ TOOLCHAINS = (
                 r"|(networkSettings\..*\.)?(https)?CaFilePath|unsafeHttpWhitelist|nodeLinker"
                 r"|(global|cache)Folder|(nm|pnp|default)[a-z]+|http(Timeout|Retry)|compressionLevel"
                 r"|networkConcurrency|checksumBehavior|supportedArchitectures\..*",
+                secret_at=("~/.yarnrc.yml",),
             ),
         ),
         caches=(
@@ -263,7 +278,16 @@ TOOLCHAINS = (
         r"|NET_(OFFLINE|RETRY|GIT_FETCH_WITH_CLI))",
         files=(SettingsFile(_cargo("config.toml", "config"), formats.TOML),),
         credentials=_cargo("credentials.toml", "credentials"),
-        caches=(Cache(("$CARGO_HOME", "~/.cargo"), "CARGO_HOME", "cargo", usable_read_only=True),),
+        found_unasked=_cargo("bin"),
+        caches=(
+            Cache(
+                ("$CARGO_HOME", "~/.cargo"),
+                "CARGO_HOME",
+                "cargo",
+                usable_read_only=True,
+                kept=("registry", "git"),
+            ),
+        ),
         proxy={"CARGO_HTTP_PROXY": "{url}"},
     ),
     Toolchain(
@@ -274,7 +298,9 @@ TOOLCHAINS = (
         files=(SettingsFile(("$GOENV", *_config("go/env")), formats.ASSIGNMENTS),),
         caches=(
             # The checksum database is kept here, wherever the modules are.
-            Cache(("$GOPATH", "=gopath", "~/go"), "GOPATH", "go", usable_read_only=True),
+            Cache(
+                ("$GOPATH", "=gopath", "~/go"), "GOPATH", "go", usable_read_only=True, kept=("pkg",)
+            ),
             Cache(
                 ("$GOMODCACHE", "=gomodcache"), "GOMODCACHE", "go-modules", usable_read_only=True
             ),
@@ -293,12 +319,23 @@ TOOLCHAINS = (
                 r"localRepository|(mirrors|pluginGroups|activeProfiles)\..*|servers\.server\.id"
                 r"|profiles\.profile\.(id|(activation|repositories|pluginRepositories)\..*"
                 r"|properties\.(maven\..*|.*(repo|repository|mirror|nexus|artifactory).?url))",
+                secret_at=("~/.m2/settings.xml",),
             ),
             SettingsFile(("~/.mavenrc",), None),
         ),
         credentials=("~/.m2/settings-security.xml",),
+        found_unasked=[
+            f"{home}/{name}"
+            for home in ("$MAVEN_USER_HOME", "~/.m2")
+            for name in ("extensions.xml", "toolchains.xml", "maven.properties")
+        ],
         caches=(
-            Cache(("$MAVEN_USER_HOME", "~/.m2"), "MAVEN_USER_HOME", "m2"),
+            Cache(
+                ("$MAVEN_USER_HOME", "~/.m2"),
+                "MAVEN_USER_HOME",
+                "m2",
+                kept=("repository", "wrapper"),
+            ),
             Cache(
                 ("=localrepository", "~/.m2/repository"),
                 private="m2/repository",
@@ -329,6 +366,7 @@ TOOLCHAINS = (
                 r"org\.gradle\.(?!project\.).*|(kotlin|android)\..*"
                 r"|systemProp\.(javax\.net\.ssl\.trustStore(Type)?|file\.encoding)"
                 r"|.*(repo|repository|mirror|nexus|artifactory|maven).*url",
+                secret_at=_gradle("gradle.properties"),
             ),
             SettingsFile(_gradle("init.gradle", "init.gradle.kts", "init.d/*"), None),
         ),
@@ -340,6 +378,7 @@ TOOLCHAINS = (
                 "GRADLE_USER_HOME",
                 "gradle",
                 instead={"GRADLE_RO_DEP_CACHE": "{theirs}/caches"},
+                kept=("caches", "wrapper", "jdks", "native"),
             ),
         ),
     ),
@@ -347,14 +386,7 @@ TOOLCHAINS = (
         "pre-commit",
         programs=("pre-commit",),
         manifests=(".pre-commit-config.yaml",),
-        caches=(
-            Cache(
-                ("$PRE_COMMIT_HOME", *_xdg_cache("pre-commit")),
-                "PRE_COMMIT_HOME",
-                "pre-commit",
-                usable_read_only=True,
-            ),
-        ),
+        caches=(PRE_COMMIT_CACHE,),
     ),
     Toolchain(
         "Bun",
