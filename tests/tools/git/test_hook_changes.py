@@ -217,9 +217,11 @@ async def test_a_hook_sees_the_repository_as_under_git(edited, home, mode):
 @pytest.mark.parametrize("mode", BOTH_MODES)
 async def test_a_hook_can_make_a_repository_of_its_own(edited, mode):
     script = 'own=$(mktemp -d); git init -q "$own"; cd "$own"; touch c; git add c; git commit -qm C'
+    script += "; git clean -fdx"
     hook(edited, "pre-commit", f'set -e; {script}; test "$(git ls-files)" = c; rm -rf "$own"')
     async with edited.agent(confined(edited, mode=mode), approver=Approver()) as agent:
-        assert (await agent.ok("git_commit", **COMMIT)).endswith("1 file.\n  a")
+        text = await agent.ok("git_commit", **COMMIT)
+    assert text.endswith("1 file.\n  a\nHooks passed: pre-commit.")
 
 
 async def test_one_hook_cannot_choose_what_is_mounted_for_the_next(edited):
@@ -312,7 +314,7 @@ async def test_work_that_a_hook_stashed_comes_back(project, mode, ending):
 @pytest.mark.parametrize(
     ("script", "code"),
     [
-        ("git stash -q", "invalid"),
+        ("git stash -q", "failed"),
         ("git reset -q --hard; exit 1", "failed"),
         ("rm a; exit 1", "failed"),
         ("git stash -qk; echo formatted > b", None),

@@ -32,6 +32,10 @@ from harness_tools.workspace.writer import fingerprint
 
 _MAX_MESSAGE = 100_000
 _NOTHING_TO_COMMIT = "Those paths are unchanged or ignored. git_status shows what can be committed."
+_REWRITTEN = (
+    "A hook's git stashed, reset or removed files of this commit, so what it staged may lack some "
+    "of their changes. Do not repeat the call. Tell the user, who can commit or fix the hook."
+)
 
 
 class CommitArguments(Arguments):
@@ -218,6 +222,9 @@ class GitCommit(ToolCall):
         if not left.message.strip() or b"\0" in left.message:
             raise ToolError("failed", "A hook left the message empty or with NUL. Tell the user.")
         amendment = await Amendment.checked(self._repository(), plan.tree, left.tree, left.pack)
+        undone = runner.restored.intersection(self._files)
+        if amendment and any(change.path in undone for change in amendment.changes):
+            raise ToolError("failed", _REWRITTEN)
         return ReadyCommit(plan, self._files, left.message, amendment)
 
     async def _permit_and_record(self, ready: ReadyCommit) -> tuple[str, Sequence[str]]:

@@ -20,6 +20,7 @@ from harness_tools.process.spawning import Completed, run_program
 from harness_tools.results import clip, valid_unicode
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.hints import hints
+from harness_tools.sandbox.overlays import remove
 from harness_tools.sandbox.view import View
 from harness_tools.text.changes import Change
 from harness_tools.text.diffs import readable_diff
@@ -50,6 +51,7 @@ _NOT_PUT_BACK = (
     "[A hook may have taken uncommitted work out of files, and it could not be put back. {} "
     "Tell the user that `harness undo` has what the files held.]"
 )
+_UNSAFE = "A hook has put uncommitted work at risk. Do not repeat the call."
 _NO_NETWORK = "The sandbox gives hooks no network."
 _WAY_ON = (
     "If the hook has something to download or install, ask the user to do that once in a terminal "
@@ -76,6 +78,8 @@ class HookRunner:
         self._hooks, self._sandbox, self._context = hooks, sandbox, context
         self._watching, self._repository = watching, Repository(context.workspace.root)
         self._was_stopped = False
+        self.restored: set[str] = set()
+        """The files that were put back as they were before the hooks."""
         self.report: list[str] = []
         """What the model is told about the hooks, beyond their own output."""
 
@@ -119,10 +123,10 @@ class HookRunner:
     ) -> AsyncIterator[tuple[Path, Redirection]]:
         """A git folder for hooks, and how to lead them there. Their changes are tracked."""
         repository, sandbox, context = self._repository, self._sandbox, self._context
-        work = UncommittedWork(repository, stage, context)
+        work = UncommittedWork(repository, stage, files, context)
         async with scratch_folder() as scratch:
             stand_in = StandIn(repository, scratch)
-            view = (await sandbox.confine(_AS_GIT_RUNS_IT, cwd=repository.top)).view
+            view = await self._view()
             way = await stand_in.create(stage.file, await work.shield(sandbox, view), sandbox, view)
             if sandbox.active:
                 way = await anyio.to_thread.run_sync(_with_pre_commit_home, way, scratch / "cache")
@@ -134,37 +138,49 @@ class HookRunner:
                     has_passed = True
             finally:
                 with anyio.CancelScope(shield=True):
-                    await self._put_back(work, stand_in, files, has_passed=has_passed)
+                    is_safe = await self._put_back(work, stand_in, files, has_passed=has_passed)
                     if await anyio.to_thread.run_sync(stand_in.has_lost_changes):
                         self.report.append(_DISCARDED)
+            if not is_safe:
+                raise ToolError("failed", _UNSAFE)
+
+    async def _view(self) -> View | None:
+        """What a hook will see, apart from its git folder."""
+        view = (await self._sandbox.confine(_AS_GIT_RUNS_IT, cwd=self._repository.top)).view
+        if view and view.overlays:  # no program will use them
+            await anyio.to_thread.run_sync(remove, str(view.overlays.folder))
+        return view
 
     async def _put_back(
         self, work: UncommittedWork, stand_in: StandIn, files: Collection[str], *, has_passed: bool
-    ) -> None:
-        """Bring back the work that hooks took out of files, and report the fixes of failed ones."""
+    ) -> bool:
+        """Bring back the work that hooks took out of files, and report the fixes of failed ones.
+
+        Returns whether that succeeded.
+        """
         unfinished = () if has_passed else files
 
         def restore(seen: Mapping[str, Change], paths: set[str]) -> None:
             paths |= {path for path in unfinished if path in seen and is_wiped(seen[path])}
-            if restored := list(filter(self._context.may_read, work.put_back(seen, paths))):
-                names = clip(", ".join(map(quoted, restored)), 1_000)
+            restored = work.put_back(seen, paths)
+            self.restored.update(restored)
+            if shown := list(filter(self._context.may_read, restored)):
+                names = clip(", ".join(map(quoted, shown)), 1_000)
                 self.report.append(f"[Put back as they were before the hooks: {names}.]")
-            if fixes := [seen[path] for path in unfinished if path in seen and path not in paths]:
+            fixes = [seen[path] for path in unfinished if path in seen]
+            if fixes and self.restored.isdisjoint(files):
                 self.report += [_FIXED, excerpt(readable_diff(fixes), 6_000)]
 
         try:
             if seen := await anyio.to_thread.run_sync(work.changes):
-                paths = await work.set_aside()
+                paths = await work.endangered(seen, stand_in, was_stopped=self._was_stopped)
                 if self._was_stopped:  # perhaps in the middle of a file
                     paths.update(unfinished)
-                if stand_in.was_reset() or stand_in.has_stash():
-                    paths |= await work.back_at_head(files)
-                # Such a hook has not got to the step that brings back what it put aside.
-                if self._was_stopped or stand_in.has_stash():
-                    paths |= await work.handled_by_git(stand_in)
                 await anyio.to_thread.run_sync(restore, seen, paths)
         except ToolError as error:
             self.report.append(_NOT_PUT_BACK.format(error.message))
+            return False
+        return True
 
     async def _run(self, name: str, arguments: Sequence[str], way: Redirection) -> None:
         """Run a hook if it is there. Raises `ToolError` unless it passes."""

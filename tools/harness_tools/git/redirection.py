@@ -15,11 +15,33 @@ from harness_tools.sandbox.view import Access, View
 # As deep as `objects`, so that the relative paths of that store's own alternates still hold.
 _BORROWED = "borrowed-objects"
 
-# lint-staged drops GIT_DIR, and a test that makes a repository of its own must not inherit it.
-# So this comes first in PATH, and sets the variable exactly where git would find our repository.
+# This comes first in a hook's PATH. No setting keeps git off ignored files, and there may be too
+# many to copy, so it refuses the two commands that remove them from our repository.
 _GIT_SCRIPT = """\
 #!/bin/sh
 git={git} real={real} stand_in={stand_in} top={top}
+removes_ignored() {{
+    while :; do
+        case $1 in
+        -C | -c | --config-env | --namespace | --work-tree) shift 2 ;;
+        -*) shift ;;
+        clean | stash) break ;;
+        *) return 1 ;;
+        esac
+    done
+    found=1
+    for word; do
+        case $1:$word in
+        *:--) break ;;
+        clean:--dry-run) return 1 ;;
+        stash:--al*) found=0 ;;
+        *:--* | clean:-e* | stash:-m*) ;;
+        clean:-*n*) return 1 ;;
+        clean:-*[xX]* | stash:-*a*) found=0 ;;
+        esac
+    done
+    return $found
+}}
 repository() {{
     while :; do
         case $1 in
@@ -32,11 +54,21 @@ repository() {{
     done
     "$git" rev-parse --absolute-git-dir
 }}
+is_ours() {{ [ "$(CDPATH= repository "$@" 2>/dev/null)" = "$real" ]; }}
+{redirect}
+if removes_ignored "$@" && {{ [ "$GIT_DIR" = "$stand_in" ] || is_ours "$@"; }}; then
+    echo "git $*: refused, since it removes ignored files that could not be put back" >&2
+    exit 1
+fi
+exec "$git" "$@"
+"""
+# lint-staged drops GIT_DIR, and a test that makes a repository of its own must not inherit it.
+# So this sets the variable exactly where git would find our repository.
+_REDIRECT = """\
 [ "$GIT_DIR" = "$stand_in" ] && unset GIT_DIR
 [ "$GIT_WORK_TREE" = "$top" ] && unset GIT_WORK_TREE
 [ "$GIT_INDEX_FILE" = "$stand_in/index" ] && unset GIT_INDEX_FILE
-[ "$(CDPATH= repository "$@" 2>/dev/null)" = "$real" ] && export GIT_DIR="$stand_in"
-exec "$git" "$@"
+is_ours "$@" && export GIT_DIR="$stand_in"
 """
 
 
@@ -50,7 +82,7 @@ class Redirection:
 
 
 def by_mounts(
-    repository: Repository, stand_in: Path, shared: Path, lent: Collection[str]
+    repository: Repository, stand_in: Path, shared: Path, lent: Collection[str], search_path: str
 ) -> Redirection:
     """Show the stand-in at the git folder's own place, where every program finds it. Blocks.
 
@@ -82,7 +114,8 @@ def by_mounts(
 
     # As git sets it: where it is relative, it also suits a repository that a hook makes.
     index = ".git/index" if real == repository.top / ".git" else str(real / "index")
-    return Redirection({"GIT_INDEX_FILE": index}, [stand_in], Sharing(adapt=show))
+    env = {"GIT_INDEX_FILE": index, "PATH": _with_script(repository, stand_in, search_path, "")}
+    return Redirection(env, [stand_in], Sharing(adapt=show))
 
 
 def by_variables(
@@ -92,21 +125,27 @@ def by_variables(
     borrow_objects(stand_in / "objects", shared / "objects")
     for name in lent:
         (stand_in / name).symlink_to(shared / name)
+    env = {
+        "GIT_DIR": str(stand_in),
+        "GIT_WORK_TREE": str(repository.top),
+        "GIT_INDEX_FILE": str(stand_in / "index"),
+        "PATH": _with_script(repository, stand_in, search_path, _REDIRECT),
+    }
+    return Redirection(env, [stand_in])
+
+
+def _with_script(repository: Repository, stand_in: Path, search_path: str, redirect: str) -> str:
+    """Write the `git` script, and return a search path that starts with it."""
     values = {
         "git": find_program("git", repository.root),
         "real": repository.git_folder.resolve(),
         "stand_in": stand_in,
         "top": repository.top,
     }
-    text = _GIT_SCRIPT.format_map({key: shlex.quote(str(its)) for key, its in values.items()})
+    words = {key: shlex.quote(str(its)) for key, its in values.items()}
+    text = _GIT_SCRIPT.format(redirect=redirect, **words)
     script = stand_in.with_name("bin") / "git"
     script.parent.mkdir()
     script.write_bytes(os.fsencode(text))
     script.chmod(0o700)
-    env = {
-        "GIT_DIR": str(stand_in),
-        "GIT_WORK_TREE": str(repository.top),
-        "GIT_INDEX_FILE": str(stand_in / "index"),
-        "PATH": f"{script.parent}{os.pathsep}{search_path}",
-    }
-    return Redirection(env, [stand_in])
+    return f"{script.parent}{os.pathsep}{search_path}"

@@ -6,6 +6,7 @@ import shutil
 import stat
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import anyio
@@ -14,9 +15,10 @@ from harness_tools.errors import ToolError
 from harness_tools.git.configuration import GitConfiguration, Setting
 from harness_tools.git.redirection import Redirection, by_mounts, by_variables
 from harness_tools.git.repository import Repository
+from harness_tools.git.rewrites import Rewrite, read_trace, tracing_to
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.bubblewrap import Bubblewrap
-from harness_tools.sandbox.view import Access, View
+from harness_tools.sandbox.view import Access, View, access_at
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.writer import Fingerprint, fingerprint
 
@@ -25,6 +27,8 @@ _OWN_FOLDERS = ("objects", "refs", "reftable", "logs", "info", "worktrees", "rr-
 _NOT_CARRIED_OVER = re.compile(r"(?:include|includeif|extensions)\..*")
 _FORMATS = ("core.filemode", "core.symlinks", "core.ignorecase", "core.autocrlf", "core.eol")
 """What git needs to read files rightly, where the policy hides the rest of its settings."""
+_TRACE = "hooks-trace"
+_MAX_TRACE_BYTES = 256 * 1024 * 1024
 _OVERRIDES: tuple[Setting, ...] = (
     ("core.repositoryformatversion", "1"),
     ("core.bare", "false"),
@@ -78,13 +82,16 @@ class StandIn:
             with open(self.folder / "info/exclude", "ab") as file:
                 file.writelines(os.fsencode(f"\n/{_as_pattern(path)}\n") for path in ignored)
             self._write_refs(refs)
+            (self.folder / _TRACE).touch()
             self._first_state = self._state()
             lent = [p.name for p in shared.iterdir() if p.is_dir() and p.name not in _OWN_FOLDERS]
+            search_path = sandbox.environment["PATH"]
             if isinstance(sandbox.mechanism, Bubblewrap) and not _hides(view, shared / "objects"):
-                return by_mounts(repository, self.folder, shared, lent)
-            return by_variables(repository, self.folder, shared, lent, sandbox.environment["PATH"])
+                return by_mounts(repository, self.folder, shared, lent, search_path)
+            return by_variables(repository, self.folder, shared, lent, search_path)
 
-        return await anyio.to_thread.run_sync(fill)
+        way = await anyio.to_thread.run_sync(fill)
+        return replace(way, env={**way.env, **tracing_to(self.folder / _TRACE)})
 
     def _write_refs(self, listing: bytes) -> None:
         with open(self.folder / "packed-refs", "wb") as packed:
@@ -107,9 +114,16 @@ class StandIn:
         with Workspace(self._scratch).open("git/index") as file:
             copy.write_bytes(file.read(max_bytes))
 
-    def was_reset(self) -> bool:
-        """Whether a hook has run `git reset`, which `git stash` does too."""
-        return os.path.lexists(self.folder / "ORIG_HEAD")
+    def rewrites(self) -> Rewrite:
+        """What the hooks' git has done to the checkout. Blocks."""
+        found = Rewrite.ANYTHING
+        with suppress(ToolError, OSError), Workspace(self._scratch).open(f"git/{_TRACE}") as file:
+            if os.fstat(file.fileno()).st_size <= _MAX_TRACE_BYTES:
+                found = read_trace(file, self._repository.top)
+        # A git that was started without our variables leaves this when it resets or stashes.
+        if Rewrite.UNSTAGED not in found and os.path.lexists(self.folder / "ORIG_HEAD"):
+            found |= Rewrite.TRACKED
+        return found
 
     def has_stash(self) -> bool:
         return os.path.lexists(self.folder / "refs/stash")
@@ -121,8 +135,7 @@ class StandIn:
 
 
 def _hides(view: View | None, path: Path) -> bool:
-    real, places = path.resolve(), view.places if view else {}
-    return next((places[p] for p in (real, *real.parents) if p in places), None) is Access.HIDDEN
+    return view is not None and access_at(path.resolve(), view.places) is Access.HIDDEN
 
 
 def _settings(configuration: GitConfiguration, are_hidden: bool) -> list[Setting]:
