@@ -1,6 +1,5 @@
 """Whatever a hook does with git, uncommitted work of every kind is still there afterwards."""
 
-import os
 import random
 import shutil
 
@@ -82,6 +81,7 @@ async def test_a_stash_that_cannot_be_popped_is_no_fix(busy, mode):
         ("git stash -qku; echo made > loose/c; git stash drop -q; git clean -qfd", True),
         (f"git stash -q; {FORMAT}; git stash drop -q; git add a", False),
         (f"git checkout HEAD -- a; {FORMAT.removesuffix(' b')}; git add a", False),
+        (f"git stash -q; git stash pop -q; git restore .; {FORMAT}; git add a", False),
         (f"env -i {GIT} reset -q --hard; {FORMAT}; git add a", False),
     ],
 )
@@ -122,13 +122,19 @@ async def test_a_fix_stands_beside_git_commands_that_cannot_have_cost_work(proje
     assert project.git("show", "HEAD:a") == project.read("b") == "ONE\nmy work\n"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("HOOK_SEEDS", 4))))
+async def test_a_fix_stands_if_the_stash_was_popped(busy):
+    text = await commit(busy, "sed -i s/one/ONE/ a; git add a; git stash -qku; git stash pop -q")
+    assert "Put back" not in text
+    assert busy.git("show", "HEAD:a") == busy.read("a") == "ONE\nmy work\n"
+
+
+@pytest.mark.parametrize("seed", range(4))
 async def test_no_sequence_of_git_commands_loses_work(busy, seed):
     chance = random.Random(seed)
     steps = [
         *chance.sample(REWRITES, 3),
         FORMAT,
-        *chance.sample(["git stash pop", "git add -u"], 1),
+        chance.choice(["git stash pop", "git add -u"]),
     ]
     chance.shuffle(steps)
     script = "; ".join([*steps, chance.choice(["true", "false", "git stash clear"])])

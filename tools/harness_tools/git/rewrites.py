@@ -1,7 +1,9 @@
 """How far the hooks' git has rewritten a checkout, going by the trace that git itself keeps."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from enum import Flag, auto
 from pathlib import Path
 
@@ -25,8 +27,18 @@ _FROM_COMMITS = frozenset(
     {"am", "bisect", "cherry-pick", "merge", "pull", "rebase", "revert", "switch"}
     | {"merge-file", "merge-index", "merge-recursive", "sparse-checkout"}
 )
-_STASH_ALONE = ("create", "store", "list", "show", "drop", "clear")
-_EVENTS = tuple(b'{"event":"%b"' % name for name in (b"start", b"def_repo", b"cmd_name"))
+_KEEP_INDEX = re.compile(r"--keep-index|-[aqu]*k[amqu]*")
+_EVENTS = tuple(b'{"event":"%b"' % name for name in (b"start", b"def_repo", b"cmd_name", b"exit"))
+
+
+@dataclass(frozen=True)
+class _Command:
+    """One run of git."""
+
+    name: str
+    words: Sequence[str]
+    has_succeeded: bool
+    is_step_of_stash: bool
 
 
 def tracing_to(file: Path) -> dict[str, str]:
@@ -34,28 +46,67 @@ def tracing_to(file: Path) -> dict[str, str]:
     return {"GIT_TRACE2_EVENT": str(file), "GIT_TRACE2_EVENT_BRIEF": "1"}
 
 
-def read_trace(lines: Iterable[bytes], top: Path) -> Rewrite:
-    """What the commands in a trace did at or below `top`. If it is damaged, that is anything."""
-    processes: dict[str, dict[str, object]] = {}
-    found = Rewrite.NONE
+def read_trace(lines: Iterable[bytes], top: Path, *, was_reset: bool) -> Rewrite:
+    """What the commands in a trace did at or below `top`. If it is damaged, that is anything.
+
+    `was_reset` is known by other means, since a git may have been started without our variables.
+    """
     try:
-        for line in lines:
-            if line.startswith(_EVENTS):
-                event = json.loads(line.decode(errors="surrogateescape"), strict=False)
-                processes[event["sid"]] = event | processes.get(event["sid"], {})
+        commands = _commands(lines, top)
     except (ValueError, KeyError, TypeError, RecursionError):
         return Rewrite.ANYTHING
+    is_explained = any(command.name in ("reset", "stash") for command in commands)
+    found = Rewrite.TRACKED if was_reset and not is_explained else Rewrite.NONE
+    for command in commands:
+        if command.name != "stash" and not command.is_step_of_stash:
+            found |= _effect(command.name, command.words)
+    stashes = [c for c in commands if c.name == "stash" and not c.is_step_of_stash]
+    stashed = _effect_of_stashes(stashes)
+    found |= stashed
+    if Rewrite.UNSTAGED in found and found != Rewrite.UNSTAGED:  # the index had no copy to spare
+        found |= Rewrite.TRACKED
+    for command in commands:
+        if command.name == "clean" and stashed & ~Rewrite.UNSTAGED:  # a step of `git stash -u`
+            found |= _effect(command.name, command.words)
+    return found
+
+
+def _commands(lines: Iterable[bytes], top: Path) -> list[_Command]:
+    processes: dict[str, dict[str, object]] = {}
+    for line in lines:
+        if line.startswith(_EVENTS):
+            event = json.loads(line.decode(errors="surrogateescape"), strict=False)
+            processes[event["sid"]] = event | processes.get(event["sid"], {})
+    commands = []
     for process in processes.values():
         match process:
             case {"worktree": str(folder), "name": str(name), "argv": list(argv)}:
-                # A stash is judged as a whole: it unstages in an index of its own.
-                is_step = name != "clean" and "stash/" in str(process.get("hierarchy"))
-                if Path(folder).is_relative_to(top) and not is_step:
+                if Path(folder).is_relative_to(top):
                     start = argv.index(name) if name in argv else 0
-                    found |= _effect(name, [str(word) for word in argv[start + 1 :]])
-    if Rewrite.UNSTAGED | Rewrite.SOME_FILES in found:  # the index had no copy to spare
-        found |= Rewrite.TRACKED
-    return found
+                    words = [str(word) for word in argv[start + 1 :]]
+                    is_step = "stash/" in str(process.get("hierarchy"))
+                    commands.append(_Command(name, words, process.get("code") == 0, is_step))
+    return commands
+
+
+def _effect_of_stashes(commands: Iterable[_Command]) -> Rewrite:
+    """A stash that is popped in full has cost nothing, though its changes may now be unstaged."""
+    left, worst, was_tampered_with = 0, Rewrite.NONE, False
+    for command in commands:
+        match command.words:
+            case ["create" | "list" | "show", *_]:
+                pass
+            case ["store" | "drop" | "clear", *_]:
+                was_tampered_with = True
+            case ["pop", *_] if command.has_succeeded:
+                left, worst = left - 1, worst | Rewrite.SOME_FILES
+            case ["pop" | "apply" | "branch", *_]:
+                return Rewrite.TRACKED
+            case words:
+                keeps_staged = command.has_succeeded and any(map(_KEEP_INDEX.fullmatch, words))
+                left += 1
+                worst |= Rewrite.SOME_FILES if keeps_staged else Rewrite.TRACKED
+    return worst if left or was_tampered_with or not worst else Rewrite.UNSTAGED
 
 
 def _effect(command: str, words: Sequence[str]) -> Rewrite:
@@ -70,8 +121,6 @@ def _effect(command: str, words: Sequence[str]) -> Rewrite:
         )
 
     match command:
-        case "stash":
-            return Rewrite.NONE if words and words[0] in _STASH_ALONE else Rewrite.TRACKED
         case "clean" if not has("n", "--dry-run"):
             return Rewrite.UNTRACKED | Rewrite.IGNORED if has("xX") else Rewrite.UNTRACKED
         case "reset":

@@ -116,14 +116,11 @@ class StandIn:
 
     def rewrites(self) -> Rewrite:
         """What the hooks' git has done to the checkout. Blocks."""
-        found = Rewrite.ANYTHING
+        was_reset = os.path.lexists(self.folder / "ORIG_HEAD")
         with suppress(ToolError, OSError), Workspace(self._scratch).open(f"git/{_TRACE}") as file:
             if os.fstat(file.fileno()).st_size <= _MAX_TRACE_BYTES:
-                found = read_trace(file, self._repository.top)
-        # A git that was started without our variables leaves this when it resets or stashes.
-        if Rewrite.UNSTAGED not in found and os.path.lexists(self.folder / "ORIG_HEAD"):
-            found |= Rewrite.TRACKED
-        return found
+                return read_trace(file, self._repository.top, was_reset=was_reset)
+        return Rewrite.ANYTHING
 
     def has_stash(self) -> bool:
         return os.path.lexists(self.folder / "refs/stash")

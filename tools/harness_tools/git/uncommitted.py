@@ -171,12 +171,10 @@ class UncommittedWork:
 
     async def _set_aside(self) -> set[str]:
         """The files whose uncommitted work is gone, each from the root."""
-        if not self._found.differing:
+        if not (differing := self._found.differing):
             return set()
         now = await self._git.fields(*_DIFFERING)
-        return await anyio.to_thread.run_sync(
-            lambda: self._from_root({*self._found.differing} - {*now})
-        )
+        return await anyio.to_thread.run_sync(lambda: self._from_root(differing.difference(now)))
 
     async def _back_at_head(self) -> set[str]:
         """Those of the commit's files that no longer hold any change."""
@@ -192,21 +190,20 @@ class UncommittedWork:
         An editor may have saved the others meanwhile.
         """
         copy = self._stage.file.with_name("hooks-index")
+        differing = self._found.differing
 
         def compare(*listings: bytes) -> set[str]:
             before, after = (dict(_TIMED_ENTRY.findall(os.fsdecode(its))) for its in listings)
-            return self._from_root(
-                p for p in self._found.differing if before.get(p) != after.get(p)
-            )
+            return self._from_root(p for p in differing if before.get(p) != after.get(p))
 
-        if not self._found.differing:
+        if not differing:
             return set()
         try:
             await anyio.to_thread.run_sync(stand_in.copy_index, copy, _MAX_INDEX_BYTES)
             gits = (self._git, self._whole.git_with({"GIT_INDEX_FILE": str(copy)}))
             listings = [await git.output("ls-files", "-z", "--debug") for git in gits]
         except ToolError:  # a hook has broken its index, so it may be any of them
-            return await anyio.to_thread.run_sync(self._from_root, self._found.differing)
+            return await anyio.to_thread.run_sync(self._from_root, differing)
         return await anyio.to_thread.run_sync(compare, *listings)
 
     def _from_root(self, paths: Iterable[str]) -> set[str]:
