@@ -82,6 +82,7 @@ async def test_a_stash_that_cannot_be_popped_is_no_fix(busy, mode):
         (f"git stash -q; {FORMAT}; git stash drop -q; git add a", False),
         (f"git checkout HEAD -- a; {FORMAT.removesuffix(' b')}; git add a", False),
         (f"git stash -q; git stash pop -q; git restore .; {FORMAT}; git add a", False),
+        (f"git diff HEAD a | git apply -R --cached; git restore a; {FORMAT}; git add a", False),
         (f"env -i {GIT} reset -q --hard; {FORMAT}; git add a", False),
     ],
 )
@@ -106,6 +107,12 @@ async def test_ignored_files_are_not_for_a_hook_to_stash_or_clean(busy, mode):
 async def test_an_ignored_file_comes_back_from_a_git_that_the_hook_found_itself(busy):
     await commit(busy, f"{GIT} stash -qka; exit 1")
     assert busy.read("notes.local") == MINE
+
+
+async def test_a_large_file_of_the_commit_comes_back(busy):
+    busy.write({OURS[2]: (large := "x" * 17_000_000)})
+    assert "Put back" in await commit(busy, "git reset -q --hard; exit 1")
+    assert busy.read(OURS[2]) == large
 
 
 async def test_a_fix_stands_beside_git_commands_that_cannot_have_cost_work(project):

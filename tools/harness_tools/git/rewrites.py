@@ -136,7 +136,9 @@ def _effect(command: str, words: Sequence[str]) -> Rewrite:
             return Rewrite.TRACKED if has("sS", "--s") else Rewrite.SOME_FILES
         case "checkout-index" if not has("", "--prefix", "--temp"):
             return Rewrite.TRACKED  # its index would not tell which files
-        case "apply" if not has("", "--check", "--cached"):
+        case "apply" | "update-index" if has("", "--cache", "--index-info", "--force-remove"):
+            return Rewrite.UNSTAGED
+        case "apply" if not has("", "--check"):
             return Rewrite.TRACKED if has("R", "--rev") else Rewrite.SOME_FILES
         case "rm" | "mv":
             return Rewrite.UNSTAGED if has("", "--cached") else Rewrite.SOME_FILES
