@@ -78,6 +78,7 @@ async def open_toolset(
         return ledger.checkpoints / f"{run.id}-{run.turn}-{secrets.token_hex(4)}"
 
     async with (
+        aclosing(sandbox),
         open_surroundings(project, run, sandbox, facts, emit) as (around, notices),
         targets.watching(),
         background_tasks() as tasks,

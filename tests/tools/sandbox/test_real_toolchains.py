@@ -101,6 +101,7 @@ def registry():
             server.shutdown()
 
 
+SPARSE = "RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_SPARSE_REGISTRY=true"  # for Debian 12's Cargo 1.65
 NPMRC = {".npmrc": "registry=URL\n//HOST/:_authToken=SECRET\naudit=false\nupdate-notifier=false"}
 NODE = {"package.json": "{}", "lib/package.json": '{"name": "lib", "version": "1.0.0"}'}
 # The user's files, the project, and what is run: by the user, in the sandbox, by the user again.
@@ -140,8 +141,8 @@ CASES = {
             '[dependencies]\none = { version = "1", registry = "a" }',
             "src/main.rs": 'fn main() { println!("{}", one::SAYS) }',
         },
-        "cargo fetch && rm -r ~/.cargo/registry/src Cargo.lock",
-        "cargo build --offline && cat Cargo.lock",
+        f"{SPARSE} cargo fetch && rm -r ~/.cargo/registry/src Cargo.lock",
+        f"{SPARSE} cargo build --offline && cat Cargo.lock",
         "target/debug/a",
     ),
 }

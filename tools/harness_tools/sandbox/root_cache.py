@@ -23,7 +23,7 @@ _TRASH = "pruned-"
 
 
 class RootCache:
-    """One root's private cache. Once held, it is not pruned for as long as this object lives."""
+    """One root's private cache. Once held, it is not pruned until it is released."""
 
     def __init__(self, state: Path, root: Path) -> None:
         self._root, self._lock = os.fsencode(root), threading.Lock()
@@ -42,6 +42,11 @@ class RootCache:
                 self._record = record = _open(path)
                 self._release = weakref.finalize(self, os.close, record)
                 fcntl.flock(record, fcntl.LOCK_SH)
+
+    def release(self) -> None:
+        """It does not wait, so call it only when no command is being started."""
+        self._record = None
+        self._release()
 
     def use(self) -> None:
         """Hold it, and note that a command has used it now."""

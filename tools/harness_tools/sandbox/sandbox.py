@@ -94,6 +94,10 @@ class Sandbox:
     def _inventory(self) -> Inventory:
         return Inventory(self._root, self.marker)
 
+    async def aclose(self) -> None:
+        """Let the root's cache be pruned again. All commands must have ended."""
+        self._cache.release()
+
     async def look(self) -> Tree:
         """The names in the workspace, as they are now."""
         targets = await self._targets.refresh()
