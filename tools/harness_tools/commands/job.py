@@ -15,7 +15,6 @@ from harness_tools.commands.selection import Selection
 from harness_tools.commands.surroundings import Surroundings
 from harness_tools.commands.tracking import Tracker, Watch
 from harness_tools.errors import ToolError
-from harness_tools.network.proxy import Proxy
 from harness_tools.process.spawning import DRAIN_S, end_group, spawn
 from harness_tools.process.tasks import background_tasks
 from harness_tools.results import Result, clip
@@ -56,6 +55,9 @@ class Job:
     def __init__(
         self, command: Command, context: Context, output: CommandOutput, around: Surroundings
     ) -> None:
+        # Only now, since a run without commands need not load an HTTP parser.
+        from harness_tools.network.proxy import Proxy
+
         assert context.side_calls is not None
         self.id, self.output = context.number, output
         self.watch = Watch(context.journal, context.number)

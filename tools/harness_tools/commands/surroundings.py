@@ -3,14 +3,17 @@
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 
 import anyio
 
-from harness_tools.network.proxy import Proxy
 from harness_tools.network.run_network import RunNetwork
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.run_tmp import RunTmp
 from harness_tools.sandbox.sharing import Sharing
+
+if TYPE_CHECKING:
+    from harness_tools.network.proxy import Proxy
 
 # Servers open their ports soon after they start, so looking slows down while nothing changes.
 _QUICKEST_LOOK_S, _SLOWEST_LOOK_S, _SLOWING = 0.1, 2.0, 1.05
@@ -54,7 +57,7 @@ class Surroundings:
         return text + "It reaches no other host."
 
     @asynccontextmanager
-    async def shared_with(self, proxy: Proxy | None) -> AsyncIterator[Sharing]:
+    async def shared_with(self, proxy: "Proxy | None") -> AsyncIterator[Sharing]:
         """One command's part, for as long as it runs. Without a proxy it joins no network."""
         with self.tmp.using() if self.tmp else nullcontext(Sharing().adapt) as adapt:
             if self.network is None or proxy is None:
