@@ -63,6 +63,7 @@ async def listen(
                 with ExitStack() as unless_listening:
                     made = unless_listening.enter_context(await new_socket(_family(address)))
                     made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                    _send_unpaced(made)
                     made.bind((address, port))
                     made.listen(socket.SOMAXCONN)
                     made.setblocking(False)
@@ -75,6 +76,12 @@ async def listen(
             port = made.getsockname()[1]
         on_failure.pop_all()
     return listening
+
+
+def _send_unpaced(listening: socket.socket) -> None:
+    """Where the machine's default is BBR, its pacing slows even the loopback."""
+    with suppress(OSError):  # only speed depends on it
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
 
 
 class Door:

@@ -1,18 +1,14 @@
 """TCP connections, and relaying between two of them."""
 
-import fcntl
-import os
 import select
 import socket
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from typing import Any, Self
 
 import anyio
 
-_CHUNK_BYTES = 256 * 1024
-_PIPE_BYTES = 1024 * 1024
-_PAUSE_S = 0.02
+# Fewer, larger steps make a download quick. A connection holds one chunk in each direction.
+_CHUNK_BYTES = 1024 * 1024
 
 
 class Stream:
@@ -71,32 +67,7 @@ class Stream:
         """Pass on all that comes, and then its end."""
         while data := await self.receive():
             await sink.send(data)
-            if len(data) == _CHUNK_BYTES:
-                await self._splice_to(sink)
         sink.send_eof()
-
-    async def _splice_to(self, sink: "Stream") -> None:
-        """Pass on a flood without copying it, until it pauses. The pipe is held only that long."""
-        reading, writing = os.pipe()
-        try:
-            with suppress(PermissionError):  # a user's large pipes are limited
-                fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-            while left := await self._fill(writing):
-                while left:
-                    try:
-                        left -= os.splice(reading, sink._socket.fileno(), left)
-                    except BlockingIOError:
-                        await anyio.wait_writable(sink._socket)
-        finally:
-            os.close(reading)
-            os.close(writing)
-
-    async def _fill(self, pipe: int) -> int:
-        """Move what has come into an empty pipe. Returns how much: 0 at a pause or the end."""
-        with anyio.move_on_after(_PAUSE_S), suppress(BlockingIOError):
-            await anyio.wait_readable(self._socket)
-            return os.splice(self._socket.fileno(), pipe, _PIPE_BYTES)
-        return 0
 
 
 async def relay(one: Stream, other: Stream) -> None:
