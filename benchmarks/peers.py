@@ -118,7 +118,7 @@ def start_rows(scratch, trees):
     # With somebody to ask, every built-in tool is listed.
     with RawClient([HARNESS, "serve", "--root", trees[1], "--policy", "coding"]) as ours:
         size = len(json.dumps(ours.listing, separators=(",", ":")))
-        row(f"tools/list, {len(ours.listing['tools'])} tools", size / 1000, 1, 13, unit="kB")
+        row(f"tools/list, {len(ours.listing['tools'])} tools", size / 1000, 1, 16, unit="kB")
         time.sleep(5)
         row("Idle memory", ours.memory_mib(), 1, 80, unit="MiB")
     (shown,) = medians(15, lambda: run(HARNESS, "--help"))

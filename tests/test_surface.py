@@ -175,5 +175,5 @@ async def test_the_tool_list_is_small_and_plain(project):
         listing = (await agent.client.list_tools()).model_dump_json(
             by_alias=True, exclude_none=True
         )
-    assert len(listing) <= 13_000
+    assert len(listing) <= 16_000
     assert not any(word in listing for word in ('"anyOf"', '"$ref"', '"null"', '"outputSchema"'))

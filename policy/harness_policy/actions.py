@@ -22,9 +22,19 @@ class Category(StrEnum):
     NETWORK = "network"
     EXTERNAL = "external"
     CONNECT = "connect"
+    PUSH = "push"
+    OUTSIDE = "outside"
+    MEMORY = "memory"
 
 
-IMPLIED_CATEGORIES = frozenset(Category) - {Category.CONNECT}
+HOST_CATEGORIES = frozenset([Category.NETWORK, Category.CONNECT, Category.PUSH])
+"""The ways to reach a host. Whatever denies `network` denies them all."""
+IMPLIED_CATEGORIES = frozenset(Category) - {
+    Category.CONNECT,
+    Category.PUSH,
+    Category.OUTSIDE,
+    Category.MEMORY,
+}
 """What a rule that names no category is about. A newer power must be asked for by its name."""
 
 

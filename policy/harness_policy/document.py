@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from harness_policy.actions import IMPLIED_CATEGORIES, Category
+from harness_policy.actions import HOST_CATEGORIES, IMPLIED_CATEGORIES, Category
 from harness_policy.patterns import (
     CommandPattern,
     HostPattern,
@@ -48,7 +48,6 @@ VerdictName = Literal["allow", "ask", "deny"]
 Flag = Annotated[bool, Field(strict=True)]
 
 _PATH_CATEGORIES = {Category.READ, Category.WRITE, Category.DELETE, Category.COMMIT}
-_HOST_CATEGORIES = {Category.NETWORK, Category.CONNECT}
 
 
 class Table(BaseModel):
@@ -101,9 +100,9 @@ class RuleTable(Table):
             raise ValueError("'!' excludes from the patterns before it; put '**' first")
         if self.commands and self.categories != {Category.COMMAND}:
             raise ValueError("commands implies the category 'command'; remove category")
-        if self.hosts and not self.categories <= _HOST_CATEGORIES:
+        if self.hosts and not self.categories <= HOST_CATEGORIES:
             raise ValueError(
-                "hosts implies the category 'network'; remove category, or write 'connect'"
+                "hosts implies category 'network'; remove category, or write 'connect' or 'push'"
             )
         if self.network and not self.commands:
             raise ValueError("network = true needs commands; for web access, write hosts")
@@ -126,6 +125,12 @@ class Defaults(Table):
     external: VerdictName | None = None
     connect: VerdictName | None = None
     """A sandboxed command's connection to a host. Denied if this file denies `network`."""
+    push: VerdictName | None = None
+    """`git_push` to a remote's host. Denied if this file denies `network`."""
+    outside: VerdictName | None = None
+    """Reading a file outside the root, such as a library's source."""
+    memory: VerdictName | None = None
+    """`project_remember`, whose notes are given to later runs."""
 
 
 class CommandSettings(Table):

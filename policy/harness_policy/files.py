@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from harness_policy.actions import Decision, Verdict
+from harness_policy.actions import HOST_CATEGORIES, Decision, Verdict
 from harness_policy.document import Document
 from harness_policy.errors import PolicyError, describe, suggest
 from harness_policy.policy import Layer
@@ -49,7 +49,7 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
         for key, name in document.defaults.model_dump(exclude_none=True).items()
     }
     if document.defaults.network == "deny":
-        defaults.setdefault("connect", defaults["network"])
+        defaults = dict.fromkeys(map(str, HOST_CATEGORIES), defaults["network"]) | defaults
     return Layer(
         name=str(path),
         written=_join(parent.written, document),

@@ -24,16 +24,11 @@ def _preset(name: str, *, allow: str, ask: str = "", in_sandbox: str = "") -> di
     }
 
 
+_FAR_REACHING = "command commit network external connect push outside memory"
+
 PRESETS = {
     "read-only": _preset("read-only", allow="read"),
     "ask": _preset("ask", allow="read", ask="write delete check commit"),
-    "supervised": _preset(
-        "supervised", allow="read", ask="write delete check command commit network external connect"
-    ),
-    "coding": _preset(
-        "coding",
-        allow="read write delete",
-        in_sandbox="check",
-        ask="command commit network external connect",
-    ),
+    "supervised": _preset("supervised", allow="read", ask=f"write delete check {_FAR_REACHING}"),
+    "coding": _preset("coding", allow="read write delete", in_sandbox="check", ask=_FAR_REACHING),
 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 
-from harness_policy.actions import Action, Category, Decision, Verdict
+from harness_policy.actions import HOST_CATEGORIES, Action, Category, Decision, Verdict
 from harness_policy.document import RuleTable
 from harness_policy.patterns import (
     CommandPattern,
@@ -26,7 +26,9 @@ class Rule:
         self.table = table
         self.categories = table.categories
         if verdict is Verdict.DENY and Category.NETWORK in self.categories:
-            self.categories |= {Category.CONNECT}
+            self.categories |= HOST_CATEGORIES
+        if verdict is Verdict.DENY and not (table.category or table.commands or table.hosts):
+            self.categories = frozenset(Category)  # a tool that is denied gains no newer power
         self.decision = Decision(verdict, source, table.reason, network=table.network)
         self._generous = generous = verdict is not Verdict.ALLOW
         self._expires = table.expires

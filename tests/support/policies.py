@@ -28,7 +28,7 @@ def action(text, tool="some_tool", **details):
     if category == "command":
         details["argv"] = tuple(shlex.split(subject))
     elif subject:
-        details["host" if category in ("network", "connect") else "path"] = subject
+        details["host" if category in ("network", "connect", "push") else "path"] = subject
     return Action(Category(category), tool, **details)
 
 
