@@ -76,7 +76,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_tool_command_and_event_field_is_in_the_manual():
-    tools, commands = (PAGES[CHECKOUT / "docs" / name] for name in ("tools.md", "command-line.md"))
+    tools = PAGES[CHECKOUT / "docs/tools.md"] + PAGES[CHECKOUT / "docs/git.md"]
+    commands = PAGES[CHECKOUT / "docs/command-line.md"]
     pinned = json.loads(Path(__file__).with_name("surface.json").read_text())
     assert [name for name in pinned["tools"] if f"`{name}" not in tools] == []
     assert [name for name in main.list_commands(None) if f"`{name}" not in commands] == []
