@@ -1,15 +1,20 @@
 """One HTTP request, to an address that has been checked."""
 
+from __future__ import annotations
+
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import anyio
-import httpx2
 
 from harness_tools.errors import ToolError
 from harness_tools.network import addresses
 from harness_tools.network.lookup import look_up
+
+if TYPE_CHECKING:
+    import httpx2
 
 MAX_BYTES = 5 * 1024 * 1024
 _CONNECT_S = 10
@@ -37,6 +42,8 @@ async def download(url: httpx2.URL, published_at: int | None = None) -> Download
 
     Connects to the very address that was checked, so a second DNS answer changes nothing.
     """
+    import httpx2
+
     host = url.raw_host.decode()
     *fallbacks, last = ["127.0.0.1"] if published_at else await _public_addresses(host)
     port = published_at or url.port
@@ -57,6 +64,8 @@ async def download(url: httpx2.URL, published_at: int | None = None) -> Download
 
 def _new_client() -> httpx2.AsyncClient:
     """Make an HTTP client. The first imports the transport, and each sets up TLS, which blocks."""
+    import httpx2
+
     # No proxy from the environment: it would choose the address in our place.
     return httpx2.AsyncClient(trust_env=False, timeout=httpx2.Timeout(None, connect=_CONNECT_S))
 

@@ -1,9 +1,11 @@
 """web_fetch: a public page, or one of the run's own servers, as text."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 
 import anyio
-import httpx2
 from pydantic import Field
 
 from harness_policy import Action, Category, Decision
@@ -16,6 +18,9 @@ from harness_tools.text.paging import page
 from harness_tools.tool import Arguments, Context, Preview, Tool, ToolCall
 from harness_tools.web.download import download, require_public
 from harness_tools.web.readable import readable_lines
+
+if TYPE_CHECKING:
+    import httpx2
 
 _TIMEOUT_S = 30
 _MAX_REDIRECTS = 5
@@ -40,10 +45,11 @@ class WebFetch(ToolCall):
         context: Context,
     ) -> None:
         self._network, self._recent, self._context = network, recent, context
-        self._url, self._offset = _parse(arguments.url), arguments.offset
+        self._address, self._offset = arguments.url, arguments.offset
         self._published_at: int | None = None
 
     async def name_actions(self) -> None:
+        self._url = await anyio.to_thread.run_sync(_parse, self._address)
         self._published_at = await self._own_server(self._url)
         self.actions = [self._visit(self._url, self._published_at)]
 
@@ -117,6 +123,8 @@ class WebFetch(ToolCall):
 
 
 def _parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
+    import httpx2  # most runs fetch nothing, and it would add a twentieth to their start
+
     try:
         url = base.join(text) if base else httpx2.URL(text)
     except (httpx2.InvalidURL, ValueError) as error:
