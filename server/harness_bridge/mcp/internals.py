@@ -5,9 +5,11 @@ functions, because `preload` has to run before they load.
 """
 
 import gc
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -25,13 +27,16 @@ def preload(*modules: str) -> None:
     """Import `modules` in order, faster than usual. Call it only in a process that we own.
 
     The SDK defines hundreds of pydantic models, of which a server uses a dozen, so each is built
-    at its first use. The garbage collector is paused meanwhile, and stays tuned for a server.
+    at its first use. Its client and its high-level server load only if somebody asks for them.
+    The garbage collector is paused meanwhile, and stays tuned for a server.
     """
     gc.disable()
     from pydantic import BaseModel
 
     BaseModel.model_config["defer_build"] = True  # inherited by each model defined meanwhile
     try:
+        for package in ("mcp", "mcp.server"):
+            _put_off_exports(package)
         for module in modules:
             import_module(module)
     finally:
@@ -39,6 +44,28 @@ def preload(*modules: str) -> None:
         gc.freeze()
         gc.set_threshold(20_000)  # a burst of calls makes many objects, and few cycles
         gc.enable()
+
+
+def _put_off_exports(package: str) -> None:
+    """Have a package's `__init__`, which only gathers exports, run when one is first asked for."""
+    if package in sys.modules:
+        return
+    spec = find_spec(package)
+    assert spec is not None
+    module = sys.modules[package] = module_from_spec(spec)
+
+    def export(name: str) -> object:
+        if name.startswith("__"):  # `inspect` asks every loaded module for such names
+            raise AttributeError(name)
+        del module.__getattr__
+        assert spec.loader is not None
+        spec.loader.exec_module(module)
+        return getattr(module, name)
+
+    vars(module)["__getattr__"] = export
+    if "." in package:
+        parent, _, child = package.rpartition(".")
+        setattr(sys.modules[parent], child, module)
 
 
 def disable_tracing(server: "Server[Any]") -> None:

@@ -18,6 +18,14 @@ from harness_bridge.mcp.internals import preload
 assert not {"anyio", "mcp", "mcp_types", "pydantic", "uvicorn"} & set(sys.modules)
 preload("mcp.server.lowlevel")
 assert "mcp.server.lowlevel" in sys.modules and gc.isenabled()
+assert not {"mcp.client", "mcp.server.mcpserver"} & set(sys.modules), "all of the SDK was loaded"
+
+import mcp
+from mcp import Client
+from mcp.server import MCPServer
+
+assert Client is mcp.client.client.Client and MCPServer is mcp.server.mcpserver.MCPServer
+assert not hasattr(mcp, "no_such_name")
 
 from mcp_types import TextContent
 from pydantic import BaseModel
