@@ -163,11 +163,15 @@ async def test_no_answer_depends_on_what_a_hidden_file_holds(project, mode):
 
 async def test_the_count_of_a_large_tree_is_no_oracle_either(project):
     project.write({f"f{n}": "" for n in range(1_100)} | {".env": "swordfish"})
+    nothing = (
+        f"No matches.{HIDES_ONE}\n[Skipped: any ignored files (set ignored=true), "
+        "and any binary files or links (give one as path).]"
+    )
     async with project.agent() as agent:
         for pattern in ("pike", "sword"):
-            assert await agent.ok("fs_search", pattern=pattern) == f"No matches.{HIDES_ONE}"
+            assert await agent.ok("fs_search", pattern=pattern) == nothing
         project.write({"new.key": "swordfish"})
-        assert await agent.ok("fs_search", pattern="sword") == f"No matches.{HIDES_ONE}"
+        assert await agent.ok("fs_search", pattern="sword") == nothing
 
 
 async def test_links_lead_to_nothing_hidden_or_outside(project, home):
@@ -177,7 +181,9 @@ async def test_links_lead_to_nothing_hidden_or_outside(project, home):
     for name, target in links.items():
         (project.root / name).symlink_to(target)
     async with project.agent() as agent:
-        assert await agent.ok("fs_search", pattern="sword") == f"No matches.{HIDES_ONE}"
+        assert await agent.ok("fs_search", pattern="sword") == (
+            f"No matches.{HIDES_ONE}\n[Skipped: links (in, out). Give one as path to follow it.]"
+        )
         assert await agent.ok("fs_find", glob="**") == f"a{HIDES_ONE}"
         assert await agent.ok("fs_list", depth=3) == (
             "a (0 bytes)\nin -> a\nout -> (outside the workspace)\n"
@@ -222,7 +228,6 @@ async def test_bad_input_names_the_next_step(project):
     async with project.agent() as agent:
         for code, tool, arguments, advice in [
             ("invalid", "fs_search", {"pattern": "f("}, "literal=true"),
-            ("invalid", "fs_search", {"pattern": "a\nb"}, "within one line"),
             ("invalid", "fs_search", {"pattern": "a\0"}, "NUL"),
             ("invalid", "fs_search", {"pattern": "a", "path": "pipe"}, "FIFO"),
             ("not_found", "fs_search", {"pattern": "a", "path": "b"}, "does not exist"),

@@ -16,6 +16,7 @@ from harness_tools.fs.trees import (
     MoveArguments,
 )
 from harness_tools.fs.write import FsWrite, WriteArguments
+from harness_tools.git.tracked import TrackedDespiteIgnore
 from harness_tools.search import search_tools
 from harness_tools.tool import Tool
 
@@ -31,7 +32,7 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
             FsRead,
             [Category.READ],
         ),
-        *search_tools(),
+        *search_tools(TrackedDespiteIgnore().find),
         Tool(
             "fs_write",
             "Create a file, and its parent folders. To change a file, prefer fs_edit.",

@@ -6,30 +6,38 @@ from typing import Literal
 from pydantic import Field
 
 from harness_policy import Category
-from harness_tools.errors import ToolError
-from harness_tools.results import PAGE_LINES, Result, valid_unicode, withheld
+from harness_tools.results import PAGE_LINES, Result, withheld
 from harness_tools.search.excerpts import Excerpts
 from harness_tools.search.globs import Glob
 from harness_tools.search.hidden_files import HiddenFileCounter
-from harness_tools.search.walk import Hit, Walk, in_time
+from harness_tools.search.patterns import pattern_options
+from harness_tools.search.ripgrep import Hit, LineBreakError
+from harness_tools.search.skipped import BINARY, TOO_LARGE, what_was_skipped
+from harness_tools.search.tracked import FindTracked
+from harness_tools.search.walk import Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 _NO_FILE = "\n[The glob selects no file. Write it relative to path, like *.{js,ts} or dir/.]"
+_ACROSS_LINES = "\n[The pattern holds a line break, so it was matched across lines.]"
 
 
 class SearchArguments(Arguments):
     """The arguments of fs_search."""
 
     pattern: str = Field(max_length=10_000)
-    """A ripgrep regular expression, unless literal is set."""
+    """A ripgrep regex, unless literal."""
     path: str = "."
     glob: str | None = Field(None, max_length=1_000)
     literal: bool = False
     ignore_case: bool = False
+    multiline: bool = False
+    ignored: bool = False
     mode: Literal["lines", "paths", "count"] = "lines"
     context: int = Field(0, ge=0, le=50)
+    before: int | None = Field(None, ge=0, le=50)
+    after: int | None = Field(None, ge=0, le=50)
     limit: int = Field(200, ge=1)
     offset: int = Field(0, ge=0)
 
@@ -38,37 +46,61 @@ class FsSearch(ToolCall):
     """A call of fs_search."""
 
     def __init__(
-        self, hidden_files: HiddenFileCounter, arguments: SearchArguments, context: Context
+        self,
+        hidden_files: HiddenFileCounter,
+        find_tracked: FindTracked,
+        arguments: SearchArguments,
+        context: Context,
     ) -> None:
         self._hidden_files, self._arguments, self._context = hidden_files, arguments, context
-        self._walk = Walk(context, arguments.path)
+        self._walk = Walk(
+            context, find_tracked, arguments.path, arguments.glob, ignored=arguments.ignored
+        )
         self.actions = [self._walk.action]
         self._page = Page(arguments.offset, arguments.limit)
+        self._across_lines = arguments.multiline
+        before, after = (
+            arguments.context if lines is None else lines
+            for lines in (arguments.before, arguments.after)
+        )
+        self._excerpts = Excerpts(self._page, before, after)
 
     async def apply(self) -> Result:
-        walk, notes = self._walk, ""
+        walk, notes = self._walk, self._walk.detour
         walk.check_start()
-        glob = await walk.glob(self._arguments.glob)
+        glob = await walk.glob()
+        search = self._list_lines if self._arguments.mode == "lines" else self._list_files
         with in_time(self._context):
-            if self._arguments.mode == "lines":
-                await self._list_lines(glob)
-            else:
-                await self._list_files(glob)
+            try:
+                await search(glob)
+            except LineBreakError:
+                self._across_lines = True
+                await search(glob)
+                notes += _ACROSS_LINES
             if not self._page.is_full:
-                notes = walk.caveat
-                notes = withheld(await self._hidden_files.count(self._context, walk, glob)) + notes
-            if glob and not self._page.has_begun and not await walk.finds_any(glob):
-                notes += _NO_FILE
+                notes += await self._closing_notes(glob)
         return Result(self._page.text(if_empty="No matches.") + notes)
+
+    async def _closing_notes(self, glob: Glob | None) -> str:
+        context, walk = self._context, self._walk
+        notes = walk.caveat
+        notes = withheld(await self._hidden_files.count(context, walk, glob)) + notes
+        if not self._page.has_begun:
+            if glob and not await walk.finds_any(glob):
+                notes += _NO_FILE
+            if not self._arguments.offset:
+                unread = [BINARY, TOO_LARGE] if self._across_lines else [BINARY]
+                notes += await what_was_skipped(context, walk, glob, unread)
+        return notes
 
     @property
     def _matching(self) -> list[str]:
         arguments = self._arguments
-        if "\0" in arguments.pattern or valid_unicode(arguments.pattern) != arguments.pattern:
-            raise ToolError("invalid", "The pattern holds NUL or broken Unicode. Take that out.")
-        options = ["--crlf", f"--regexp={arguments.pattern}"]
-        if arguments.literal:
-            options.append("--fixed-strings")
+        options = pattern_options(
+            arguments.pattern, literal=arguments.literal, across_lines=self._across_lines
+        )
+        if arguments.multiline:
+            options.append("--multiline-dotall")
         if arguments.ignore_case:
             options.append("--ignore-case")
         return options
@@ -94,24 +126,23 @@ class FsSearch(ToolCall):
             nonlocal seen
             path, matches = hit
             if self._context.may_read(path):
-                seen += matches
-                if seen <= offset:
+                # Across lines, the count is of matches. It says only that there is a line.
+                seen += 1 if self._across_lines else matches
+                if seen <= offset and not self._across_lines:
                     self._page.skip(matches)
                 else:
                     paths.append(path)
             return seen <= end
 
         await self._walk.in_order([*self._matching, "--count"], glob, take)
-        excerpts = Excerpts(self._page, self._arguments.context)
-        await excerpts.read(self._context.workspace, self._matching, paths)
+        await self._excerpts.read(self._context.workspace, self._matching, paths)
 
 
-def fs_search() -> Tool[SearchArguments]:
+def fs_search(find_tracked: FindTracked) -> Tool[SearchArguments]:
     return Tool(
         "fs_search",
-        "Search the text of files that git does not ignore. Returns path:line:text, "
-        "200 results unless limit is set. glob is as in fs_find.",
+        "Find text in files, as path:line:text. glob and ignored are as in fs_find.",
         SearchArguments,
-        partial(FsSearch, HiddenFileCounter()),
+        partial(FsSearch, HiddenFileCounter(), find_tracked),
         [Category.READ],
     )

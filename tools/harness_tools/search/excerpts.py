@@ -1,19 +1,15 @@
 """Matching lines with their context, from the few files that make up a page."""
 
-import os
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Sequence
 
-from harness_tools.errors import ToolError
 from harness_tools.process.offloading import (
     FEW_ITEMS,
     offload,
 )
 from harness_tools.results import clip
-from harness_tools.search.ripgrep import RecordSplitter, ripgrep
+from harness_tools.search.ripgrep import FILES_AT_ONCE, RecordSplitter, opened, ripgrep
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
 from harness_tools.workspace.paths import Workspace
@@ -25,25 +21,38 @@ _OPTIONS = (
 )
 _LINE = re.compile(r"(\d+)(?::(\d+):|-)(.*)", re.DOTALL)
 _CUT = re.compile(r" \[\.\.\. (?:\d+ more match(?:es)?|omitted end of long line)\]$")
-_FILES_AT_ONCE = 100
 
 
 class Excerpts:
     """Lays lines out as grep does. Each match is one item of the page."""
 
-    def __init__(self, page: Page, context_lines: int) -> None:
-        self._page, self._context_lines = page, context_lines
-        self._before: deque[tuple[int, str]] = deque(maxlen=context_lines)
+    def __init__(self, page: Page, before: int, after: int) -> None:
+        self._page, self._lines_before, self._lines_after = page, before, after
+        self._before: deque[tuple[int, str]] = deque(maxlen=before)
         self._path = ""
         self._last_match = self._last_shown = 0
+        self._has_columns = True
+        self._offered: dict[str, tuple[str, int]] = {}
+        """The file and the number of each line that may have got onto the page."""
+
+    def lines_in(self, page: str) -> dict[str, dict[int, str]]:
+        """The text that a finished page shows of each file, by the number of the line."""
+        shown: dict[str, dict[int, str]] = {}
+        for line in filter(self._offered.__contains__, page.split("\n")):
+            path, number = self._offered[line]
+            shown.setdefault(path, {})[number] = line[len(f"{quoted(path)}:{number}:") :]
+        return shown
 
     async def read(
         self, workspace: Workspace, matching: Sequence[str], paths: Sequence[str]
     ) -> None:
-        options = [*matching, *_OPTIONS, f"--context={self._context_lines}"]
-        for first in range(0, len(paths), _FILES_AT_ONCE):
+        around = [f"--before-context={self._lines_before}", f"--after-context={self._lines_after}"]
+        options = [*matching, *_OPTIONS, *around]
+        # Across lines, ripgrep gives every line the column at which the first one's match begins.
+        self._has_columns = "--multiline" not in matching
+        for first in range(0, len(paths), FILES_AT_ONCE):
             records = RecordSplitter()
-            with _opened(workspace, paths[first : first + _FILES_AT_ONCE]) as (folder, files):
+            with opened(workspace, paths[first : first + FILES_AT_ONCE]) as (folder, files):
                 if not files:
                     continue
                 async with ripgrep(workspace.root, options, list(files), folder) as output:
@@ -61,48 +70,34 @@ class Excerpts:
     def _add(self, path: str, line: str) -> bool:
         parts = _LINE.fullmatch(line)
         assert parts is not None
-        number, column, text = int(parts[1]), parts[2], _readable(parts[3], int(parts[2] or 0))
+        number, column = int(parts[1]), parts[2]
+        text = _readable(parts[3], int(column) if column and self._has_columns else 0)
         if path != self._path:
             self._path, self._last_match, self._last_shown = path, 0, 0
             self._before.clear()
         if column:
             return self._add_match(number, f"{quoted(path)}:{number}:{text}")
-        if self._last_match and number <= self._last_match + self._context_lines:
-            self._page.extend(f"{quoted(path)}-{number}-{text}")
+        line = f"{quoted(path)}-{number}-{text}"
+        if self._last_match and number <= self._last_match + self._lines_after:
+            self._page.extend(line)
+            self._offered[line] = path, number
             self._last_shown = number
         else:
-            self._before.append((number, f"{quoted(path)}-{number}-{text}"))
+            self._before.append((number, line))
         return True
 
     def _add_match(self, number: int, line: str) -> bool:
-        first = self._before[0][0] if self._before else number
-        lines = [*(text for _, text in self._before), line]
+        numbered = [*self._before, (number, line)]
+        first, lines = numbered[0][0], [text for _, text in numbered]
         self._before.clear()
         adjoins = self._last_shown and first == self._last_shown + 1
-        if self._context_lines and self._page.has_begun and not adjoins:
+        if (self._lines_before or self._lines_after) and self._page.has_begun and not adjoins:
             lines.insert(0, "--")
         goes_on = self._page.add(*lines)
         if self._page.has_begun:
             self._last_match = self._last_shown = number
+            self._offered |= {text: (self._path, its) for its, text in numbered}
         return goes_on
-
-
-@contextmanager
-def _opened(workspace: Workspace, paths: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]]:
-    """A folder, and the name in it under which ripgrep finds each path.
-
-    ripgrep follows a link that it is given, and a file may have become one since it was counted.
-    So we open the files, and where the system allows it ripgrep reads those very files.
-    """
-    ours = Path(os.path.realpath("/proc/self/fd"))
-    is_shared = ours.exists() and ours.stat().st_uid == os.geteuid()
-    with ExitStack() as stack:
-        files = {}
-        for path in paths:
-            with suppress(ToolError):
-                file = stack.enter_context(workspace.open(path))
-                files[str(file.fileno()) if is_shared else path] = path
-        yield ours if is_shared else workspace.root, files
 
 
 def _readable(text: str, column: int) -> str:

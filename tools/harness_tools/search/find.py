@@ -1,11 +1,16 @@
 """fs_find: files by name."""
 
+from functools import partial
+
 from pydantic import Field
 
 from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, withheld
-from harness_tools.search.walk import Hit, Walk, in_time
+from harness_tools.search.ripgrep import Hit
+from harness_tools.search.skipped import what_was_skipped
+from harness_tools.search.tracked import FindTracked
+from harness_tools.search.walk import Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Tool, ToolCall
@@ -17,6 +22,7 @@ class FindArguments(Arguments):
     glob: str = Field(max_length=1_000)
     """Relative to path, like src/**/*.{js,ts}. With no slash it matches at any depth."""
     path: str = "."
+    ignored: bool = False
     limit: int = Field(200, ge=1)
     offset: int = Field(0, ge=0)
 
@@ -24,9 +30,13 @@ class FindArguments(Arguments):
 class FsFind(ToolCall):
     """A call of fs_find."""
 
-    def __init__(self, arguments: FindArguments, context: Context) -> None:
+    def __init__(
+        self, find_tracked: FindTracked, arguments: FindArguments, context: Context
+    ) -> None:
         self._arguments, self._context = arguments, context
-        self._walk = Walk(context, arguments.path)
+        self._walk = Walk(
+            context, find_tracked, arguments.path, arguments.glob, ignored=arguments.ignored
+        )
         self.actions = [self._walk.action]
         self._page = Page(arguments.offset, arguments.limit)
         self._hidden = 0
@@ -37,9 +47,12 @@ class FsFind(ToolCall):
         if not walk.is_folder:
             raise ToolError("invalid", f"{quoted(walk.start)} is a file. Give a folder as `path`.")
         with in_time(self._context):
-            await walk.in_order(["--files"], await walk.glob(self._arguments.glob), self._take)
-        notes = "" if self._page.is_full else withheld(self._hidden) + walk.caveat
-        return Result(self._page.text(if_empty="No files match.") + notes)
+            glob = await walk.glob()
+            await walk.in_order(["--files"], glob, self._take)
+            notes = "" if self._page.is_full else withheld(self._hidden) + walk.caveat
+            if not self._page.has_begun and not self._arguments.offset:
+                notes += await what_was_skipped(self._context, walk, glob)
+        return Result(self._page.text(if_empty="No files match.") + walk.detour + notes)
 
     def _take(self, hit: Hit) -> bool:
         if self._context.may_read(hit[0]):
@@ -48,10 +61,11 @@ class FsFind(ToolCall):
         return True
 
 
-FS_FIND = Tool(
-    "fs_find",
-    "Find files by glob, leaving out those that git ignores.",
-    FindArguments,
-    FsFind,
-    [Category.READ],
-)
+def fs_find(find_tracked: FindTracked) -> Tool[FindArguments]:
+    return Tool(
+        "fs_find",
+        "Find files by name. Set ignored to include those that git ignores.",
+        FindArguments,
+        partial(FsFind, find_tracked),
+        [Category.READ],
+    )

@@ -8,6 +8,7 @@ from harness_tools.errors import ToolError
 _MAX_ALTERNATIVES = 100
 _MAX_BRACES = 50
 _MAX_EXPANDED = 10_000
+_ESCAPE_OR_BRACKET = re.compile(r"(\\.)|[\[\]]", re.DOTALL)
 _PLAIN_NAME = re.compile(r"[\w.*-]+", re.ASCII)
 
 
@@ -33,7 +34,7 @@ class Glob:
             raise ToolError(
                 "invalid", f"The glob expands to over {_MAX_EXPANDED:,} characters. Shorten it."
             )
-        patterns = [_spelled_out(pattern) for pattern in written or [""]]
+        patterns = [form for each in written or [""] for form in _readings(_spelled_out(each))]
         if self._inverted:  # `!tests` is meant for all that is in such a folder
             patterns += [f"{pattern}/**" for pattern in patterns]
         sources, _ = glob.translate(patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
@@ -57,6 +58,19 @@ def _spelled_out(pattern: str) -> str:
         )
     anywhere = "" if "/" in pattern.rstrip("/") else "**/"
     return anywhere + pattern.removeprefix("./") + ("**" if pattern.endswith("/") else "")
+
+
+def _readings(pattern: str) -> list[str]:
+    """Brackets may be a choice of characters, or part of a name, as in `app/[id]/*.[jt]s`."""
+    folders, slash, name = pattern.rpartition("/")
+    in_folders = _with_plain_brackets(folders) + slash
+    return list(
+        dict.fromkeys([pattern, in_folders + name, in_folders + _with_plain_brackets(name)])
+    )
+
+
+def _with_plain_brackets(pattern: str) -> str:
+    return _ESCAPE_OR_BRACKET.sub(lambda found: found[1] or f"\\{found[0]}", pattern)
 
 
 def _composed(text: str) -> str:

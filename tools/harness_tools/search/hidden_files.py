@@ -23,12 +23,13 @@ class HiddenFileCounter:
     """Counts the files under a folder that the policy hides. Large trees are cached."""
 
     def __init__(self) -> None:
-        self._recent: dict[str, tuple[float, list[str]]] = {}
+        self._recent: dict[tuple[str, bool], tuple[float, list[str]]] = {}
 
     async def count(self, context: Context, walk: Walk, glob: Glob | None) -> int:
         now = anyio.current_time()
-        self._recent = {start: kept for start, kept in self._recent.items() if kept[0] > now}
-        _, paths = self._recent.get(walk.start) or (now, await self._find(context, walk))
+        self._recent = {key: kept for key, kept in self._recent.items() if kept[0] > now}
+        recent = self._recent.get((walk.start, walk.enters_ignored))
+        _, paths = recent or (now, await self._find(context, walk))
         if glob is None:
             return len(paths)
         return await offload(lambda: sum(map(glob.matches, paths)), unless=len(paths) <= FEW_ITEMS)
@@ -45,5 +46,5 @@ class HiddenFileCounter:
 
         await walk.each_file(note)
         if files > _LARGE_TREE:
-            self._recent[walk.start] = anyio.current_time() + _KEPT_S, hidden
+            self._recent[walk.start, walk.enters_ignored] = anyio.current_time() + _KEPT_S, hidden
         return hidden

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
+from functools import partial
 
 import anyio
 from pydantic import Field
@@ -10,6 +11,8 @@ from pydantic import Field
 from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.results import Result, count, withheld
+from harness_tools.search.folders import entries, files_below
+from harness_tools.search.tracked import FindTracked
 from harness_tools.search.walk import Walk, in_time
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
@@ -28,9 +31,11 @@ class ListArguments(Arguments):
 class FsList(ToolCall):
     """A call of fs_list."""
 
-    def __init__(self, arguments: ListArguments, context: Context) -> None:
+    def __init__(
+        self, find_tracked: FindTracked, arguments: ListArguments, context: Context
+    ) -> None:
         self._arguments, self._context = arguments, context
-        self._walk = Walk(context, arguments.path)
+        self._walk = Walk(context, find_tracked, arguments.path)
         self.actions = [self._walk.action]
         self._page = Page(arguments.offset)
         self._hidden = 0
@@ -60,21 +65,21 @@ class FsList(ToolCall):
             self._unignored.add(folder)
 
     def _lines(self, folder: str, depth: int) -> Iterator[str]:
-        may_read = self._context.may_read
-        for path, status in self._entries(folder):
+        workspace, may_read = self._context.workspace, self._context.may_read
+        for path, status in entries(workspace, folder):
             if not stat.S_ISDIR(status.st_mode):
                 if may_read(path) and (line := self._describe(path, status)):
                     yield line
                 else:
                     self._hidden += 1
             # A policy may allow `src/lib/` and say nothing of `src`, which leads there.
-            elif not may_read(path) and not any(map(may_read, self._files_below(path))):
+            elif not may_read(path) and not any(map(may_read, files_below(workspace, path))):
                 self._hidden += 1
             elif depth == 1:
                 yield quoted(f"{path}/")
             elif path.count("/") >= MAX_DEPTH:
                 yield f"{quoted(f'{path}/')} (nested over {MAX_DEPTH} deep)"
-            elif path not in self._unignored and any(self._files_below(path)):
+            elif path not in self._unignored and any(files_below(workspace, path)):
                 yield f"{quoted(f'{path}/')} (ignored)"
             else:
                 yield quoted(f"{path}/")
@@ -95,35 +100,12 @@ class FsList(ToolCall):
             return f"{quoted(path)} -> (outside the workspace)"
         return f"{quoted(path)} -> {quoted(target)}" if self._context.may_read(target) else None
 
-    def _files_below(self, folder: str) -> Iterator[str]:
-        pending = [folder]
-        while pending:
-            try:
-                for path, status in self._entries(pending.pop()):
-                    if stat.S_ISDIR(status.st_mode):
-                        if path.count("/") < MAX_DEPTH:
-                            pending.append(path)
-                    elif stat.S_ISREG(status.st_mode):
-                        yield path
-            except OSError:
-                continue
 
-    def _entries(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
-        anyio.from_thread.check_cancelled()
-        prefix = "" if folder == "." else f"{folder}/"
-        with self._context.workspace.parent(f"{prefix}.") as (descriptor, _):
-            for name in sorted(set(os.listdir(descriptor)) - {".git"}, key=os.fsencode):
-                try:
-                    status = os.stat(name, dir_fd=descriptor, follow_symlinks=False)
-                except FileNotFoundError:
-                    continue
-                yield prefix + name, status
-
-
-FS_LIST = Tool(
-    "fs_list",
-    "List a folder, one level deep unless depth is set. Ignored folders are not entered.",
-    ListArguments,
-    FsList,
-    [Category.READ],
-)
+def fs_list(find_tracked: FindTracked) -> Tool[ListArguments]:
+    return Tool(
+        "fs_list",
+        "See what a folder holds, to get your bearings. Enters no ignored folder.",
+        ListArguments,
+        partial(FsList, find_tracked),
+        [Category.READ],
+    )

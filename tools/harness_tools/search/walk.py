@@ -1,9 +1,12 @@
-"""Goes through the files that git does not ignore, always in the same order."""
+"""Goes through the files that git tracks or does not ignore, always in the same order."""
 
+import heapq
 import os
+import re
 import stat
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import anyio
 
@@ -13,33 +16,49 @@ from harness_tools.process.offloading import (
     FEW_ITEMS,
     offload,
 )
+from harness_tools.process.tasks import background_tasks
 from harness_tools.search.globs import Glob
-from harness_tools.search.ripgrep import RecordSplitter, ripgrep
+from harness_tools.search.ripgrep import Hit, RecordSplitter, ripgrep
+from harness_tools.search.tracked import FindTracked, tracked_hits
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context
 from harness_tools.workspace.ignores import Ignores
-from harness_tools.workspace.paths import MAX_DEPTH
-
-Hit = tuple[str, int]
-"""A file, and how many results it holds."""
+from harness_tools.workspace.paths import MAX_DEPTH, Location, Workspace
 
 # Past this many results, a sorted walk that stops at the end of the page beats a parallel one.
 _MAX_UNSORTED = 20_000
 # One huge file says nothing about how dense the results are elsewhere.
 _MAX_WEIGHT = 200
+_NOT_A_NAME = re.compile(r"[*?{\\]|^!|^\.\.$|^$")
 
 
 class Walk:
-    """The files at or under one path that git does not ignore, as ripgrep finds them."""
+    """The files at or under one path that git tracks or does not ignore, or else all of them."""
 
-    def __init__(self, context: Context, path: str) -> None:
+    def __init__(
+        self,
+        context: Context,
+        find_tracked: FindTracked,
+        path: str,
+        glob: str | None = None,
+        *,
+        ignored: bool = False,
+    ) -> None:
         self._workspace = workspace = context.workspace
-        self._may_read = context.may_read
-        start = workspace.resolve(path)
+        self._may_read, self._find_tracked = context.may_read, find_tracked
+        self.enters_ignored = ignored
+        start, self._glob = workspace.resolve(path), glob
+        self.detour = ""
+        """The line of a result that says where a link in the glob has led."""
+        if glob and (beyond := _past_links(workspace, start, glob)):
+            start, self._glob = beyond
+            self.detour = f"\n[{quoted(start.alias or path)} leads to {quoted(start.path)}.]"
         self.start = start.path
         self._status = workspace.status(self.start)
         self.is_folder = self._status is not None and stat.S_ISDIR(self._status.st_mode)
         self.action = context.action(Category.READ, start, surveys=self.is_folder)
         self._is_incomplete = False
+        self._known_tracked: set[str] | None = None
 
     def check_start(self) -> None:
         """Raise `ToolError` if the start cannot be searched.
@@ -51,10 +70,10 @@ class Walk:
         if not self.is_folder:
             self._workspace.open(self.start).close()  # names what is missing, or not a file
 
-    async def glob(self, text: str | None) -> Glob | None:
-        if text is None or not self.is_folder:
+    async def glob(self) -> Glob | None:
+        if self._glob is None or not self.is_folder:
             return None
-        return await anyio.to_thread.run_sync(Glob, text, self.start)
+        return await anyio.to_thread.run_sync(Glob, self._glob, self.start)
 
     @property
     def caveat(self) -> str:
@@ -89,7 +108,7 @@ class Walk:
                 unless=len(hits) <= FEW_ITEMS,
             )
         else:
-            await self._walk([*options, "--sort=path"], glob, lambda batch: all(map(take, batch)))
+            await self._walk_sorted(options, glob, take)
 
     async def each_file(self, visit: Callable[[str], None]) -> None:
         """Call `visit` with each file, in no particular order."""
@@ -101,6 +120,16 @@ class Walk:
 
         await self._walk(["--files"], None, take)
 
+    async def files(self, *, at_most: int) -> set[str] | None:
+        """All files, or None if there are too many."""
+        found: set[str] = set()
+
+        def take(batch: list[Hit]) -> bool:
+            found.update(path for path, _ in batch)
+            return len(found) <= at_most
+
+        return found if await self._walk(["--files"], None, take) else None
+
     async def finds_any(self, glob: Glob) -> bool:
         """Whether the glob selects a file that may be read."""
         return not await self._walk(
@@ -111,18 +140,58 @@ class Walk:
         self, options: Sequence[str], glob: Glob | None, take: Callable[[list[Hit]], bool]
     ) -> bool:
         """Offer batches of hits until `take` returns false. Returns whether all were taken."""
+        if not (tracked := await self._tracked()):
+            return await self._stream(options, glob, take, tracked)
+        async with background_tasks() as tasks:
+            named = tasks.start_soon(tracked_hits, self._workspace, list(tracked), options, glob)
+            if not await self._stream(options, glob, take, tracked):
+                return False
+            hits = await named
+        return await offload(take, hits, unless=len(hits) <= FEW_ITEMS)
+
+    async def _walk_sorted(
+        self, options: Sequence[str], glob: Glob | None, take: Callable[[Hit], bool]
+    ) -> None:
+        tracked = await self._tracked()
+        waiting = await tracked_hits(self._workspace, list(tracked), options, glob)
+        waiting.sort(key=_as_ripgrep_sorts)
+
+        def merge(batch: list[Hit]) -> bool:
+            last = _as_ripgrep_sorts(batch[-1]) if batch else b""
+            due = waiting[: bisect_right(waiting, last, key=_as_ripgrep_sorts)]
+            del waiting[: len(due)]
+            return all(map(take, heapq.merge(batch, due, key=_as_ripgrep_sorts)))
+
+        if await self._stream([*options, "--sort=path"], glob, merge, tracked):
+            await offload(all, map(take, waiting), unless=len(waiting) <= FEW_ITEMS)
+
+    async def _tracked(self) -> set[str]:
+        """The files under the start that git tracks although an ignore rule covers them."""
+        if self.enters_ignored or not self.is_folder:
+            return set()
+        if self._known_tracked is None:
+            prefix = "" if self.start == "." else f"{self.start}/"
+            everywhere = await self._find_tracked(self._workspace.root)
+            self._known_tracked = {path for path in everywhere if path.startswith(prefix)}
+        return self._known_tracked
+
+    async def _stream(
+        self,
+        options: Sequence[str],
+        glob: Glob | None,
+        take: Callable[[list[Hit]], bool],
+        tracked: set[str],
+    ) -> bool:
+        """As `_walk`, for what ripgrep finds by itself. It may find some of `tracked` too."""
         ignoring, is_ignored = self._ignoring()
         everything = [*options, *ignoring, *(glob.ripgrep_options if glob else ())]
         records = RecordSplitter()
 
         def offer(chunk: bytes) -> bool:
-            if "--count" in options:
-                batch = [(path, int(number)) for path, number in records.lines(chunk)]
-            else:
-                batch = [(path, 1) for path in records.names(chunk)]
+            batch = records.hits(chunk, options)
             shallow = [hit for hit in batch if hit[0].count("/") <= MAX_DEPTH]
             self._is_incomplete |= len(shallow) < len(batch)
-            batch = shallow
+            batch = [hit for hit in shallow if hit[0] not in tracked]
             if glob and not glob.is_left_to_ripgrep:
                 batch = [hit for hit in batch if glob.matches(hit[0])]
             if is_ignored:
@@ -139,6 +208,8 @@ class Walk:
     def _ignoring(self) -> tuple[list[str], Callable[[str], bool] | None]:
         """Options for ripgrep, and a test for the ignored files that those let through."""
         options = ["--hidden", "--no-ignore-dot", "--glob=!.git"]
+        if self.enters_ignored:
+            return [*options, "--no-ignore"], None
         root = self._workspace.root
         if any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
             return options, None
@@ -152,6 +223,24 @@ class Walk:
             return options, None
         ignores = Ignores(root)
         return options, None if ignores.match(f"{self.start}/") else ignores.match
+
+
+def _past_links(workspace: Workspace, start: Location, glob: str) -> tuple[Location, str] | None:
+    """Where the last linked folder that a glob begins with leads, and the rest of the glob."""
+    *folders, _ = names = glob.removeprefix("./").split("/")
+    given, reached, beyond = start.alias or start.path, start.path, None
+    with suppress(ToolError):  # a link that leads outside is skipped like any other
+        for depth, name in enumerate(folders[:MAX_DEPTH], 1):
+            if _NOT_A_NAME.search(name):
+                break
+            location = workspace.resolve(given := f"{given}/{name}")
+            status = workspace.status(location.path)
+            if status is None or not stat.S_ISDIR(status.st_mode):
+                break
+            if os.path.islink(workspace.root / reached / name):
+                beyond = location, "./" + ("/".join(names[depth:]) or "**")
+            reached = location.path
+    return beyond
 
 
 def _as_ripgrep_sorts(hit: Hit) -> bytes:
