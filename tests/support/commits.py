@@ -1,5 +1,7 @@
 """Hooks for git_commit, and ways to see what a commit did."""
 
+from git import Repo
+
 ALLOWING = 'extends = "coding"\n[defaults]\ncommit = "allow"\n'
 
 
@@ -10,6 +12,11 @@ def hook(project, name, script, folder=".git/hooks"):
 
 def committed(project):
     return project.git("show", "--format=", "--name-status", "--no-renames").split()
+
+
+def reader(project):
+    """An independent reader of a repository. Use it in a `with`, which ends its processes."""
+    return Repo(project.root)
 
 
 def git_state(project):

@@ -5,8 +5,8 @@ import pytest
 from harness_bridge import Answer
 from tests.support.approvals import Approver
 from tests.support.commands import needs_sandbox
-from tests.support.commits import ALLOWING, committed, git_state, hook
-from tests.support.repositories import Tripwire, add_submodule, conflict, sibling, subfolder
+from tests.support.commits import ALLOWING, committed, git_state, hook, reader
+from tests.support.repositories import Tripwire, add_submodule, sibling, subfolder
 
 pytestmark = pytest.mark.usefixtures("identity")
 
@@ -170,12 +170,20 @@ async def test_what_cannot_be_committed_says_why(project, home):
     assert tripwire.runs == ""
 
 
-async def test_a_merge_is_left_to_the_user(project):
-    conflict(project)
-    project.write({"b": ""})
-    async with project.agent(project.policy(ALLOWING)) as agent:
-        assert "conflict" in await agent.fails("failed", "git_commit", message="A", paths=["a"])
-        assert "under way" in await agent.fails("failed", "git_commit", message="B", paths=["b"])
+async def test_a_staged_mode_is_kept_where_the_disk_has_none(project):
+    project.commit({"app/run": "1\n", "app/edited": "1\n", "app/plain": "1\n"})
+    project.git("config", "core.fileMode", "false")
+    project.write({"app/new": "", "app/edited": "2\n", "app/plain": "2\n"})
+    project.git("add", "--chmod=+x", "app/run", "app/edited", "app/new")
+    project.write({"app/edited": "3\n"})
+    (project.root / "app/plain").chmod(0o755)
+    async with subfolder(project, "app").agent(approver=Approver()) as agent:
+        await agent.ok("git_commit", message="Modes", paths=["."])
+    with reader(project) as repo:
+        files = {blob.name: blob.mode & 0o777 for blob in repo.tree() / "app"}
+        assert (repo.tree() / "app/edited").data_stream.read() == b"3\n"
+    assert files == {"run": 0o755, "edited": 0o755, "new": 0o755, "plain": 0o644}
+    assert project.git("status", "--short") == ""
 
 
 @needs_sandbox

@@ -1,7 +1,7 @@
 """git_commit: the named paths as they are now, and of what hooks stage only what is permitted."""
 
+import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,11 +11,13 @@ from pydantic import Field
 from harness_policy import Category, Decision, Verdict
 from harness_tools.errors import ToolError
 from harness_tools.git.amendment import Amendment
+from harness_tools.git.basis import Basis
 from harness_tools.git.hook_runner import ChangeTracking, HookRunner, excerpt
 from harness_tools.git.hooks import Hooks
+from harness_tools.git.markers import require_no_markers
 from harness_tools.git.omissions import why_empty
-from harness_tools.git.porcelain import StatusEntry, read_state
-from harness_tools.git.ready_commit import STALE, CommitPlan, ReadyCommit, indented
+from harness_tools.git.porcelain import UNCHANGED, StatusEntry, read_state
+from harness_tools.git.ready_commit import STALE, CommitPlan, ReadyCommit, Recorded, indented
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import CommitIndex, scratch_folder
 from harness_tools.process.offloading import (
@@ -41,8 +43,9 @@ _REWRITTEN = (
 class CommitArguments(Arguments):
     """The arguments of git_commit."""
 
-    message: str = Field(max_length=_MAX_MESSAGE)
-    paths: list[str] = Field(min_length=1, max_length=1_000)
+    message: str = Field("", max_length=_MAX_MESSAGE)
+    paths: list[str] = Field([], max_length=1_000)
+    amend: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,40 +79,49 @@ class GitCommit(ToolCall):
         context: Context,
     ) -> None:
         self._sandbox, self._watching, self._context = sandbox, watching, context
-        self._message = arguments.message.strip()
-        if not self._message or "\0" in self._message:
-            raise ToolError("invalid", "The message is empty or holds NUL. Say what changed.")
-        self._message = f"{valid_unicode(self._message)}\n"
-        self._given, self._memory = arguments.paths, memory
+        self._arguments, self._given, self._memory = arguments, arguments.paths, memory
         self._resumed: ReadyCommit | None = None
 
     async def name_actions(self) -> None:
         """Name each changed file under the given paths, so that each is decided on its own."""
         self._named = await offload(self._resolve, unless=len(self._given) <= FEW_PATHS)
         repository = self._repository()
-        state = await read_state(repository, [place.path for place in self._named])
-        self._items, self._hooks = state.items, await Hooks.of(repository)
+        self._basis = await Basis.of(repository, amend=self._arguments.amend)
+        self._message, self._source = _choose_message(self._arguments.message, self._basis)
+        if not self._given and not self._basis.may_be_empty:
+            raise ToolError("invalid", 'Name the files to commit in paths, or ["."] for all.')
+        self._items, self._hooks = await self._named_items(repository), await Hooks.of(repository)
         await anyio.to_thread.run_sync(self._name_actions)
         if (waiting := self._memory.waiting) and waiting.situation == await self._situation():
             # These were decided before the hooks ran. `apply` has the rest decided.
             self._resumed, self.actions = waiting.ready, []
 
+    async def _named_items(self, repository: Repository) -> list[StatusEntry]:
+        paths = [place.path for place in self._named]
+        return (await read_state(repository, paths)).items if paths else []
+
     async def _situation(self) -> object:
         """The call, and the state of all that it would commit. No file is read for it."""
         repository, workspace = self._repository(), self._context.workspace
-        items = (await read_state(repository, [place.path for place in self._named])).items
+        items = await self._named_items(repository)
         files = await anyio.to_thread.run_sync(
             lambda: [(item, fingerprint(workspace.status(item.path))) for item in items]
         )
-        place = await repository.head(), await repository.branch(), repository.operation
+        basis = await Basis.of(repository, amend=self._arguments.amend)
+        index = await repository.git.output("ls-files", "--stage") if basis.operation else None
+        place = basis, index, await repository.branch()
         return self._message, self._named, files, place, await Hooks.of(repository)
 
     def _resolve(self) -> list[Location]:
         return [self._context.workspace.resolve(path, follow=False) for path in self._given]
 
     def _name_actions(self) -> None:
-        self._removed = _removed(self._items)
-        self._files = sorted({p for item in self._items for p in (item.path, item.source) if p})
+        items = self._items
+        if self._basis.operation:  # what is staged goes in anyway, and may not be checked out
+            items = [item for item in items if item.unstaged != UNCHANGED]
+        self._removed = _removed(items)
+        self._taken = sorted({p for item in items for p in (item.path, item.source) if p})
+        self._files = sorted({*self._taken, *self._basis.staged})
         for path in self._files:
             require_shallow(os.path.dirname(path))
         changed = _with_folders(self._files)
@@ -122,10 +134,11 @@ class GitCommit(ToolCall):
         caution = None
         if self._hooks.digests and not self._sandbox.active:
             caution = f"It runs hooks ({self._hooks}), and there is no sandbox."
+        action = self._context.action
         # What is committed is shown in the preview and stays in the history, so it is also read.
         self.actions = [
-            *(self._context.action(Category.COMMIT, place, caution=caution) for place in places),
-            *(self._context.action(Category.READ, place) for place in places),
+            *(action(Category.COMMIT, p, caution=caution) for p in places or [Location(".")]),
+            *(action(Category.READ, place) for place in places),
         ]
 
     def _repository(self) -> Repository:
@@ -136,15 +149,16 @@ class GitCommit(ToolCall):
             return
         repository = self._repository()
         await anyio.to_thread.run_sync(self._check_paths)
+        await self._require_resolved(repository)
         if (await repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
             raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
         async with scratch_folder() as scratch:
             stage = CommitIndex(repository, scratch, await repository.shared_folder() / "objects")
             self._plan = await self._plan_commit(repository, stage)
-            base = await repository.tree_of(self._plan.parent)
+            base = await repository.tree_of(self._basis.head)
             self._files = await stage.differing(base, self._plan.tree)
-            if not self._files:  # a staged change that the file itself has taken back
-                raise ToolError("invalid", _NOTHING_TO_COMMIT)
+            self._require_change()  # the files may have taken back what was staged
+            await require_no_markers(stage.git, self._plan.tree, [base, *self._basis.sources])
             if decision.verdict is Verdict.ASK:
                 changes = await stage.changes(base, self._plan.tree)
                 self._diff = await anyio.to_thread.run_sync(readable_diff, changes)
@@ -155,54 +169,80 @@ class GitCommit(ToolCall):
                 raise ToolError(
                     "not_found", f"{quoted(place.path)} does not exist. Check git_status."
                 )
-        if not self._files:
+        self._require_change()
+        for path in (item.path for item in self._items if item.path.endswith("/")):
+            raise ToolError(
+                "failed", f"{quoted(path)} is a repository of its own. Leave it to the user."
+            )
+
+    def _require_change(self) -> None:
+        basis = self._basis
+        rewords = basis.amends and self._message.strip() != basis.message.strip()
+        if not (self._files or basis.operation or rewords):
             reason = why_empty(self._context, (place.path for place in self._unchanged))
-            raise ToolError("invalid", _NOTHING_TO_COMMIT + reason)
-        for item in self._items:
-            if objection := _objection(item):
-                raise ToolError("failed", f"{quoted(item.path)} {objection}. Leave it to the user.")
+            unused = "To amend, give a new message or changed paths."
+            raise ToolError("invalid", _NOTHING_TO_COMMIT + reason if self._given else unused)
+
+    async def _require_resolved(self, repository: Repository) -> None:
+        """Only the caller can say that a conflict is resolved: not every one leaves markers."""
+        if not self._basis.operation:
+            return
+        entries = await repository.git.fields("ls-files", "-z", "--unmerged")
+        if left := sorted({entry.partition("\t")[2] for entry in entries}.difference(self._taken)):
+            raise ToolError(
+                "invalid",
+                f"The {self._basis.operation} has {count(len(left), 'unresolved path')}. Edit or "
+                "delete each as it should be, then repeat the call with these added to paths: "
+                + clip(json.dumps(left, ensure_ascii=False), 6_000),
+            )
 
     async def _plan_commit(self, repository: Repository, stage: CommitIndex) -> CommitPlan:
-        if (operation := repository.operation) not in (None, "bisect"):
-            raise ToolError("failed", f"A {operation} is under way. Ask the user to finish it.")
-        await stage.require_unfiltered(self._files)
-        parent, branch = await repository.head(), await repository.branch()
-        tree = await stage.fill(await repository.tree_of(parent), self._files, self._removed)
-        return CommitPlan(branch, parent, tree, await Hooks.of(repository))
+        basis = await Basis.of(repository, amend=self._arguments.amend)
+        if basis != self._basis:
+            raise ToolError("stale", STALE)
+        await stage.require_unfiltered(self._taken)
+        base = None if basis.operation else await repository.tree_of(basis.head)
+        tree = await stage.fill(base, self._taken, self._removed)
+        return CommitPlan(await repository.branch(), basis, tree, await Hooks.of(repository))
 
     def preview(self) -> Preview:
-        if not self._hooks.digests:
-            hooks = "No hooks run."
-        else:
-            where = "in" if self._sandbox.active else "with"
-            hooks = (
-                f"Hooks in {quoted(str(self._hooks.folder))}: {self._hooks}. "
-                f"They run {where} {self._sandbox.description}."
-            )
-        return Preview(
-            f"commit {count(len(self._files), 'file')} to {self._plan.branch}",
-            f"{hooks}\n\n{indented(self._message)}\n{self._diff}",
-            "diff",
-            binding=repr(self._plan),
-        )
+        basis, branch, files = self._basis, self._plan.branch, count(len(self._files), "file")
+        summary, lines = f"commit {files} to {branch}", [self._hooks.describe(self._sandbox)]
+        if basis.amends:
+            summary = f"amend the last commit of {branch}, changing {files}"
+            subject = basis.message.decode(errors="replace").partition("\n")[0]
+            lines.append(f"Replaces {basis.head:.12}: {clip(subject, 200)}")
+        elif basis.operation:
+            summary = f"conclude the {basis.operation}: {summary}"
+            lines.append(f"Parents: {', '.join(parent[:12] for parent in basis.parents)}")
+        if basis.author:
+            lines.append("Author: {GIT_AUTHOR_NAME} <{GIT_AUTHOR_EMAIL}>".format_map(basis.author))
+        lines += ["", indented(self._message.decode(errors="replace")), self._diff]
+        return Preview(summary, "\n".join(lines), "diff", binding=repr(self._plan))
 
     async def apply(self) -> Result:
         runner = HookRunner(self._hooks, self._sandbox, self._watching, self._context)
         try:
             ready = self._resumed or await self._run_hooks(runner)
-            commit, files = await self._permit_and_record(ready)
+            made = await self._permit_and_record(ready)
         except ToolError as error:
             lines = [f"Nothing was committed. {error.message}", *runner.report]
             raise ToolError(error.code, "\n".join(lines)) from None
+        commit, files = made.commit, made.files
         lines = [f"Committed {commit[:12]} to {ready.plan.branch}: {count(len(files), 'file')}."]
-        lines += [clip("\n".join(f"  {quoted(path)}" for path in files[:200]), 6_000)]
+        if files:
+            lines.append(clip("\n".join(f"  {quoted(path)}" for path in files[:200]), 6_000))
+        if self._basis.amends:
+            lines.append(f"It replaces {self._basis.head:.12}, whose changes it keeps.")
+        lines += made.notes
         if self._unchanged and (left := {place.path for place in self._unchanged} - {*files}):
             unchanged = ", ".join(quoted(p.path) for p in self._unchanged if p.path in left)
             lines.append(f"[Unchanged or ignored, so not in it: {clip(unchanged, 1_000)}]")
         if ran := [name for name in ready.plan.hooks.digests if name != "post-commit"]:
             lines.append(f"Hooks passed: {', '.join(ran)}.")
-        if (message := ready.message.decode(errors="replace")) != self._message:
-            lines.append(f"Hooks changed the message to:\n{excerpt(indented(message), 1_000)}")
+        if ready.message != self._message:
+            message = indented(ready.message.decode(errors="replace"))
+            lines.append(f"Hooks changed the message to:\n{excerpt(message, 1_000)}")
         if ready.amendment:
             lines.append(f"Hooks also staged this:\n{excerpt(ready.amendment.diff, 6_000)}")
         try:
@@ -218,16 +258,20 @@ class GitCommit(ToolCall):
             plan = await self._plan_commit(repository, stage)
             if plan != self._plan or plan.hooks != self._hooks:
                 raise ToolError("stale", STALE)
-            left = await runner.before_commit(stage, plan.tree, self._files, self._message.encode())
+            left = await runner.before_commit(
+                stage, plan.tree, self._files, self._message, self._source
+            )
         if not left.message.strip() or b"\0" in left.message:
             raise ToolError("failed", "A hook left the message empty or with NUL. Tell the user.")
         amendment = await Amendment.checked(self._repository(), plan.tree, left.tree, left.pack)
         undone = runner.restored.intersection(self._files)
         if amendment and any(change.path in undone for change in amendment.changes):
             raise ToolError("failed", _REWRITTEN)
-        return ReadyCommit(plan, self._files, left.message, amendment)
+        conflicts = [item.path for item in self._items if item.in_conflict]
+        resolved = self._taken if plan.basis.operation else conflicts
+        return ReadyCommit(plan, self._files, resolved, left.message, amendment)
 
-    async def _permit_and_record(self, ready: ReadyCommit) -> tuple[str, Sequence[str]]:
+    async def _permit_and_record(self, ready: ReadyCommit) -> Recorded:
         if ready.amendment:
             self._memory.waiting = _Waiting(await self._situation(), ready)
             try:
@@ -238,6 +282,17 @@ class GitCommit(ToolCall):
                 raise
             self._memory.waiting = None
         return await ready.record(self._repository())
+
+
+def _choose_message(given: str, basis: Basis) -> tuple[bytes, tuple[str, ...]]:
+    """The message, and git's words to prepare-commit-msg for where it is from."""
+    message = valid_unicode(given.strip()).encode()
+    source: tuple[str, ...] = ("message",)
+    if not message:
+        message, source = basis.message.strip(), ("commit", "HEAD") if basis.amends else ("merge",)
+    if not message or b"\0" in message:
+        raise ToolError("invalid", "The message is empty or holds NUL. Say what changed.")
+    return message + b"\n", source
 
 
 def _with_folders(files: list[str]) -> set[str]:
@@ -258,17 +313,12 @@ def _removed(items: list[StatusEntry]) -> set[str]:
     return (deleted | renamed) - present
 
 
-def _objection(item: StatusEntry) -> str | None:
-    if item.in_conflict:
-        return "has an unresolved conflict"
-    return "is a repository of its own" if item.path.endswith("/") else None
-
-
 def git_commit(sandbox: Sandbox, watching: ChangeTracking) -> Tool[CommitArguments]:
     return Tool(
         "git_commit",
         "Commit these files or folders as they are now, new and deleted files included. "
-        "Whatever else is staged stays staged.",
+        "Other staged work stays staged. To conclude a merge, cherry-pick or revert, name the "
+        "resolved paths; message is then optional. amend redoes the last commit, if unpushed.",
         CommitArguments,
         partial(GitCommit, sandbox, watching, _Memory()),
         [Category.COMMIT],

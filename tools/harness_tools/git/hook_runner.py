@@ -83,10 +83,16 @@ class HookRunner:
         """What the model is told about the hooks, beyond their own output."""
 
     async def before_commit(
-        self, stage: CommitIndex, tree: str, files: Sequence[str], message: bytes
+        self,
+        stage: CommitIndex,
+        tree: str,
+        files: Sequence[str],
+        message: bytes,
+        source: Sequence[str],
     ) -> HookOutput:
         """Run the hooks on an index that holds `tree`, in which `files` are to be committed.
 
+        `source` tells prepare-commit-msg where the message is from.
         Raises `ToolError` unless all of them pass.
         """
         if not self._hooks.digests.keys() - {"post-commit"}:
@@ -95,7 +101,7 @@ class HookRunner:
             file = folder / "COMMIT_EDITMSG"
             await anyio.to_thread.run_sync(file.write_bytes, message)
             await self._run("pre-commit", [], way)
-            await self._run("prepare-commit-msg", [str(file), "message"], way)
+            await self._run("prepare-commit-msg", [str(file), *source], way)
             await self._run("commit-msg", [str(file)], way)
             # A hook may have left a link here, to a file that it could not read itself.
             with Workspace(folder).open(file.name) as opened:

@@ -13,6 +13,8 @@ from harness_tools.process.offloading import (
     offload,
 )
 from harness_tools.process.spawning import is_executable
+from harness_tools.sandbox import Sandbox
+from harness_tools.text.quoting import quoted
 
 _NAMES = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
@@ -38,6 +40,13 @@ class Hooks:
             folder = await repository.shared_folder() / "hooks"
         present = [name for name in _NAMES if is_executable(str(folder / name))]
         return cls(folder, await offload(_digests, folder, present, unless=not present))
+
+    def describe(self, sandbox: Sandbox) -> str:
+        """What a person who approves is told about them."""
+        if not self.digests:
+            return "No hooks run."
+        where = f"{'in' if sandbox.active else 'with'} {sandbox.description}"
+        return f"Hooks in {quoted(str(self.folder))}: {self}. They run {where}."
 
     def __str__(self) -> str:
         return ", ".join(self.digests)

@@ -7,6 +7,7 @@ import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.amendment import Amendment
+from harness_tools.git.basis import Basis
 from harness_tools.git.hooks import Hooks
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
@@ -22,9 +23,19 @@ class CommitPlan:
     """All that an approval is bound to, besides the message."""
 
     branch: str
-    parent: str | None
+    basis: Basis
     tree: str
     hooks: Hooks
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A commit that has been made."""
+
+    commit: str
+    files: Sequence[str]
+    notes: Sequence[str]
+    """What has become of the operation that was under way."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,9 @@ class ReadyCommit:
 
     plan: CommitPlan
     approved: Sequence[str]
-    """The files that differ between the plan's parent and its tree."""
+    """The files that differ between HEAD and the plan's tree."""
+    resolved: Sequence[str]
+    """Files to update in the user's index, even if the commit leaves them as they were."""
     message: bytes
     amendment: Amendment | None
 
@@ -57,41 +70,49 @@ class ReadyCommit:
         except ToolError as error:
             raise ToolError(error.code, f"A hook staged further changes. {error.message}") from None
 
-    async def record(self, repository: Repository) -> tuple[str, Sequence[str]]:
-        """Make the commit, and move the branch to it. Returns its id and its files."""
-        git, plan = repository.git_with(as_user=True), self.plan
+    async def record(self, repository: Repository) -> Recorded:
+        """Make the commit, move the branch to it, and end the operation that it concludes."""
+        plan, basis = self.plan, self.plan.basis
+        git = repository.git_with(basis.author, as_user=True)
         tree, files, to_stage = plan.tree, self.approved, self.approved
         if self.amendment:
             await self.amendment.store(repository)
             tree = self.amendment.tree
             files, to_stage = await self._amended_files(repository, tree)
         signed = await git.line("config", "--type=bool", "--default=false", "commit.gpgSign")
-        options = ["-p", plan.parent] if plan.parent else []
+        options = [word for parent in basis.parents for word in ("-p", parent)]
         if signed == "true":
             options.append("--gpg-sign")
         commit = await git.line("commit-tree", *options, tree, stdin=self.message)
-        if (await repository.head(), await repository.branch()) != (plan.parent, plan.branch):
+        now = await Basis.of(repository, amend=basis.amends), await repository.branch()
+        if now != (basis, plan.branch):
             raise ToolError("stale", STALE)
         subject = clip(self.message.decode(errors="replace").partition("\n")[0], 200)
         # The index goes first: it is the likelier to be locked, and staging alone harms nothing.
         with anyio.CancelScope(shield=True):
-            if to_stage:  # with no path, git would reset them all
+            if to_stage := [*to_stage, *self.resolved]:  # with no path, git would reset them all
                 from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
                 await repository.git.output(
                     "reset", "--quiet", *from_stdin, commit, stdin=nul_separated(to_stage)
                 )
-            await git.output(
-                "update-ref", "-m", f"commit: {subject}", "HEAD", commit, plan.parent or ""
-            )
-        return commit, files
+            reason = f"{basis.reflog_label}: {subject}"
+            await git.output("update-ref", "-m", reason, "HEAD", commit, basis.head or "")
+            try:
+                notes = await basis.conclude(repository)
+            except ToolError as error:
+                notes = [
+                    f"The commit stands, but the {basis.operation} is not ended. {error.message}"
+                ]
+        return Recorded(commit, files, notes)
 
     async def _amended_files(
         self, repository: Repository, tree: str
     ) -> tuple[list[str], list[str]]:
         """The files that the commit changes, and those of them to update in the user's index."""
-        git, base = repository.git, await repository.tree_of(self.plan.parent)
+        git, base = repository.git, await repository.tree_of(self.plan.basis.head)
         names = ("-z", "--name-only", "--relative", SUBMODULES_UNENTERED)
-        if not (files := await git.fields("diff-tree", "-r", *names, base, tree)):
+        files = await git.fields("diff-tree", "-r", *names, base, tree)
+        if not files and not self.plan.basis.may_be_empty:
             raise ToolError("invalid", "The hooks took back every change. See git_status.")
         # What the user has staged of a file that only a hook brought in may be nowhere else.
         theirs = {*await git.fields("diff-index", "--cached", *names, base, "--")}

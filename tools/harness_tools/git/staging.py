@@ -59,14 +59,18 @@ class CommitIndex:
             self.env["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
         self.git = repository.git_with(self.env)
 
-    async def fill(self, base: str, files: Sequence[str], removed: Collection[str]) -> str:
-        """Lay the files as they are now over the tree `base`, and take out those among them that
-        are `removed`, whatever is on disk. Returns the new tree."""
+    async def fill(self, base: str | None, files: Sequence[str], removed: Collection[str]) -> str:
+        """Lay the files as they are now over the tree `base`, or else over what is staged, and take
+        out those among them that are `removed`, whatever is on disk. Returns the new tree."""
         # A copy keeps what git knows of unchanged and sparse files, on which hooks depend.
         with suppress(FileNotFoundError):
             index = self._repository.git_folder / "index"
             await anyio.to_thread.run_sync(shutil.copy2, index, self.file)
-        await self.git.output(*UNSPLIT, "read-tree", "--reset", base)
+        modes = await self._staged_modes(files)
+        if base:
+            await self.git.output(*UNSPLIT, "read-tree", "--reset", base)
+        if modes:
+            await self.git.output(*UNSPLIT, "update-index", "-z", "--index-info", stdin=modes)
         if removed:
             remove = ("update-index", "--force-remove", "-z", "--stdin")
             await self.git.output(*UNSPLIT, *remove, stdin=nul_separated(removed))
@@ -74,6 +78,15 @@ class CommitIndex:
         update = ("update-index", "--add", "--remove", "-z", "--stdin")
         await self.git.output(*UNSPLIT, *update, stdin=nul_separated(ordered))
         return await self.git.line(*UNSPLIT, "write-tree")
+
+    async def _staged_modes(self, files: Sequence[str]) -> bytes:
+        """These files' entries in the index, if git takes modes from there and not from disk."""
+        setting = (await self.git.configuration()).get("core.filemode") or "true"
+        if not files or setting.lower() not in ("false", "no", "off", "0"):
+            return b""
+        entries = await self.git.fields("ls-files", "-z", "--stage", "--full-name")
+        wanted = {self._repository.prefix + path for path in files}
+        return await offload(_merged_entries, entries, wanted, unless=len(entries) <= FEW_ITEMS)
 
     def _to_update(self, files: Sequence[str], removed: Collection[str]) -> list[str]:
         # Deletions come first, since a file may take a folder's place, or a folder a file's.
@@ -123,6 +136,19 @@ class CommitIndex:
             return list(map(Change, fields[1::2], entries[::2], entries[1::2]))
 
         return await offload(pair_up, unless=is_small)
+
+
+def _merged_entries(entries: Iterable[str], paths: Collection[str]) -> bytes:
+    """One entry for each path, for `git update-index`. In a conflict, a changed mode wins."""
+    sides: dict[str, list[list[str]]] = {}
+    for record, _, path in (entry.partition("\t") for entry in entries):
+        if path in paths:
+            sides.setdefault(path, []).append(record.split())
+    chosen = {
+        path: next((side for side in its if side[0] != its[0][0]), its[0])
+        for path, its in sides.items()
+    }
+    return nul_separated(f"{mode} {name}\t{path}" for path, (mode, name, _) in chosen.items())
 
 
 def _new_entries(fields: Sequence[str]) -> bytes:

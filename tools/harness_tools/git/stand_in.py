@@ -27,6 +27,8 @@ _OWN_FOLDERS = ("objects", "refs", "reftable", "logs", "info", "worktrees", "rr-
 _NOT_CARRIED_OVER = re.compile(r"(?:include|includeif|extensions)\..*")
 _FORMATS = ("core.filemode", "core.symlinks", "core.ignorecase", "core.autocrlf", "core.eol")
 """What git needs to read files rightly, where the policy hides the rest of its settings."""
+_OF_OPERATIONS = ("MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "CHERRY_PICK_HEAD", "REVERT_HEAD")
+"""By these files a hook tells that the commit concludes a merge or the like."""
 _TRACE = "hooks-trace"
 _MAX_TRACE_BYTES = 256 * 1024 * 1024
 _OVERRIDES: tuple[Setting, ...] = (
@@ -76,6 +78,9 @@ class StandIn:
             for path in (shared / "shallow", *shared.glob("info/*")):
                 if path.is_file() and not _hides(view, path):
                     shutil.copyfile(path, self.folder / path.relative_to(shared))
+            for path in (repository.git_folder / name for name in _OF_OPERATIONS):
+                if path.is_file():
+                    shutil.copyfile(path, self.folder / path.name)
             shutil.copy2(index, self.folder / "index")  # git compares its time with the files'
             (self.folder / "HEAD").write_bytes(head)
             (self.folder / "config").write_bytes(os.fsencode("".join(map(_as_config, settings))))
