@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from harness_bridge import events
     from harness_bridge.api.bridge import Bridge
     from harness_bridge.api.endpoint import Endpoint
-    from harness_bridge.api.listings import CallInfo, GrantInfo, RunInfo
+    from harness_bridge.api.listings import CallInfo, GrantInfo, MemoryInfo, RunInfo
     from harness_bridge.api.recorded_run import RecordedRun
     from harness_bridge.api.records import Records
     from harness_bridge.api.run import Run
@@ -35,6 +35,7 @@ __all__ = [
     "GrantInfo",
     "Harness",
     "HostTool",
+    "MemoryInfo",
     "RecordedRun",
     "Records",
     "Request",
@@ -60,6 +61,7 @@ _MODULES = {
     "GrantInfo": ".api.listings",
     "Harness": ".harnesses.discovery",
     "HostTool": ".toolset.host",
+    "MemoryInfo": ".api.listings",
     "RecordedRun": ".api.recorded_run",
     "Records": ".api.records",
     "Request": ".base.requests",

@@ -18,6 +18,8 @@ __all__ = [
     "RunDiff",
     "RunFinished",
     "RunStarted",
+    "Task",
+    "TasksUpdated",
     "Text",
     "Thinking",
     "ToolFinished",
@@ -27,6 +29,7 @@ __all__ = [
 
 _ENCODER = json.JSONEncoder(default=vars, check_circular=False)
 
+TaskState = Literal["open", "doing", "done"]
 RunErrorCode = Literal[
     "not_installed",
     "unverified",
@@ -197,6 +200,22 @@ class PortOpened(Event):
     """What the server listens on, in the run's own network."""
     url: str
     """Its address on this machine. It has the same port, if that was free."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """One step of the model's plan."""
+
+    text: str
+    state: TaskState
+
+
+@dataclass(frozen=True, kw_only=True)
+class TasksUpdated(Event):
+    """The model has given its list of tasks, which replaces any earlier one."""
+
+    type: ClassVar[str] = "tasks.updated"
+    tasks: tuple[Task, ...]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,6 +86,7 @@ async def test_no_tool_prints_a_name_unquoted(named):
         for tool, arguments in CALLS:
             said.append((tool, await agent.call(tool, **arguments)))
         untried = set(await agent.tool_names()) - {tool for tool, _ in CALLS}
+    untried -= {"run_tasks"}  # it knows of no file
     assert not any(tool.startswith(("fs_", "git_", "project_", "run_")) for tool in untried), (
         untried
     )

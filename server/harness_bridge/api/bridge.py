@@ -21,6 +21,7 @@ from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event
+from harness_bridge.gate import Gate
 from harness_bridge.harnesses.installed import manifest_of
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
@@ -38,6 +39,7 @@ from harness_bridge.runs.setup import NewRun, RunSetup
 from harness_bridge.runs.terms import check_terms
 from harness_bridge.runs.verdict import ensure_checks
 from harness_bridge.toolset.host import HostTool
+from harness_bridge.toolset.project_remember import recall
 from harness_tools.process.tasks import background_tasks
 from harness_tools.process.threads import finish_in_thread, open_in_thread
 
@@ -168,7 +170,7 @@ class Bridge(Records):
         feed = EventFeed(BACKLOG)
         async with (
             served_run(self._open_setup(), call_budget, feed.add) as (run, gate),
-            serve_http(BridgeServer(gate, ask_client=ask_client)) as address,
+            serve_http(self._server(gate, ask_client)) as address,
         ):
             yield Endpoint(address.url, address.token, run, feed)
 
@@ -186,7 +188,11 @@ class Bridge(Records):
         expect_seconds("call_budget", call_budget)
         listener = on_event or (lambda event: None)
         async with served_run(self._open_setup(), call_budget, listener) as (_, gate):
-            await serve_stdio(BridgeServer(gate, ask_client=ask_client))
+            await serve_stdio(self._server(gate, ask_client))
+
+    def _server(self, gate: Gate, ask_client: bool) -> BridgeServer:
+        memory = recall(self._ledger().memories, gate.workspace.root, self._setup.scope)
+        return BridgeServer(gate, ask_client=ask_client, memory=memory)
 
     async def _open(self, stack: AsyncExitStack) -> tuple[Path, Ledger]:
         assert self._given_root is not None

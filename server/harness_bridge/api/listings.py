@@ -1,4 +1,4 @@
-"""The entries of the listings of runs, calls and grants. `--json` prints the same fields."""
+"""The entries of the listings of runs, calls, grants and memories, as `--json` prints them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ from harness_bridge.base.scope import Scope, scope_of
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.calls import CallRecord
 from harness_bridge.ledger.grants import GrantRecord
+from harness_bridge.ledger.memories import MemoryRecord
 from harness_bridge.ledger.runs import RunRecord, Status
 
 
@@ -70,6 +71,19 @@ class GrantInfo:
     created: float
 
 
+@dataclass(frozen=True, kw_only=True)
+class MemoryInfo:
+    """A note that a run has kept for later runs."""
+
+    id: int
+    text: str
+    root: Path
+    scope: Scope
+    run: str
+    """The run that kept it, which may have been pruned since."""
+    created: float
+
+
 def run_info(ledger: Ledger, record: RunRecord) -> RunInfo:
     prompts = ledger.runs.prompts(record.id)
     return RunInfo(
@@ -101,5 +115,16 @@ def grant_info(record: GrantRecord) -> GrantInfo:
         summary=str(record.grant),
         run=record.run,
         scope=scope_of(record.scope),
+        created=record.created,
+    )
+
+
+def memory_info(record: MemoryRecord) -> MemoryInfo:
+    return MemoryInfo(
+        id=record.id,
+        text=record.text,
+        root=record.root,
+        scope=scope_of(record.scope),
+        run=record.run,
         created=record.created,
     )

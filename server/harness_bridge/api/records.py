@@ -1,4 +1,4 @@
-"""The runs, the approval queue and the grants in the ledger, from any process."""
+"""The runs, the approval queue, the grants and the memories in the ledger, from any process."""
 
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -13,9 +13,11 @@ import anyio
 from harness_bridge.api.listings import (
     CallInfo,
     GrantInfo,
+    MemoryInfo,
     RunInfo,
     call_info,
     grant_info,
+    memory_info,
     run_info,
 )
 from harness_bridge.api.recorded_run import RecordedRun
@@ -166,6 +168,20 @@ class Records:
                 await anyio.to_thread.run_sync(self._ledger().grants.revoke, grant)
                 return info
         raise RefusalError(f"There is no grant {grant}. `harness grants` lists them.")
+
+    async def memories(self) -> list[MemoryInfo]:
+        """The notes that runs have kept with `project_remember`, the oldest first."""
+        records = await anyio.to_thread.run_sync(self._ledger().memories.of_root, self._root)
+        return [memory_info(record) for record in records if self._scope in (None, record.scope)]
+
+    async def forget(self, memory: int) -> MemoryInfo:
+        """Remove the note with this id, and return it. Turns that begin later are not told it."""
+        expect_count("memory", memory, "a note's id")
+        for info in await self.memories():
+            if info.id == memory:
+                await anyio.to_thread.run_sync(self._ledger().memories.forget, memory)
+                return info
+        raise RefusalError(f"There is no note {memory} here. `harness memory` lists them.")
 
     async def _open(self, stack: AsyncExitStack) -> tuple[Path | None, Ledger]:
         root = None if self._given_root is None else locations.workspace_root(self._given_root)

@@ -40,6 +40,7 @@ _SECTIONS = {
         "diff": ("changes", "Print what a run changed, as a patch"),
         "undo": ("changes", "Take back a run's changes, and keep your own"),
         "redo": ("changes", "Take back the latest undo"),
+        "memory": ("memory", "List or forget what runs have kept for later runs"),
     },
     "Policy": {
         "init": ("init", "Write a policy for this project"),

@@ -7,6 +7,7 @@ from harness_bridge.ledger.calls import Calls
 from harness_bridge.ledger.changes import Changes
 from harness_bridge.ledger.database import Database
 from harness_bridge.ledger.grants import Grants
+from harness_bridge.ledger.memories import Memories
 from harness_bridge.ledger.queue import Queue
 from harness_bridge.ledger.runs import Runs
 from harness_bridge.ledger.trust import Trust
@@ -24,6 +25,7 @@ class Ledger:
         self.changes = Changes(database, self.blobs, folder / "locks")
         self.queue = Queue(database, self.blobs, self.runs)
         self.grants = Grants(database)
+        self.memories = Memories(database)
         self.checkpoints = folder / "checkpoints"
         self.trust = Trust(database)
 

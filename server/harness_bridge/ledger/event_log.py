@@ -11,7 +11,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from harness_bridge.events import Event, Failure
+from harness_bridge.events import Event, Failure, Task
 from harness_bridge.ledger.database import LedgerError
 
 logger = logging.getLogger(__name__)
@@ -103,4 +103,6 @@ def _parse(stored: dict[str, Any]) -> Event | None:
     }
     if error := values.get("error"):
         values["error"] = Failure(error["code"], error["message"])
+    if tasks := values.get("tasks"):
+        values["tasks"] = tuple(Task(task["text"], task["state"]) for task in tasks)
     return kind(**values)

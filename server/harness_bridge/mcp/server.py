@@ -28,13 +28,15 @@ _UNTIL_THE_DEADLINE_S = 86_400
 class BridgeServer(Server[Any]):
     """A gate's tools as an MCP server. It is for one client: connections share the gate's state."""
 
-    def __init__(self, gate: Gate, *, ask_client: bool = False) -> None:
+    def __init__(self, gate: Gate, *, ask_client: bool = False, memory: str = "") -> None:
+        """`memory` ends the server's instructions, for a client that gets no briefing."""
         super().__init__(
             SERVER_NAME,
             version=__version__,
             instructions=valid_unicode(
                 f"These tools work on the workspace at {gate.workspace.root}. Paths are relative "
                 "to it. A policy decides each call; an error says what to do next."
+                f"\n\n{memory}".rstrip()
             ),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,

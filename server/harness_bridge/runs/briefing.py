@@ -13,7 +13,7 @@ from harness_tools.results import valid_unicode
 _MAX_RULES_BYTES = 64 * 1024
 
 
-async def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
+async def briefing(gate: Gate, rules_files: Sequence[str], memory: str) -> str:
     """Where the workspace is, and the first of the project's `rules_files` that exists."""
     sections = [
         f"The workspace is {gate.workspace.root}. Your own working directory is an empty folder "
@@ -28,7 +28,7 @@ async def briefing(gate: Gate, rules_files: Sequence[str]) -> str:
         if rules := _read(gate, name):
             sections.append(f"The project's instructions, from {name}:\n\n{rules}")
             break
-    return valid_unicode("\n\n".join(sections))
+    return valid_unicode("\n\n".join(filter(None, [*sections, memory])))
 
 
 def _read(gate: Gate, name: str) -> str | None:

@@ -16,7 +16,9 @@ from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.project import Project
+from harness_bridge.toolset.project_remember import project_remember
 from harness_bridge.toolset.run_changes import run_tools
+from harness_bridge.toolset.run_tasks import run_tasks
 from harness_bridge.toolset.skills import skills
 from harness_bridge.toolset.surroundings import open_surroundings
 from harness_manifests import manifests
@@ -93,6 +95,8 @@ async def open_toolset(
             *git_tools(sandbox, jobs.tracker.watching),
             *command_tools(jobs, facts.checks, may_connect=may_connect),
             *project_tools(info),
+            project_remember(ledger.memories, run),
+            run_tasks(emit or (lambda event: None)),
             web_fetch(around.network),
         ]
         yield Toolset(tools, facts, checks, targets, notices)

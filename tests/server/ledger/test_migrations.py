@@ -128,6 +128,25 @@ async def test_an_old_run_has_a_result_and_no_events(project, state):
         assert await launched.requirements() == required
 
 
+async def test_a_ledger_of_format_3_keeps_its_record_and_gains_a_memory(project, home, monkeypatch):
+    kept = RELEASED.with_name("ledger-format-3")
+    state = shutil.copytree(kept / "blobs", home / "state" / "blobs").parent
+    monkeypatch.setenv("HARNESS_BRIDGE_STATE_DIR", str(state))
+    project.write({"notes.txt": "two\n"})
+    (project.root / "notes.txt").chmod(0o644)
+    with connect(state) as ledger:
+        ledger.executescript((kept / "ledger.sql").read_text().replace(OLD_ROOT, str(project.root)))
+        for table in ("runs", "grants"):
+            ledger.execute(f"UPDATE {table} SET root = ?", (os.fsencode(project.root),))
+    assert format_of(state) == 3
+    assert project.json("undo") == ["notes.txt"]
+    assert project.read("notes.txt") == "one\n"
+    assert [grant["subject"] for grant in project.json("grants")] == ["notes.txt"]
+    async with project.agent(project.policy('defaults.memory = "allow"')) as agent:
+        await agent.ok("project_remember", text="Use tabs.")
+    assert [note["text"] for note in project.json("memory")] == ["Use tabs."]
+
+
 def test_processes_that_start_together_all_open_it(project, state, printed):
     command = [HARNESS, "runs", "--json"]
     started = [subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE) for _ in "abcd"]

@@ -21,6 +21,7 @@ _MAX_DIFF_LINES = 60
 _MAX_CHECK_LINES = 20
 _MAX_FILES = 20
 _OUTCOMES = {"finished": "bold green", "failed": "bold red", "cancelled": "bold yellow"}
+_TASKS = {"open": ("  [ ] ", "none"), "doing": ("  [>] ", "bold"), "done": ("  [x] ", "dim")}
 
 
 class LiveView:
@@ -36,6 +37,7 @@ class LiveView:
         self._diffs: dict[int, list[str]] = {}
         self._previewed: set[int] = set()
         self._connections: set[tuple[str, str]] = set()
+        self._tasks: tuple[events.Task, ...] = ()
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -65,6 +67,10 @@ class LiveView:
                 self._diff(event.diff)
             case events.EditDiff() if event.call not in self._previewed:
                 self._diffs.setdefault(event.call, []).append(event.diff)
+            case events.TasksUpdated():
+                self._show_tasks(event.tasks)
+            case events.ToolFinished(tool="run_tasks", outcome="ok"):
+                self._calls.pop(event.call, None)
             case events.ToolFinished(tool="connect"):
                 self._connection(self._calls.pop(event.call, event.tool), event)
             case events.ToolFinished():
@@ -87,6 +93,16 @@ class LiveView:
                 self._apply = escape_line(shlex.join(["git", "apply", *below]))
             case events.RunFinished():
                 self._summarise(event)
+
+    def _show_tasks(self, tasks: tuple[events.Task, ...]) -> None:
+        """Show a new plan whole, and of a known plan only the tasks that have moved on."""
+        earlier, self._tasks = self._tasks, tasks
+        is_known = [task.text for task in tasks] == [task.text for task in earlier]
+        self._line("Tasks ", f"{sum(task.state == 'done' for task in tasks)} of {len(tasks)} done")
+        for index, task in enumerate(tasks):
+            if not (is_known and task == earlier[index]):
+                label, style = _TASKS[task.state]
+                self._line(label, task.text, style)
 
     def _connection(self, call: str, end: events.ToolFinished) -> None:
         """Show a host once for each outcome. One install makes hundreds of connections."""
