@@ -60,7 +60,7 @@ class Recorder:
         record.duration_ms = round(max(time.time() - record.started, 0) * 1000, 2)
         self.denied += record.was_refused
         self.emit_diffs()
-        said = result.text.partition("\n")[0] if result and result.error else ""
+        said = redact_text(result.text.partition("\n")[0]) if result and result.error else ""
         self._turn.emit(
             events.ToolFinished(
                 call=record.number,
@@ -69,7 +69,7 @@ class Recorder:
                 decision=record.decision,
                 rule=record.rule,
                 duration_ms=record.duration_ms,
-                summary=redact_text(said),
+                summary=said,
             )
         )
         try:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from harness_tools.sandbox.inventory import SETTLING_NS
 
-# So few are quicker to `stat` than to hand to a thread, and a user has only 128 inotify instances.
+# So few are quicker to look at than to hand to a thread.
 _FEW_FOLDERS = 32
 _FEW_EVENT_BYTES = 2_048
 # Where timestamps have fractions of a second, they are at most one tick of the kernel's behind.
@@ -45,12 +45,10 @@ class FolderWatch:
 
     def add(self, folder: int, path: str, *, subscribe: bool = True) -> None:
         """Note changes from now on. Call it before each listing of the folder."""
-        if self._may_subscribe and len(self._stamps) >= _FEW_FOLDERS:
+        if self._may_subscribe:
             self._may_subscribe = False
-            with suppress(OSError):
+            with suppress(OSError):  # a user has only 128 instances
                 self._inotify = _Inotify()
-                # With no stamp, each is listed and added again.
-                self._stamps = {f: (its, None) for f, (its, _) in self._stamps.items()}
         if subscribe and self._inotify and self._inotify.add(folder, path):
             self._stamps.pop(folder, None)
         else:
@@ -62,6 +60,11 @@ class FolderWatch:
         self._stamps.pop(folder, None)
         if self._inotify:
             self._inotify.discard(folder)
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether the kernel reports on every folder, and has nothing to say."""
+        return not self._stamps and self._inotify is not None and not self._inotify.queued_bytes
 
     @property
     def is_quick(self) -> bool:

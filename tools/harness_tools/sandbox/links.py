@@ -44,7 +44,11 @@ class LinkIndex:
         if not self._lock.acquire(blocking=False):
             return None
         try:
-            if self._is_closed or self._stale or not self._watch.is_quick:
+            if self._is_closed or self._stale:
+                return None
+            if self._watch.is_silent:
+                return self._found
+            if not self._watch.is_quick:
                 return None
             self._stale = self._watch.changed(self._matters)
             return None if self._stale else self._found
@@ -54,7 +58,7 @@ class LinkIndex:
     def look(self) -> Found:
         """The same object as last time, if no link or repository has changed. Blocks."""
         with self._lock:
-            # The second round takes in the folders that the watch wants added again.
+            # The second round takes in what changed during the first, which can be long.
             for _ in range(2):
                 self._stale |= self._watch.changed(self._matters)
                 if not self._stale:

@@ -8,6 +8,8 @@ the answer is always right, and only sometimes longer than it has to be.
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import compress, count
+from operator import ne
 from typing import Literal
 
 Opcode = tuple[Literal["equal", "replace", "delete", "insert"], int, int, int, int]
@@ -45,8 +47,8 @@ class _Aligner:
 
     def runs(self, a: _Lines, b: _Lines, left: int, right: int, depth: int) -> Iterator[_Run]:
         """`a` and `b` are the parts of their files that begin at `left` and `right`."""
-        head = _common_length(a, b, 0, 0)
-        tail = _common_length(a[head:][::-1], b[head:][::-1], 0, 0)
+        head = _common_start(a, b)
+        tail = _common_start(a[head:][::-1], b[head:][::-1])
         yield left, right, head
         a, b = a[head : len(a) - tail], b[head : len(b) - tail]
         left, right = left + head, right + head
@@ -94,6 +96,11 @@ class _Aligner:
         diagonal = max(front, key=lambda diagonal: 2 * front[diagonal][0] - diagonal)
         x, runs = front[diagonal]
         return [*runs, (x, x - diagonal, 0)]
+
+
+def _common_start(a: _Lines, b: _Lines) -> int:
+    """Most of a file is here after a small edit, so no Python runs for each line."""
+    return next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
 
 
 def _common_length(a: _Lines, b: _Lines, x: int, y: int) -> int:
