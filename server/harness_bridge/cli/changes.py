@@ -63,6 +63,8 @@ async def undo(
         click.echo(
             f"Undo changes only files. The run's {count(commits, 'commit')} will stay.", err=True
         )
+    if done.note:
+        click.echo(done.note, err=True)
     if not (done or done.left):
         raise RefusalError(f"Run {found.id} has nothing to undo. `harness runs` lists the others.")
     verbs = ("Would restore", "Would remove") if dry_run else ("Restored", "Removed")

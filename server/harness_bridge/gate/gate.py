@@ -100,7 +100,8 @@ class Gate:
         """Make a call. Whatever goes wrong is a result that the model can read."""
         pending = self._begin(name, arguments, caller)
         result = await self._run_and_record(pending, arguments)
-        if result.error is None:
+        # What a switch or a merge writes is no edit, and a formatter would leave it modified.
+        if result.error is None and not pending.paths(Category.COMMIT):
             for argv in self._after_edit.commands(pending.paths(Category.WRITE)):
                 left_s = max(pending.context.deadline - anyio.current_time(), 1)
                 # Not the client's approver: to be asked, a client may have to repeat the edit.

@@ -23,7 +23,7 @@ from harness_tools.tool import Tool
 
 logger = logging.getLogger(__name__)
 
-_CHANGING = frozenset([Category.WRITE, Category.DELETE])
+_CHANGING = frozenset([Category.WRITE, Category.DELETE, Category.COMMIT])  # a switch writes
 _WITHOUT_PATHS = frozenset([Category.NETWORK, Category.EXTERNAL, Category.CONNECT])
 
 

@@ -17,9 +17,9 @@ from harness_tools.text.changes import Change, Entry, FileEntry, Kind
 from harness_tools.workspace.journal import Gap, Observation, Written
 
 _LOCK_TIMEOUT_S = 30
-_IN_HISTORY = "applied AND origin != 'redo'"
+_IN_HISTORY = "applied AND origin NOT IN ('redo', 'git')"
 
-Origin = Literal["tool", "undo", "redo"] | Observation
+Origin = Literal["tool", "undo", "redo", "git"] | Observation
 IGNORED: tuple[Origin, ...] = ("ignored", "ignored-background")
 """A command changed a file that git ignores. Undo covers that, and the diff leaves it out."""
 
@@ -158,7 +158,8 @@ class Changes:
             if (path := f"{roots.get(step.batch)}/{step.path}").startswith(inside):
                 before, now = (self._reference(side) for side in (step.before, step.after))
                 change = Change(path.removeprefix(inside), before, now)
-                written.append(Written(step.batch, change, step.origin in ("tool", "undo", "redo")))
+                is_exact = step.origin in ("tool", "undo", "redo", "git")
+                written.append(Written(step.batch, change, is_exact))
         return written
 
     def mark_reversal(self, batch: int, steps: Sequence[ChangeRecord]) -> None:
@@ -208,6 +209,10 @@ class Changes:
     def steps(self, run: str) -> list[ChangeRecord]:
         """All that a run has changed, oldest first."""
         return self._steps(f"run = ? AND {_IN_HISTORY}", run)
+
+    def written_by_git(self, run: str) -> list[ChangeRecord]:
+        """What a run's switches, merges and stashes wrote. None of it is among its steps."""
+        return self._steps("run = ? AND applied AND origin = 'git'", run)
 
     def exist_for(self, run: str) -> bool:
         """Whether a run has changed anything, recorded or not."""

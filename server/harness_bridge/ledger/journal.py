@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from harness_bridge.ledger.changes import IGNORED, Changes
+from harness_bridge.ledger.changes import IGNORED, Changes, Origin
 from harness_bridge.ledger.runs import RunRecord
 from harness_tools.text.changes import Change
 from harness_tools.workspace.journal import Gap, Observation, Written
@@ -20,6 +20,7 @@ class CallJournal:
     """0 for what no call does, such as `harness undo`."""
     announce: Callable[[int, Sequence[Change]], None] = lambda call, changes: None
     """Called with each batch once it is on disk, in the writer's thread."""
+    origin: Origin = "tool"
     _own: tuple[int, Sequence[Change]] | None = None
 
     @contextmanager
@@ -28,7 +29,7 @@ class CallJournal:
             yield
 
     def begin(self, changes: Sequence[Change]) -> int:
-        batch = self.store.add(self.run, self.call, "tool", changes, applied=False)
+        batch = self.store.add(self.run, self.call, self.origin, changes, applied=False)
         self._own = batch, changes
         return batch
 
@@ -58,3 +59,6 @@ class CallJournal:
     def written_since(self, position: int) -> tuple[Sequence[Written], int]:
         end = max(self.store.end(), position)
         return self.store.written_between(self.run.root, position, end), end
+
+    def for_git(self) -> "CallJournal":
+        return replace(self, origin="git", announce=lambda call, changes: None)

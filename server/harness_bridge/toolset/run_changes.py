@@ -8,8 +8,9 @@ from pydantic import Field
 
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger import Ledger
-from harness_bridge.ledger.changes import ChangeRecord, Changes
+from harness_bridge.ledger.changes import ChangeRecord
 from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.undo.checkouts import not_covered, overtaken
 from harness_bridge.undo.diff import net_change
 from harness_bridge.undo.history import by_path
 from harness_bridge.undo.plan import plan_reversal, undo_scope
@@ -37,9 +38,10 @@ class ShowChanges(ToolCall):
     """Shows the run's diff, without the paths that the model may not read."""
 
     def __init__(
-        self, store: Changes, run: RunRecord, arguments: ChangesArguments, context: Context
+        self, ledger: Ledger, run: RunRecord, arguments: ChangesArguments, context: Context
     ) -> None:
-        self._store, self._run, self._offset, self._context = store, run, arguments.offset, context
+        self._store, self._calls, self._run = ledger.changes, ledger.calls, run
+        self._offset, self._context = arguments.offset, context
         self.actions = [Action(Category.READ, context.tool, ".", surveys=True)]
 
     async def apply(self) -> Result:
@@ -47,17 +49,20 @@ class ShowChanges(ToolCall):
 
     def _report(self) -> str:
         notes, shown, hidden = [], [], 0
+        by_git, note = (
+            overtaken(self._store, self._run.id),
+            not_covered(self._calls.of_run(self._run.id)),
+        )
         for path, steps in by_path(self._store.steps(self._run.id)).items():
-            change, remarks = net_change(self._store, steps)
+            change, remarks = net_change(self._store, steps, by_git)
             if not self._context.may_read(path):
                 hidden += change is not None and not change.is_of_folder
                 continue
             shown += [change] if change else []
             notes += [f"{quoted(path)}: {remark}\n" for remark in remarks]
         lines = ("".join(notes) + readable_diff(shown)).split("\n")[:-1]
-        return page(lines, self._offset, if_empty="There are no changes to show.") + withheld(
-            hidden
-        )
+        text = page(lines, self._offset, if_empty="There are no changes to show.")
+        return "\n".join(filter(None, [note, text])) + withheld(hidden)
 
 
 class UndoArguments(Arguments):
@@ -71,10 +76,10 @@ class UndoChanges(ToolCall):
     """Takes back the run's changes. The policy decides each path that this would touch."""
 
     def __init__(
-        self, store: Changes, run: RunRecord, arguments: UndoArguments, context: Context
+        self, ledger: Ledger, run: RunRecord, arguments: UndoArguments, context: Context
     ) -> None:
-        self._store, self._run, self._context = store, run, context
-        self._paths = arguments.paths
+        self._store, self._calls, self._run = ledger.changes, ledger.calls, run
+        self._paths, self._context = arguments.paths, context
 
     async def name_actions(self) -> None:
         self.actions = await anyio.to_thread.run_sync(self._choose_steps)
@@ -138,7 +143,8 @@ class UndoChanges(ToolCall):
             lines.append("Restored these. Read a file again before you edit it.")
             taken = (quoted(p) + (" (removed)" if p in done.removed else "") for p in visible)
             lines.append("\n".join(taken) + withheld(len(done) - len(visible)))
-        return "\n".join(lines) or "There is nothing to undo."
+        note = not_covered(self._calls.of_run(self._run.id))
+        return "\n".join(filter(None, [*(lines or ["There is nothing to undo."]), note]))
 
 
 def run_tools(ledger: Ledger, run: RunRecord) -> list[Tool[Any]]:
@@ -147,14 +153,14 @@ def run_tools(ledger: Ledger, run: RunRecord) -> list[Tool[Any]]:
             "run_changes",
             "Show what this run has changed so far, as a diff. Earlier changes are left out.",
             ChangesArguments,
-            partial(ShowChanges, ledger.changes, run),
+            partial(ShowChanges, ledger, run),
             [Category.READ],
         ),
         Tool(
             "run_undo",
             "Take back this run's changes to files, all or nothing. The user's own edits are kept.",
             UndoArguments,
-            partial(UndoChanges, ledger.changes, run),
+            partial(UndoChanges, ledger, run),
             [Category.WRITE, Category.DELETE],
         ),
     ]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.changes import ChangeRecord, Changes, lasting, shown
+from harness_bridge.undo.checkouts import Overtaken, not_covered, overtaken, remarks_on
 from harness_bridge.undo.history import by_path, in_effect, stretches
 from harness_bridge.undo.merge import ConflictError, overrule, revert
 from harness_tools.text.changes import Change
@@ -25,16 +26,19 @@ def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
     """A patch for `git apply`. The lines before its first file mark what tools did not do alone."""
     store, run = ledger.changes, ledger.runs.get(run_id)
     steps = store.steps(run.id) if turn is None else in_effect(store, run, turn)
-    heading, patch = [], []
+    by_git, note = overtaken(store, run.id), not_covered(ledger.calls.of_run(run.id), turn)
+    heading, patch = [f"# {note}\n".encode()] if note else [], []
     for path, its_steps in by_path(steps).items():
-        change, remarks = net_change(store, its_steps)
+        change, remarks = net_change(store, its_steps, by_git)
         patch.append(git_patch([change] if change and change.can_be_shown else []))
         heading += [f"# {escape_line(quoted(path))}: {remark}\n".encode() for remark in remarks]
     # A run that changed only ignored files has an empty patch, which programs test for.
     return b"".join(heading + patch) if shown(steps) else b""
 
 
-def net_change(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | None, list[str]]:
+def net_change(
+    store: Changes, steps: Sequence[ChangeRecord], by_git: Overtaken
+) -> tuple[Change | None, list[str]]:
     """All that happened to one path, and what a reader should know of how it came about."""
     if not shown(steps):
         is_due = any(s.origin == "ignored" and not (s.undone or s.is_of_folder) for s in steps)
@@ -50,8 +54,8 @@ def net_change(store: Changes, steps: Sequence[ChangeRecord]) -> tuple[Change | 
         remarks = [_SEEN[origin] for origin in _SEEN if has_content and origin in origins][:1]
     if change and not change.can_be_shown:
         remarks.append(_NOT_SHOWN)
-    if has_content and is_mixed:
-        remarks.append(_MIXED)
+    if has_content:
+        remarks += remarks_on(steps, by_git) or ([_MIXED] if is_mixed else [])
     return change, remarks
 
 

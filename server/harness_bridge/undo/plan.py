@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from harness_bridge.errors import RefusalError
 from harness_bridge.ledger.changes import IGNORED, ChangeRecord, Changes, GapRecord
 from harness_bridge.ledger.runs import RunRecord
+from harness_bridge.undo.checkouts import REPLACED, RESOLVES, overtaken
 from harness_bridge.undo.gaps import possible_traces, uncovered
 from harness_bridge.undo.history import by_path, in_effect, stretches
 from harness_bridge.undo.merge import ConflictError, revert
 from harness_tools.errors import ToolError
+from harness_tools.git.repository import Repository
 from harness_tools.text.changes import Change, Entry
 from harness_tools.text.quoting import quoted
-from harness_tools.workspace.paths import Workspace
+from harness_tools.workspace.paths import Workspace, repository_top
 from harness_tools.workspace.umask import current_umask
 
 _BACKGROUND = ("background", "ignored-background")
@@ -82,8 +84,21 @@ def undo_scope(store: Changes, run: RunRecord, turn: int | None, named: Sequence
     # A server that keeps writing its ignored files is not worth a mention. A deletion is.
     told = (s for s in passed_over if s.origin == "background" or s.after is None)
     left = {step.path: _IN_BACKGROUND for step in told if not step.is_of_folder} | left
+    kept = _overtaken_by_git(store, run)
+    left |= {step.path: kept[step] for step in chosen if step in kept}
+    chosen = [step for step in chosen if step not in kept]
     wanted = (path for path in left if any(is_within(path, name) for name in named or ["."]))
     return UndoScope(chosen, gaps, {path: left[path] for path in wanted}, passed_over)
+
+
+def _overtaken_by_git(store: Changes, run: RunRecord) -> dict[ChangeRecord, str]:
+    """The steps that stay because of a switch, a merge or a stash, each with the reason."""
+    found = overtaken(store, run.id)
+    kept = dict.fromkeys(found.replaced, REPLACED)
+    # While the merge is still under way, the markers are a fair place to start again from.
+    if found.resolving and not (repository_top(run.root) and Repository(run.root).operation):
+        kept |= dict.fromkeys(found.resolving, RESOLVES)
+    return kept
 
 
 def _choose(steps: Sequence[ChangeRecord], named: Sequence[str]) -> list[ChangeRecord]:

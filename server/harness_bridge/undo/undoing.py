@@ -9,6 +9,7 @@ from types import MappingProxyType
 from harness_bridge.errors import BridgeError, RefusalError
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.journal import CallJournal
+from harness_bridge.undo.checkouts import not_covered
 from harness_bridge.undo.plan import ReversalPlan, UndoScope, plan_reversal, undo_scope
 from harness_bridge.undo.reversal import apply_plan
 from harness_tools.errors import ToolError
@@ -25,6 +26,8 @@ class UndoResult(list[str]):
     """Those that changed while a command ran, and so perhaps by somebody else's hand."""
     left: Mapping[str, str] = MappingProxyType({})
     """Each changed path that was not taken back, with the reason. If any, the undo is partial."""
+    note: str = ""
+    """A sentence on the run's switches, merges and stashes, which an undo does not take back."""
 
 
 def result_of(plan: ReversalPlan) -> UndoResult:
@@ -55,7 +58,9 @@ def undo(
         )
         if not dry_run:
             apply_plan(plan, workspace, journal, ledger.changes)
-    return result_of(plan)
+    result = result_of(plan)
+    result.note = not_covered(ledger.calls.of_run(run_id), turn)
+    return result
 
 
 def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> UndoResult:

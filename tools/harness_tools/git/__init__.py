@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from harness_tools.git.branching import BRANCHING_TOOLS
 from harness_tools.git.commit import git_commit
 from harness_tools.git.diff import GIT_DIFF
 from harness_tools.git.fetch import git_fetch
@@ -21,5 +22,6 @@ def git_tools(sandbox: Sandbox, watching: ChangeTracking) -> list[Tool[Any]]:
         GIT_LOG,
         GIT_SHOW,
         git_commit(sandbox, watching),
+        *BRANCHING_TOOLS,
         git_fetch(fetched),
     ]

@@ -30,6 +30,8 @@ _USERS_CHOICE = {
     "gpg.x509.program": "gpgsm",
 }
 _SYNONYMS = {"gpg.openpgp.program": "gpg.program"}
+# Merges by lines, and always reports a conflict: the driver might have decided otherwise.
+_NO_DRIVER = "git merge-file -L ours -L base -L theirs %A %O %B; false"
 _USERS_SCOPES = ("system", "global")
 
 
@@ -77,6 +79,8 @@ class GitConfiguration:
         for name in self.subsections("filter"):
             yield from ((f"filter.{name}.{step}", "") for step in ("clean", "smudge", "process"))
             yield f"filter.{name}.required", "false"
+        for name in self.subsections("merge"):
+            yield f"merge.{name}.driver", _NO_DRIVER
         for name in self.subsections("hook"):
             yield f"hook.{name}.enabled", "false"
         local, users = dict(self.local), dict(self.users)

@@ -76,7 +76,7 @@ class GitStatus(ToolCall):
         hidden = len(state.items) - len(shown)
         lines = describe_branch(state.branch, self._fetched)
         if operation := repository.operation:
-            lines.append(f"A {operation} is under way.")
+            lines += [f"Next: {_way_on(operation)}", f"A {operation} is under way."]
         if repository.prefix:
             lines.append(f"The workspace is {quoted(repository.prefix)}; the rest is not shown.")
         sections = _sections(shown)
@@ -85,6 +85,21 @@ class GitStatus(ToolCall):
         ]
         lines += _laid_out(sections) or ["No other changes." if hidden else "No changes."]
         return Result("\n".join(lines) + withheld(hidden))
+
+
+def under_way(operation: str) -> str:
+    """What is under way, and the calls that end it."""
+    return f"A {operation} is under way. Next: {_way_on(operation)}"
+
+
+def _way_on(operation: str) -> str:
+    if operation in ("git am", "bisect"):
+        return f"only the user can end the {operation}."
+    goes_on = "continue" if operation == "rebase" else "conclude"
+    return (
+        f"resolve any conflicts and git_commit those paths, to {goes_on} the {operation}. "
+        "Or give it up: git_merge with abort=true."
+    )
 
 
 def describe_branch(branch: Mapping[str, str], fetched: FetchTimes) -> list[str]:

@@ -52,8 +52,8 @@ def hints(output: str, view: View, root: Path, *, used_proxy: bool = False) -> I
     if _NOT_WRITABLE.search(output):
         yield (
             "The sandbox may have refused a write. Commands cannot write outside the workspace, "
-            "in .git (use git_commit), or where the policy denies it. The user can add a path to "
-            "sandbox.writable in the policy."
+            "in .git (use the git_ tools), or where the policy denies it. The user can add a path "
+            "to sandbox.writable in the policy."
         )
     if _ACROSS_MOUNTS.search(output):
         yield (

@@ -59,6 +59,9 @@ class Journal(Protocol):
     def written_since(self, position: int) -> tuple[Sequence[Written], int]:
         """What all runs have recorded here after `position`, in order, and the new position."""
 
+    def for_git(self) -> "Journal":
+        """The journal for a switch, a merge or a stash. Undo takes none of their writes back."""
+
 
 @dataclass
 class JournalWrapper:
@@ -91,3 +94,6 @@ class JournalWrapper:
 
     def written_since(self, position: int) -> tuple[Sequence[Written], int]:
         return self.journal.written_since(position)
+
+    def for_git(self) -> Journal:
+        return self.journal.for_git()
