@@ -24,6 +24,20 @@ class HarnessPaths:
 
 
 @dataclass(frozen=True)
+class InstructionPlaces:
+    """Where a harness looks for instructions besides its `rules_files`, and for slash commands."""
+
+    local_files: Sequence[str] = ()
+    """Personal files in a folder of the project, which are kept out of git."""
+    rule_folders: Sequence[str] = ()
+    command_folders: Sequence[str] = ()
+    user_folders: Sequence[str] = ()
+    """Each begins with a variable or `~`. The first whose variable is set holds the next two."""
+    user_files: Sequence[str] = ()
+    user_rule_folders: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class InstallLocations:
     """Where to look for a harness's program besides PATH. Paths may begin with `~`."""
 
@@ -62,12 +76,13 @@ class Manifest:
     harmless_tools: Sequence[str]
     """Native tools that cannot be removed and can reach nothing."""
     rules_files: Sequence[str]
-    """The project's instructions for the model. The first that exists is used."""
+    """The files in which it looks for a folder's shared instructions."""
     actions: Mapping[str, str | Sequence[str]]
     """How to install, sign in and update: a link or an argv, which we never run."""
     paths: HarnessPaths
     places: InstallLocations
     attached: AttachNotes
+    instructions: InstructionPlaces
     linger_s: float = 2
     """How long its process may live on after a result."""
     caveat: str | None = None
@@ -79,7 +94,12 @@ class Manifest:
         return how if isinstance(how, str) else shlex.join(how)
 
 
-_TABLES = {"paths": HarnessPaths, "places": InstallLocations, "attached": AttachNotes}
+_TABLES = {
+    "paths": HarnessPaths,
+    "places": InstallLocations,
+    "attached": AttachNotes,
+    "instructions": InstructionPlaces,
+}
 
 
 @cache

@@ -79,6 +79,8 @@ class RunStarted(Event):
     """What the user should hear, such as that there is no sandbox."""
     prompt: str | None = None
     """What this turn was asked, without what looks like a credential. None for a served run."""
+    instructions: tuple[str, ...] = ()
+    """The files of instructions with which the model starts. A served run is given none."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -115,7 +115,8 @@ def turn(script):
     prompts = [*read(chat).get("prompts", []), prompt]
     chat.parent.mkdir(parents=True, exist_ok=True)
     chat.write_text(json.dumps({"prompts": prompts}))
-    script.with_suffix(".seen").write_text(json.dumps({**vars(given), "prompts": prompts}))
+    seen = {**vars(given), "prompts": prompts, "results": []}
+    script.with_suffix(".seen").write_text(json.dumps(seen))
     connections, said = {} if {"offline": True} in steps else connect(), []
 
     def emit(kind, **fields):
@@ -133,6 +134,8 @@ def turn(script):
             if f"Mcp({server}:*)" not in allowed():
                 return {"rejected": {"reason": f"User rejected MCP: {server}-{tool}"}}
             reply = connections[server].send("tools/call", name=tool, arguments=arguments)
+            seen["results"].append(reply["content"][0]["text"])
+            script.with_suffix(".seen").write_text(json.dumps(seen))
             return {"success": {"content": [{"text": block} for block in reply["content"]]}}
 
         call("getMcpTools", {"server": server, "toolName": tool}, lambda: {"success": {}})

@@ -45,7 +45,7 @@ def run(context: click.Context, /, **options: Any) -> None:
     """Run one turn of a harness, with the bridge as its only way to the workspace.
 
     ID is a harness's id, as `harness discover` lists them. Without PROMPT, or with -, the prompt
-    is read from standard input.
+    is read from standard input. /NAME stands for that slash command of the project.
 
     \b
     harness run claude "Fix the failing test"

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
@@ -30,6 +30,9 @@ from harness_tools.process.offloading import FEW_ITEMS, offload
 from harness_tools.results import Result, bounded, valid_unicode
 from harness_tools.tool import Context, Preview, Tool
 from harness_tools.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from harness_bridge.gate.instructions import Instructions
 
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 # Tools answer by the deadline on their own. This is how long the gate waits for one that does not.
@@ -83,8 +86,11 @@ class Gate:
         checker: PolicyChecker,
         answering: Answering,
         budget_s: float,
+        instructions: "Instructions | None" = None,
     ) -> None:
         self.workspace, self.checker = workspace, checker
+        self.instructions = instructions
+        """None for a client that we did not launch: that reads the project's files by itself."""
         self.recorder = Recorder(turn, checker.reader("run_changes"))
         self._turn, self._budget_s = turn, budget_s
         self._approvals = Approvals(turn, answering)
@@ -107,6 +113,8 @@ class Gate:
                 # Not the client's approver: to be asked, a client may have to repeat the edit.
                 check = await self.check(argv, ".", Caller(caller.progress, budget_s=left_s))
                 result = with_outcome(result, argv, check)
+            if self.instructions:
+                result = await self.instructions.add_to(result, pending.actions)
         return result
 
     async def check(self, argv: Sequence[str], cwd: str, caller: Caller) -> Result:

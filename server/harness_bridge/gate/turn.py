@@ -60,6 +60,9 @@ class Turn:
     def note_tokens(self, totals: tuple[int, int, int]) -> None:
         self._state = replace(self._state, tokens=totals)
 
+    def note_instructions(self, digests: Sequence[str]) -> None:
+        self._state = replace(self._state, instructions=(*self._state.instructions, *digests))
+
     def note_success(self, tool: str) -> None:
         """Strike a tool off the calls that are due, if it was the next of them."""
         if self._state.calls_due[:1] == (tool,):

@@ -46,6 +46,8 @@ class RunState:
     """Input, cached input and output so far, for a harness that reports only totals."""
     stamps: Mapping[str, tuple[str, tuple[Span, ...]]] = field(default_factory=dict)
     """For each file that the model has read: its digest then, and the parts that were shown."""
+    instructions: tuple[str, ...] = ()
+    """Digests of the instructions that came with results, and so are in the conversation."""
 
     def with_terms(self, terms: Terms) -> Self:
         """The state under other terms. Calls made for another required list no longer count."""

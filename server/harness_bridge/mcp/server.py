@@ -40,6 +40,8 @@ class BridgeServer(Server[Any]):
             ),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
+            on_list_prompts=self._list_prompts,
+            on_get_prompt=self._get_prompt,
             get_tool_input_schema=self._input_schema,
         )
         disable_tracing(self)
@@ -57,6 +59,20 @@ class BridgeServer(Server[Any]):
     ) -> types.ListToolsResult:
         self.was_listed = True
         return types.ListToolsResult(tools=[_describe(tool) for tool in self._listed.values()])
+
+    async def _list_prompts(
+        self, context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
+    ) -> types.ListPromptsResult:
+        from harness_bridge.mcp.prompts import list_prompts  # the start need not wait for it
+
+        return await list_prompts(self._gate)
+
+    async def _get_prompt(
+        self, context: ServerRequestContext[Any], params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        from harness_bridge.mcp.prompts import get_prompt
+
+        return await get_prompt(self._gate, params)
 
     async def _call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams

@@ -1,46 +1,43 @@
-"""What a harness that starts in an empty folder has to be told."""
+"""What a harness that starts in an empty folder has to be told, and what it is asked."""
 
-import json
-import os
-from collections.abc import Sequence
-
+from harness_bridge.errors import BridgeError
+from harness_bridge.events import Notice
 from harness_bridge.gate import Gate
+from harness_bridge.gate.turn import Turn
+from harness_bridge.toolset.project_remember import recall
 from harness_manifests import SERVER_NAME
-from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.results import valid_unicode
 
-_MAX_RULES_BYTES = 64 * 1024
 
-
-async def briefing(gate: Gate, rules_files: Sequence[str], memory: str) -> str:
-    """Where the workspace is, and the first of the project's `rules_files` that exists."""
+def briefing(gate: Gate, turn: Turn) -> str:
+    """Where the workspace is, the instructions that hold in all of it, and its memory."""
     sections = [
         f"The workspace is {gate.workspace.root}. Your own working directory is an empty folder "
         f"that has nothing to do with it. You reach the workspace only through the `{SERVER_NAME}` "
         "tools, with paths relative to its root. Whatever you were told about a shell, a sandbox "
         "or approvals does not apply to them: call the tool, and its policy decides or asks the "
-        "user. When a call fails, its error says what to do next."
+        "user. When a call fails, its error says what to do next. Where a folder or a kind of file "
+        "has instructions of its own, they follow the result of your first call there.",
+        gate.instructions.opening if gate.instructions else "",
+        recall(turn.ledger.memories, turn.record.checkout, turn.record.scope),
     ]
-    for name in rules_files:
-        if os.path.lexists(gate.workspace.root / name):  # it may be where a secret's link leads
-            await gate.checker.refresh([Category.READ])
-        if rules := _read(gate, name):
-            sections.append(f"The project's instructions, from {name}:\n\n{rules}")
-            break
-    return valid_unicode("\n\n".join(filter(None, [*sections, memory])))
+    return valid_unicode("\n\n".join(filter(None, sections)))
 
 
-def _read(gate: Gate, name: str) -> str | None:
-    """A file of instructions, unless it is missing, or a link to a secret or out of the root."""
-    may_read = gate.checker.reader("fs_read")
+async def expanded(prompt: str, gate: Gate, turn: Turn) -> str:
+    """The text of the slash command that a prompt names. Any other prompt stays as it is."""
+    # A served run has no prompt, and need not load these.
+    from harness_bridge.gate.slash_commands import expand_command
+    from harness_tools.project.slash_commands import invocation
+
+    if (called := invocation(prompt)) is None:
+        return prompt
+    name, arguments = called
     try:
-        path = gate.workspace.resolve(name).path
-        if not (may_read(name) and may_read(path)):
-            return None
-        with gate.workspace.open(path) as file:
-            data = file.read(_MAX_RULES_BYTES)
-            text = data.decode(json.detect_encoding(data), "replace")
-            return text + ("\n[Cut here. Read the rest with fs_read.]" if file.read(1) else "")
-    except ToolError:
-        return None
+        text = await expand_command(gate, name, arguments, turn.record.harness)
+    except ToolError as error:
+        raise BridgeError(f"/{name} cannot be used. {error.message}") from None
+    if text is None:
+        turn.emit(Notice(text=f"The project has no command /{name}, so the prompt goes as typed."))
+    return text or prompt

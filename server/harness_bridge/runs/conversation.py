@@ -14,6 +14,7 @@ from harness_bridge.gate.turn import Turn
 from harness_bridge.harnesses.following import TurnError
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.ledger.state import Terms
+from harness_bridge.runs.briefing import expanded
 from harness_bridge.runs.ending import end_turn
 from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.launch import run_harness
@@ -121,8 +122,6 @@ class _Attempt:
     async def make(self, prompt: str) -> None:
         manifest, turn, terms = self._manifest, self._turn, self._turn.state.terms
         output = None if terms.schema is None else OutputCollector(terms.schema)
-        if output:
-            prompt = f"{prompt}\n\n{output.INSTRUCTION}"
         tools = [output.tool] if output else []
         async with self._setup.open_gate(turn, manifest.call_budget_s, tools) as gate:
             self.gates.append(gate)
@@ -132,6 +131,9 @@ class _Attempt:
                     raise BridgeError(
                         f"{tool} is to be called first, but is not offered. Check it."
                     )
+            prompt = await expanded(prompt, gate, turn)
+            if output:
+                prompt = f"{prompt}\n\n{output.INSTRUCTION}"
             text = await run_harness(manifest, prompt, gate, turn)
             self.end = replace(self.end, text=text, output=output.value if output else None)
         # Only now does nothing change any more: the model's commands ended with its gate.

@@ -14,7 +14,6 @@ from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.briefing import briefing
-from harness_bridge.toolset.project_remember import recall
 from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
 from harness_tools.sandbox import find_mechanism, hide_folders
@@ -32,12 +31,11 @@ async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -
     cache = await _verified(program, turn) if verifiable else private
     wrap = await _hiding_wrapper(gate, turn, private, program.cwd)
     server, handler = BridgeServer(gate), _ReportHandler(turn)
-    memory = recall(turn.ledger.memories, turn.record.checkout, turn.record.scope)
     try:
         async with serve_http(server) as address:
             launch = Launch(
                 prompt=prompt,
-                briefing=await briefing(gate, manifest.rules_files, memory),
+                briefing=briefing(gate, turn),
                 model=turn.state.terms.model,
                 url=address.url,
                 private=private,

@@ -70,6 +70,7 @@ class RunSetup:
     ) -> AsyncIterator[Gate]:
         """A gate with all of the run's tools: built in, the host's and the upstreams'."""
         tools, notices = [*self.tools, *more_tools], list(self.notices)
+        is_launched = turn.record.harness is not None
         if self.answering != "deny":
             tools.append(user_ask())
         async with AsyncExitStack() as stack:
@@ -83,7 +84,7 @@ class RunSetup:
                 tools += proxied
                 notices += left_out
             yield await stack.enter_async_context(
-                self.open_builtin_gate(turn, budget_s, tools, notices)
+                self.open_builtin_gate(turn, budget_s, tools, notices, is_briefed=is_launched)
             )
 
     @asynccontextmanager
@@ -93,6 +94,8 @@ class RunSetup:
         budget_s: float,
         more_tools: Sequence[Tool[Any]] = (),
         notices: Sequence[str] = (),
+        *,
+        is_briefed: bool = False,
     ) -> AsyncIterator[Gate]:
         """A gate with the built-in tools and `more_tools`. Emits `run.started` when it is ready."""
         workspace, policy = self.project.workspace, self.project.policy
@@ -104,7 +107,14 @@ class RunSetup:
             grants = partial(ledger.grants.in_force, record)
             checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets)
             tools = [*toolset.tools, *more_tools]
-            gate = Gate(turn, workspace, tools, checker, self.answering, budget_s)
+            instructions = None
+            if is_briefed:
+                from harness_bridge.gate.instructions import Instructions  # no served run needs it
+
+                instructions = Instructions(turn, workspace, checker)
+                await instructions.load()
+                notices = [*notices, *instructions.problems]
+            gate = Gate(turn, workspace, tools, checker, self.answering, budget_s, instructions)
             turn.emit(
                 events.RunStarted(
                     harness=record.harness,
@@ -113,6 +123,7 @@ class RunSetup:
                     sandboxed=toolset.facts.sandboxed,
                     notices=(*policy.notices, *toolset.notices, *notices),
                     prompt=turn.prompt,
+                    instructions=instructions.names if instructions else (),
                 )
             )
             prune_when_due(ledger.folder)

@@ -3,13 +3,12 @@
 import glob
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from harness_tools.project.package import parse_table
+from harness_tools.project.front_matter import one_line, split_front_matter
 from harness_tools.sandbox.outside import expand
 
 SKILL_FILE = "SKILL.md"
@@ -17,7 +16,6 @@ SKILL_FILE = "SKILL.md"
 Origin = Literal["project", "user", "plugin"]
 
 _HEAD_BYTES = 64 * 1024
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -80,17 +78,6 @@ def _describe(folder: Path, origin: Origin) -> Skill | None:
             data = file.read(_HEAD_BYTES)
     except OSError:
         return None
-    text = data.decode(json.detect_encoding(data), "replace")
-    match = _FRONT_MATTER.match(re.sub(r"\r\n?", "\n", text))
-    head = match[1] if match else ""
-    try:
-        table = parse_table(head, "yaml")
-    except ValueError:
-        table = {}
-    # Harnesses forgive an unquoted colon in a description, which YAML does not.
-    table = table or dict(re.findall(r"^(\w+): *(.+)", head, re.MULTILINE))
-    name, description = (
-        " ".join(value.split()) if isinstance(value := table.get(key), str) else ""
-        for key in ("name", "description")
-    )
+    entries, _ = split_front_matter(data.decode(json.detect_encoding(data), "replace"))
+    name, description = one_line(entries, "name"), one_line(entries, "description")
     return Skill(name or folder.name, description, folder, origin, ())

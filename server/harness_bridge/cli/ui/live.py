@@ -45,6 +45,8 @@ class LiveView:
                 self._harness, self._usage = event.harness, None
                 self._root, self._apply = Path(event.root), None
                 self._line("Run ", f"{event.run} in {event.root}, under {event.policy}", "dim")
+                if event.instructions:
+                    self._line("Instructions ", ", ".join(event.instructions), "dim")
                 for notice in event.notices:
                     self._line("! ", notice, "yellow")
             case events.Notice():

@@ -1,0 +1,34 @@
+"""Where instructions are looked for: wherever any of the harnesses would, whichever is launched."""
+
+import posixpath
+from collections.abc import Iterable
+from pathlib import Path
+
+from harness_manifests import manifests
+from harness_tools.project.instructions import Collector
+from harness_tools.sandbox.outside import expand
+
+
+def collect_users(collector: Collector) -> None:
+    """The user's own instructions, for all projects."""
+    for manifest in manifests().values():
+        places = manifest.instructions
+        if folder := next(filter(None, map(expand, places.user_folders)), None):
+            start = Path(folder).absolute()
+            collector.add_files([start / name for name in places.user_files], ".")
+            for name in places.user_rule_folders:
+                collector.add_rules(start / name, ".")
+
+
+def collect_folder(collector: Collector, folder: str) -> None:
+    """The instructions of one folder of the project. Personal files come after the shared ones."""
+
+    def inside(names: Iterable[str]) -> list[str]:
+        return [posixpath.normpath(f"{folder}/{name}") for name in dict.fromkeys(names)]
+
+    known = manifests().values()
+    shared = inside(name for m in known for name in m.rules_files)
+    local = inside(name for m in known for name in m.instructions.local_files)
+    collector.add_files([*shared, *local], folder)
+    for rules in inside(name for m in known for name in m.instructions.rule_folders):
+        collector.add_rules(rules, folder)
