@@ -3,6 +3,8 @@
 It is two processes. The proxy stands in for the program: whoever started it may signal or kill
 it. The supervisor, in a session of its own, adopts the program's orphans and kills them once the
 program or the proxy has ended. Only Linux has adoption; elsewhere it kills the group.
+
+In a terminal both stay in its session, and the program stays in the foreground group.
 """
 
 import _thread
@@ -25,14 +27,19 @@ def main(argv: list[str]) -> int:
 
 
 def _supervise(argv: list[str], from_proxy: int) -> int:
-    os.setsid()
+    if os.isatty(0):
+        group = os.getpgrp()
+        os.setpgid(0, 0)
+    else:
+        group = 0
+        os.setsid()
     if sys.platform == "linux":
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         program = os.posix_spawnp(
-            argv[0], argv, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ)
+            argv[0], argv, os.environ, setpgroup=group, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ)
         )
     except OSError as error:
         print(f"{argv[0]}: {error.strerror}", file=sys.stderr, flush=True)

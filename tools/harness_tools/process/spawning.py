@@ -127,15 +127,24 @@ async def spawn(
     pipe_stdin: bool = False,
     merge_stderr: bool = False,
     pass_fds: Sequence[int] = (),
+    terminal: int | None = None,
 ) -> AsyncIterator[Process]:
-    """Start a program in a process group of its own, which ends with the block or our death."""
+    """Start a program in a process group of its own, which ends with the block or our death.
+
+    `terminal` takes the place of all three streams. `spawn_in_terminal` makes one.
+    """
+    stdin = subprocess.PIPE if pipe_stdin else subprocess.DEVNULL
+    stdout, stderr = subprocess.PIPE, subprocess.STDOUT if merge_stderr else subprocess.PIPE
+    if terminal is not None:
+        stdin = stdout = stderr = terminal
     starting = asyncio.ensure_future(
         anyio.open_process(
             argv,
             cwd=cwd,
             env=env,
-            stdin=subprocess.PIPE if pipe_stdin else subprocess.DEVNULL,
-            stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
             start_new_session=True,
             pass_fds=pass_fds,
         )
