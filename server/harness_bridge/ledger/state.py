@@ -12,6 +12,7 @@ from harness_bridge.base.require import Require
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.database import LedgerError
 from harness_tools.project.package import Check
+from harness_tools.workspace.shown_lines import Lines
 from harness_tools.workspace.stamps import Span
 
 VERSION = 2
@@ -48,6 +49,8 @@ class RunState:
     """For each file that the model has read: its digest then, and the parts that were shown."""
     instructions: tuple[str, ...] = ()
     """Digests of the instructions that came with results, and so are in the conversation."""
+    shown_lines: Mapping[str, tuple[str, Lines]] = field(default_factory=dict)
+    """For each file of which a search or a diff has shown lines: its digest, and those lines."""
 
     def with_terms(self, terms: Terms) -> Self:
         """The state under other terms. Calls made for another required list no longer count."""

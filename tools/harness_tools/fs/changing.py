@@ -26,6 +26,7 @@ from harness_tools.text.encodings import UTF8, detect, is_utf8, split_lines
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context, Preview, ToolCall, describe
 from harness_tools.workspace.paths import Location
+from harness_tools.workspace.stamps import UnreadError
 from harness_tools.workspace.writer import require_writable, write
 
 _LISTED = 5
@@ -55,7 +56,12 @@ class ChangingCall(ToolCall):
         return self.context.action(Category.WRITE, file, creates=creates)
 
     async def prepare(self, decision: Decision) -> None:
-        await offload(self._prepare, unless=self.is_small())
+        try:
+            await offload(self._prepare, unless=self.is_small())
+        except UnreadError as error:
+            for shown in error.shown:
+                self.context.stamps.note_shown(*shown)
+            raise
 
     def is_small(self) -> bool:
         """Whether planning is quick enough to be done on the event loop."""
@@ -156,6 +162,10 @@ class ChangingCall(ToolCall):
                 if c.after and c.path in origins
             }
         )
+        for change in self._changes:
+            if change.after and change.path in self.draft.shown:
+                lines = self.draft.shown[change.path]
+                context.stamps.shown.put(change.path, change.after.digest, lines)
         return Result(self._report)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -12,6 +13,7 @@ from harness_tools.text.encodings import UTF8, Encoding, detect, rewrite, usual_
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context
 from harness_tools.workspace.paths import require_shallow
+from harness_tools.workspace.shown_lines import Lines, Replaced, after_replacing
 from harness_tools.workspace.umask import current_umask
 
 
@@ -26,6 +28,8 @@ class Draft:
         self.origins: dict[str, str | None] = {}
         """For each planned file whose content the client knows: the file that it was made from, or
         None if the client supplied all of it."""
+        self.shown: dict[str, Lines] = {}
+        """For each planned file of which the client has seen only single lines: where those are."""
         self.moves: dict[str, str] = {}
         """The source of each destination."""
         self.notes: list[str] = []
@@ -59,18 +63,21 @@ class Draft:
         context, path = self._context, self._copied_from.get(path, path)
         return context.may_read(path) and context.allows(Action(Category.READ, "fs_read", path))
 
-    def text(self, path: str, *, whole: bool = False) -> tuple[Encoding, str]:
+    def text(
+        self, path: str, *, whole: bool = False, by_line: bool = False
+    ) -> tuple[Encoding, str]:
         """A file's encoding and text, provided that the client has read it.
 
         This is the only way to a file's content, so no change depends on content that was never
-        read.
+        read. With `by_line`, single lines will do, and the caller tells `replace` what it changes.
         """
         entry = self.existing(path)
         if entry.kind != "file":
             raise ToolError("invalid", f"{quoted(path)} is a {entry.kind}. Name a text file.")
         encoding = detect(entry.data)
+        is_known = path in self.origins or (by_line and self._has_only_lines(path, entry))
         # Asking for a read of a binary file would be useless: fs_read refuses it too.
-        if path not in self.origins and (encoding or not self.may_show(path)):
+        if not is_known and (encoding or not self.may_show(path)):
             origin = self._copied_from.get(path, path)
             self._context.stamps.require(origin, entry, whole=whole, may_show=self.may_show)
             self.origins[path] = origin
@@ -80,6 +87,24 @@ class Draft:
                 f"{quoted(path)} is binary. To replace it with text, use fs_delete first.",
             )
         return encoding, encoding.decode(entry.data)
+
+    def _has_only_lines(self, path: str, entry: Entry) -> bool:
+        stamps, origin = self._context.stamps, self._copied_from.get(path, path)
+        lines = () if path in self.shown else stamps.shown.of(origin, entry)
+        if lines and not stamps.is_fresh(origin, entry):
+            self.shown[path] = lines
+        return path in self.shown
+
+    def replace(self, path: str, replaced: Iterable[Replaced]) -> None:
+        """Raise `UnreadError` if the client has seen single lines only, and not all of these."""
+        if path not in self.shown:
+            return
+        if (lines := after_replacing(self.shown[path], replaced)) is not None:
+            self.shown[path] = lines
+            return
+        origin = self._copied_from.get(path, path)
+        entry = self.on_disk(origin) or self.existing(path)
+        raise self._context.stamps.refusal(origin, entry, may_show=self.may_show)
 
     def update(self, path: str, encoding: Encoding, text: str) -> None:
         entry = self.existing(path)
@@ -135,6 +160,7 @@ class Draft:
     def remove(self, path: str) -> None:
         self.existing(path)
         self._planned[path] = None
+        self.shown.pop(path, None)
 
     def copy(self, source: str, destination: str, entry: Entry) -> None:
         self.add(destination, entry)
@@ -144,6 +170,13 @@ class Draft:
             self.origins[destination] = self.origins[source]
         elif entry.kind == "file" and self._context.stamps.is_fresh(origin, entry):
             self.origins[destination] = origin
+        elif entry.kind == "file" and self._has_only_lines(source, entry):
+            # A copy may be of the source as it was before this call, with its lines elsewhere.
+            is_current = entry is self.get(source)
+            lines = (
+                self.shown[source] if is_current else self._context.stamps.shown.of(origin, entry)
+            )
+            self.shown[destination] = lines
 
     def move(self, source: str, destination: str) -> None:
         self.copy(source, destination, self.existing(source))

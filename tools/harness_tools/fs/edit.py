@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from harness_policy import Category
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall, require_few
 from harness_tools.fs.draft import too_large
+from harness_tools.fs.unread import plan_each
 from harness_tools.process.offloading import (
     FEW_PATHS,
     offload,
@@ -20,6 +22,8 @@ from harness_tools.text.encodings import Encoding, line_end, rewrite, usual_line
 from harness_tools.text.nearest import list_lines, show_nearest
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context
+from harness_tools.workspace.shown_lines import Replaced
+from harness_tools.workspace.stamps import UnreadError
 
 
 class Replacement(Arguments):
@@ -68,16 +72,21 @@ class FsEdit(ChangingCall):
 
     def plan(self) -> None:
         texts: dict[str, tuple[Encoding, str]] = {}
-        for number, edit in enumerate(self._edits, 1):
-            path = self._files[edit.path].path
-            encoding, text = texts.get(path) or self.draft.text(path)
+
+        def make(number: int, path: str, edit: Replacement) -> None:
+            encoding, text = texts.get(path) or self.draft.text(path, by_line=True)
             try:
                 texts[path] = encoding, self._replace(path, text, edit)
             except ToolError as error:
-                if len(self._edits) == 1:
+                if len(self._edits) == 1 or isinstance(error, UnreadError):
                     raise
                 where = f"Edit {number} of {len(self._edits)} failed, so none was made."
                 raise ToolError(error.code, f"{where} {error.message}") from None
+
+        plan_each(
+            (path := self._files[edit.path].path, partial(make, number, path, edit))
+            for number, edit in enumerate(self._edits, 1)
+        )
         for path, (encoding, text) in texts.items():
             self.draft.update(path, encoding, text)
 
@@ -90,6 +99,7 @@ class FsEdit(ChangingCall):
             MAX_EDITABLE_BYTES
         ):
             raise too_large(path)
+        self.draft.replace(path, _replaced_lines(searched, edit))
         return (
             text.replace(edit.old, edit.new) if literal else _replace_in_crlf(text, searched, edit)
         )
@@ -116,6 +126,18 @@ def _occurrences(text: str, wanted: str, step: int) -> Iterator[int]:
     while start >= 0:
         yield start
         start = text.find(wanted, start + step)
+
+
+def _replaced_lines(text: str, edit: Replacement) -> Iterator[Replaced]:
+    old, new = edit.old, edit.new
+    extent, longer = old.count("\n", 0, -1) + 1, new.count("\n") - old.count("\n")
+    line, counted = 1, 0
+    for start in _occurrences(text, old, len(old)):
+        line, counted = line + text.count("\n", counted, start), start
+        # Taking a line feed away draws the next line into the change.
+        last = new[-1:] or text[start - 1 : start] or "\n"
+        joins = old.endswith("\n") and last != "\n" and start + len(old) < len(text)
+        yield line, line + extent + joins, longer
 
 
 def _replace_in_crlf(text: str, searched: str, edit: Replacement) -> str:

@@ -2,15 +2,19 @@
 
 import stat
 from dataclasses import replace
+from functools import partial
 
 from harness_policy import Action, Category
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall, require_few
+from harness_tools.fs.unread import plan_each
 from harness_tools.process.offloading import FEW_PATHS, SMALL_TEXT_BYTES, offload
 from harness_tools.text.encodings import UTF8
 from harness_tools.text.patch import FilePatch, apply_hunks, parse_patch
+from harness_tools.text.patch.model import Hunk
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context
+from harness_tools.workspace.shown_lines import Replaced
 
 
 class PatchArguments(Arguments):
@@ -68,22 +72,22 @@ class FsPatch(ChangingCall):
         return actions
 
     def plan(self) -> None:
-        for file in self._files:
-            source, target = file.source, file.target
-            if source and source == target and file.starts_from_nothing:
-                source = source if self.draft.get(source) else None
-            if source and self.draft.existing(source).kind == "folder":
-                raise ToolError(
-                    "invalid", f"{quoted(source)} is a folder. Use fs_move or fs_delete."
-                )
-            if source and target:
-                self._update(file, source, target)
-            elif source:
-                self._delete(file, source)
-            elif target:
-                self.draft.create(target, "".join(line for h in file.hunks for line in h.new))
-            if target and file.executable is not None:
-                self.draft.set_executable(target, file.executable)
+        plan_each((f.target or f.source or "", partial(self._plan_file, f)) for f in self._files)
+
+    def _plan_file(self, file: FilePatch) -> None:
+        source, target = file.source, file.target
+        if source and source == target and file.starts_from_nothing:
+            source = source if self.draft.get(source) else None
+        if source and self.draft.existing(source).kind == "folder":
+            raise ToolError("invalid", f"{quoted(source)} is a folder. Use fs_move or fs_delete.")
+        if source and target:
+            self._update(file, source, target)
+        elif source:
+            self._delete(file, source)
+        elif target:
+            self.draft.create(target, "".join(line for h in file.hunks for line in h.new))
+        if target and file.executable is not None:
+            self.draft.set_executable(target, file.executable)
 
     def _update(self, file: FilePatch, source: str, target: str) -> None:
         draft = self.draft
@@ -93,7 +97,7 @@ class FsPatch(ChangingCall):
             draft.move(source, target)
         if not file.hunks:
             return
-        encoding, text = draft.text(target)
+        encoding, text = draft.text(target, by_line=True)
         if encoding.codec == "utf-8" and file.shows_bom:
             encoding, text = UTF8, encoding.bom.decode() + text
         text = self._patched(file, target, text)
@@ -109,6 +113,14 @@ class FsPatch(ChangingCall):
         self.draft.remove(path)
 
     def _patched(self, file: FilePatch, path: str, text: str) -> str:
-        text, notes = apply_hunks(path, text, file.hunks, may_show=self.draft.may_show)
+        placed: list[Replaced] = []
+
+        def place(row: int, hunk: Hunk) -> None:
+            placed.append((row + 1, row + 1 + len(hunk.old), len(hunk.new) - len(hunk.old)))
+
+        text, notes = apply_hunks(
+            path, text, file.hunks, may_show=self.draft.may_show, on_place=place
+        )
+        self.draft.replace(path, placed)
         self.draft.notes += notes
         return text

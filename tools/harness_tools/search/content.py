@@ -6,12 +6,13 @@ from typing import Literal
 from pydantic import Field
 
 from harness_policy import Category
-from harness_tools.results import PAGE_LINES, Result, withheld
+from harness_tools.results import PAGE_LINES, Result, bounded, withheld
 from harness_tools.search.excerpts import Excerpts
 from harness_tools.search.globs import Glob
 from harness_tools.search.hidden_files import HiddenFileCounter
 from harness_tools.search.patterns import pattern_options
 from harness_tools.search.ripgrep import Hit, LineBreakError
+from harness_tools.search.shown import note_shown
 from harness_tools.search.skipped import BINARY, TOO_LARGE, what_was_skipped
 from harness_tools.search.tracked import FindTracked
 from harness_tools.search.walk import Walk, in_time
@@ -79,7 +80,9 @@ class FsSearch(ToolCall):
                 notes += _ACROSS_LINES
             if not self._page.is_full:
                 notes += await self._closing_notes(glob)
-        return Result(self._page.text(if_empty="No matches.") + notes)
+        text = self._page.text(if_empty="No matches.")
+        await note_shown(self._context, self._excerpts.lines_in(bounded(text + notes)))
+        return Result(text + notes)
 
     async def _closing_notes(self, glob: Glob | None) -> str:
         context, walk = self._context, self._walk
@@ -141,7 +144,8 @@ class FsSearch(ToolCall):
 def fs_search(find_tracked: FindTracked) -> Tool[SearchArguments]:
     return Tool(
         "fs_search",
-        "Find text in files, as path:line:text. glob and ignored are as in fs_find.",
+        "Find text in files, as path:line:text. You may edit those lines without fs_read. "
+        "glob and ignored are as in fs_find.",
         SearchArguments,
         partial(FsSearch, HiddenFileCounter(), find_tracked),
         [Category.READ],

@@ -8,7 +8,7 @@ from harness_tools.process.offloading import (
     FEW_ITEMS,
     offload,
 )
-from harness_tools.results import clip
+from harness_tools.results import clip, valid_unicode
 from harness_tools.search.ripgrep import FILES_AT_ONCE, RecordSplitter, opened, ripgrep
 from harness_tools.text.paging import Page
 from harness_tools.text.quoting import quoted
@@ -38,9 +38,10 @@ class Excerpts:
     def lines_in(self, page: str) -> dict[str, dict[int, str]]:
         """The text that a finished page shows of each file, by the number of the line."""
         shown: dict[str, dict[int, str]] = {}
-        for line in filter(self._offered.__contains__, page.split("\n")):
-            path, number = self._offered[line]
-            shown.setdefault(path, {})[number] = line[len(f"{quoted(path)}:{number}:") :]
+        on_page = set(page.split("\n"))
+        for line, (path, number) in self._offered.items():
+            if valid_unicode(line) in on_page:
+                shown.setdefault(path, {})[number] = line[len(f"{quoted(path)}:{number}:") :]
         return shown
 
     async def read(

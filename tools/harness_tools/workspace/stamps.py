@@ -1,15 +1,17 @@
 """What one client has seen of each file: the memory behind read-before-edit."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness_tools.errors import ToolError
+from harness_tools.errors import ErrorCode, ToolError
 from harness_tools.results import clip
 from harness_tools.text.changes import Change, Entry
 from harness_tools.text.diffs import readable_diff
+from harness_tools.text.encodings import detect
 from harness_tools.text.quoting import quoted
+from harness_tools.workspace.shown_lines import Lines, Shown, ShownLines, confirmed, new_side
 
 Position = tuple[int, int]
 """A line and a column, both from 1."""
@@ -19,6 +21,17 @@ END: Position = (sys.maxsize, 1)
 
 _KEPT_BYTES = 32 * 1024 * 1024
 _SHOWN_BYTES = 4_000
+_SHOWN_LINES = 400
+
+
+class UnreadError(ToolError):
+    """Files have to be read first. `shown` is what the message itself shows of them."""
+
+    def __init__(
+        self, code: ErrorCode, message: str, paths: Sequence[str], shown: Sequence[Shown] = ()
+    ) -> None:
+        super().__init__(code, message)
+        self.paths, self.shown = paths, shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +50,12 @@ class _Stamp:
 class Stamps:
     """Which parts of which files one client has read, and their content at the time."""
 
-    def __init__(self, saved: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        saved: Mapping[str, Any] | None = None,
+        shown: Mapping[str, tuple[str, Lines]] | None = None,
+    ) -> None:
+        self.shown = ShownLines(shown or {})
         self._stamps = {
             path: _Stamp(digest, tuple((tuple(start), tuple(end)) for start, end in spans))
             for path, (digest, spans) in (saved or {}).items()
@@ -60,6 +78,11 @@ class Stamps:
             else:
                 joined.append((start, end))
         self._keep(path, entry, tuple(joined))
+
+    def note_shown(self, path: str, digest: str, lines: Lines) -> None:
+        """Count single lines as read. That allows an edit within them, and no more."""
+        if lines:
+            self.shown.add(path, digest, lines)
 
     def note_written(self, files: Mapping[str, tuple[Entry, str | None]]) -> None:
         """Count the client's own writes as read, as far as it had read the old content.
@@ -85,31 +108,50 @@ class Stamps:
     def require(
         self, path: str, entry: Entry, *, whole: bool, may_show: Callable[[str], bool]
     ) -> None:
-        """Raise `not_read` or `stale` unless the client has read the file as it is now."""
+        """Raise `UnreadError` unless the client has read the file as it is now."""
         stamp = self._stamps.get(path)
-        if stamp is None:
-            raise ToolError(
-                "not_read", f"{quoted(path)} has not been read. Call fs_read on it first."
-            )
-        if stamp.digest != entry.digest:
-            shown = self._what_changed(path, entry) if may_show(path) else ""
-            raise ToolError(
-                "stale", f"{quoted(path)} changed since you read it. Read it again.{shown}"
-            )
+        if stamp is None or stamp.digest != entry.digest:
+            raise self.refusal(path, entry, may_show=may_show)
         if whole and stamp.first_unseen != END:
             line, column = stamp.first_unseen
             place = f"offset={line}, column={column}" if column > 1 else f"offset={line}"
-            raise ToolError(
+            raise UnreadError(
                 "not_read",
                 f"Only part of {quoted(path)} has been read. Use fs_edit, or read on from {place}.",
+                [path],
             )
 
-    def _what_changed(self, path: str, entry: Entry) -> str:
-        if (known := self._contents.get(path)) is None:
-            return ""
+    def refusal(self, path: str, entry: Entry, *, may_show: Callable[[str], bool]) -> UnreadError:
+        """The error for a file that the client has not read as it is now."""
+        if path not in self._stamps:
+            return self._never_read(path, entry)
+        return self._stale(path, entry, self._contents.get(path) if may_show(path) else None)
+
+    def _never_read(self, path: str, entry: Entry) -> UnreadError:
+        code: ErrorCode = "not_read"
+        if self.shown.of(path, entry):
+            problem = "has not been read, and the change reaches beyond the lines that you saw"
+        elif path in self.shown.files:
+            code, problem = "stale", "changed since you saw lines of it"
+        else:
+            problem = "has not been read"
+        return UnreadError(code, f"{quoted(path)} {problem}. Call fs_read on it first.", [path])
+
+    def _stale(self, path: str, entry: Entry, known: bytes | None) -> UnreadError:
+        problem = f"{quoted(path)} changed since you read it. Read it again"
+        if known is None:
+            return UnreadError("stale", f"{problem}.", [path])
         diff = readable_diff([Change(path, Entry("file", known, entry.mode), entry)])
-        shown = clip(diff, _SHOWN_BYTES)
-        return f" What changed:\n{shown}" + ("\n[More changed.]" if len(shown) < len(diff) else "")
+        shown = "\n".join(clip(diff, _SHOWN_BYTES).split("\n")[:_SHOWN_LINES])
+        more = "\n[More changed.]" if len(shown) < len(diff) else ""
+        encoding = detect(entry.data)
+        lines = confirmed(encoding.decode(entry.data), new_side(shown)) if encoding else ()
+        return UnreadError(
+            "stale",
+            f"{problem}, or edit only the lines below. What changed:\n{shown}{more}",
+            [path],
+            [(path, entry.digest, lines)],
+        )
 
     def _keep(self, path: str, entry: Entry, delivered: tuple[Span, ...]) -> None:
         self._stamps[path] = _Stamp(entry.digest, delivered)

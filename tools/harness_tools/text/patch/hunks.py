@@ -23,7 +23,12 @@ class _Splice:
 
 
 def apply_hunks(
-    path: str, text: str, hunks: Sequence[Hunk], *, may_show: Callable[[str], bool]
+    path: str,
+    text: str,
+    hunks: Sequence[Hunk],
+    *,
+    may_show: Callable[[str], bool],
+    on_place: Callable[[int, Hunk], None] = lambda row, hunk: None,
 ) -> tuple[str, list[str]]:
     """The new text, and a note on each hunk that did not match just as it was written."""
     lines = split_lines(text)
@@ -47,6 +52,7 @@ def apply_hunks(
             ignoring = f"not at line {hunk.position + 1}" + (f", {ignoring}" if ignoring else "")
         if ignoring:
             notes.append(f"{name} matched at line {row + 1}, {ignoring}.")
+        on_place(row, hunk)
         splices += _splices(hunk, number, row)
         cursor = row + len(hunk.old)
     return _joined(path, text, lines, splices, hunks), notes
