@@ -148,10 +148,10 @@ async def test_an_approval_is_for_what_was_shown(project, change):
 
 async def test_what_cannot_be_committed_says_why(project, home):
     tripwire = Tripwire(home)
-    project.commit({".gitignore": "built\n", ".gitattributes": "big filter=lfs\n", "a": ""})
+    project.commit({".gitignore": "built\n", ".gitattributes": "big filter=crypt\n", "a": ""})
     project.write({"built": "", "big": "plain\n", "b": ""})
     project.git("init", "nested")
-    project.git("config", "filter.lfs.clean", str(tripwire))
+    project.git("config", "filter.crypt.clean", str(tripwire))
     async with project.agent(project.policy(ALLOWING)) as agent:
         for code, path, message, cause in [
             ("invalid", "a", "Same", "unchanged or ignored"),

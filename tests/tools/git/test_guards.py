@@ -16,6 +16,8 @@ READS = [
     ("git_diff", {"ref": "HEAD~..HEAD"}),
     ("git_log", {}),
     ("git_show", {"ref": "HEAD"}),
+    ("git_log", {"changed": "1"}),
+    ("git_blame", {"path": "a"}),
 ]
 
 
@@ -49,7 +51,7 @@ async def test_hidden_files_are_in_no_status_diff_stash_or_merge(project):
     policy = project.policy('extends = "coding"\n[[deny]]\ncategory = "read"\npaths = ["private/"]')
     async with project.agent(policy) as agent:
         for tool, arguments in READS:
-            if tool != "git_log":
+            if tool not in ("git_log", "git_blame"):
                 await hides(agent, tool, **arguments)
         assert "+visible 1" in await hides(agent, "git_show", ref="HEAD")
         assert "+visible 2" in await hides(agent, "git_show", ref="stash")

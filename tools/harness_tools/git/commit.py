@@ -14,7 +14,7 @@ from harness_tools.git.amendment import Amendment
 from harness_tools.git.basis import Basis
 from harness_tools.git.hook_runner import ChangeTracking, HookRunner, excerpt
 from harness_tools.git.hooks import Hooks
-from harness_tools.git.markers import require_no_markers
+from harness_tools.git.markers import require_no_markers, require_resolved_pointers
 from harness_tools.git.omissions import why_empty
 from harness_tools.git.porcelain import UNCHANGED, StatusEntry, read_state
 from harness_tools.git.ready_commit import STALE, CommitPlan, ReadyCommit, Recorded, indented
@@ -120,6 +120,7 @@ class GitCommit(ToolCall):
         if self._basis.operation:  # what is staged goes in anyway, and may not be checked out
             items = [item for item in items if item.unstaged != UNCHANGED]
         self._removed = _removed(items)
+        self._conflicts = [item.path for item in items if item.in_conflict]
         self._taken = sorted({p for item in items for p in (item.path, item.source) if p})
         self._files = sorted({*self._taken, *self._basis.staged})
         for path in self._files:
@@ -170,6 +171,7 @@ class GitCommit(ToolCall):
                     "not_found", f"{quoted(place.path)} does not exist. Check git_status."
                 )
         self._require_change()
+        require_resolved_pointers(self._context.workspace, self._conflicts)
         for path in (item.path for item in self._items if item.path.endswith("/")):
             raise ToolError(
                 "failed", f"{quoted(path)} is a repository of its own. Leave it to the user."
@@ -200,7 +202,7 @@ class GitCommit(ToolCall):
         basis = await Basis.of(repository, amend=self._arguments.amend)
         if basis != self._basis:
             raise ToolError("stale", STALE)
-        await stage.require_unfiltered(self._taken)
+        await stage.require_unfiltered(self._taken, but_lfs=True)
         base = None if basis.operation else await repository.tree_of(basis.head)
         tree = await stage.fill(base, self._taken, self._removed)
         return CommitPlan(await repository.branch(), basis, tree, await Hooks.of(repository))
@@ -267,8 +269,7 @@ class GitCommit(ToolCall):
         undone = runner.restored.intersection(self._files)
         if amendment and any(change.path in undone for change in amendment.changes):
             raise ToolError("failed", _REWRITTEN)
-        conflicts = [item.path for item in self._items if item.in_conflict]
-        resolved = self._taken if plan.basis.operation else conflicts
+        resolved = self._taken if plan.basis.operation else self._conflicts
         return ReadyCommit(plan, self._files, resolved, left.message, amendment)
 
     async def _permit_and_record(self, ready: ReadyCommit) -> Recorded:

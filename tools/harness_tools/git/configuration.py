@@ -75,7 +75,7 @@ class GitConfiguration:
         """The settings that keep git from starting a program that the repository chose."""
         yield from SAFE_SETTINGS
         # Even status runs clean filters, and git has no switch for them all. The user's own are
-        # no safer: git-lfs, for one, takes further programs from the repository.
+        # no safer: git-lfs, for one, takes further programs from the repository (see lfs.py).
         for name in self.subsections("filter"):
             yield from ((f"filter.{name}.{step}", "") for step in ("clean", "smudge", "process"))
             yield f"filter.{name}.required", "false"

@@ -1,5 +1,6 @@
-"""Runs a commit's hooks. They are the repository's code, so they run as commands do."""
+"""Runs the hooks of a commit or a push. As the repository's code, they run as commands do."""
 
+import os
 import shutil
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -54,7 +55,7 @@ _UNSAFE = "A hook has put uncommitted work at risk. Do not repeat the call."
 _NO_NETWORK = "The sandbox gives hooks no network."
 _WAY_ON = (
     "If the hook has something to download or install, ask the user to do that once in a terminal "
-    "(for pre-commit: `pre-commit install-hooks`), then repeat the call. Or they can commit."
+    "(for pre-commit: `pre-commit install-hooks`), then repeat the call. Or they can run git."
 )
 
 
@@ -69,7 +70,7 @@ class HookOutput:
 
 
 class HookRunner:
-    """Runs the hooks of one commit in the sandbox, and tracks what they change."""
+    """Runs the hooks of one commit or push in the sandbox, and tracks what they change."""
 
     def __init__(
         self, hooks: Hooks, sandbox: Sandbox, watching: ChangeTracking, context: Context
@@ -110,17 +111,29 @@ class HookRunner:
 
     async def after_commit(self, commit: str) -> None:
         """Run post-commit. Raises `ToolError` unless it passes."""
-        if "post-commit" not in self._hooks.digests:
-            return
+        if "post-commit" in self._hooks.digests:
+            async with self._at(commit) as way:
+                await self._run("post-commit", [], way)
+
+    async def before_push(self, commit: str, arguments: Sequence[str], updates: str) -> None:
+        """Run pre-push, which reads `updates`. Raises `ToolError` unless it passes."""
+        async with self._at(commit) as way:
+            # The hook of Git LFS would need the network. Its objects are sent with the push.
+            way = replace(way, env={**way.env, "GIT_LFS_SKIP_PUSH": "1"})
+            await self._run("pre-push", arguments, way, os.fsencode(updates))
+
+    @asynccontextmanager
+    async def _at(self, commit: str) -> AsyncIterator[Redirection]:
+        """How to start a hook that is about a finished commit. Its changes are tracked."""
         if not self._sandbox.active:  # it may be there to tag or to push, and the user has agreed
             async with self._watching(self._context, self.report):
-                await self._run("post-commit", [], Redirection())
+                yield Redirection()
             return
         async with scratch_folder() as private:
             stage = CommitIndex(self._repository, private)
             await stage.fill(commit, (), ())
             async with self._standing_in(stage, ()) as (_, way):
-                await self._run("post-commit", [], way)
+                yield way
 
     @asynccontextmanager
     async def _standing_in(
@@ -131,7 +144,7 @@ class HookRunner:
         work = UncommittedWork(repository, stage, files, context)
         async with scratch_folder() as scratch:
             stand_in = StandIn(repository, scratch)
-            view = await self._view()
+            view = await command_view(sandbox, repository.top)
             way = await stand_in.create(stage.file, await work.shield(sandbox, view), sandbox, view)
             if sandbox.active:
                 way = await anyio.to_thread.run_sync(_with_pre_commit_home, way, sandbox, scratch)
@@ -148,13 +161,6 @@ class HookRunner:
                         self.report.append(_DISCARDED)
             if not is_safe:
                 raise ToolError("failed", _UNSAFE)
-
-    async def _view(self) -> View | None:
-        """What a hook will see, apart from its git folder."""
-        view = (await self._sandbox.confine(_AS_GIT_RUNS_IT, cwd=self._repository.top)).view
-        if view and view.overlays:  # no program will use them
-            await anyio.to_thread.run_sync(remove, str(view.overlays.folder))
-        return view
 
     async def _put_back(
         self, work: UncommittedWork, stand_in: StandIn, files: Collection[str], *, has_passed: bool
@@ -187,12 +193,14 @@ class HookRunner:
             return False
         return True
 
-    async def _run(self, name: str, arguments: Sequence[str], way: Redirection) -> None:
+    async def _run(
+        self, name: str, arguments: Sequence[str], way: Redirection, stdin: bytes | None = None
+    ) -> None:
         """Run a hook if it is there. Raises `ToolError` unless it passes."""
         if name not in self._hooks.digests:
             return
         argv = [*_AS_GIT_RUNS_IT, str(self._hooks.folder / name), *arguments]
-        done, view = await self._confined(f"The {name} hook", argv, way)
+        done, view = await self._confined(f"The {name} hook", argv, way, stdin)
         if done.code != 0:
             ending = (done.stdout + done.stderr)[-_SHOWN_BYTES:].decode(errors="replace")
             said = "\n".join(ending.rstrip().split("\n")[-_SHOWN_LINES:])
@@ -213,7 +221,7 @@ class HookRunner:
         return staged.decode(errors="replace"), pack
 
     async def _confined(
-        self, what: str, argv: Sequence[str], way: Redirection
+        self, what: str, argv: Sequence[str], way: Redirection, stdin: bytes | None = None
     ) -> tuple[Completed, View | None]:
         top, env = self._repository.top, {"GIT_EDITOR": ":", **way.env}
         self._was_stopped = True  # until it has ended by itself
@@ -222,7 +230,7 @@ class HookRunner:
                 argv, cwd=top, env=env, writable=way.writable, sharing=way.sharing
             )
             done = await run_program(
-                confined.argv, cwd=top, env=confined.env, max_bytes=_MAX_PACK_BYTES
+                confined.argv, cwd=top, env=confined.env, stdin=stdin, max_bytes=_MAX_PACK_BYTES
             )
             self._was_stopped = not 0 <= done.code <= 128
             return done, confined.view
@@ -230,7 +238,7 @@ class HookRunner:
             self.report += [f"[{_NO_NETWORK}]", f"[{_WAY_ON}]"]
         raise ToolError(
             "timeout",
-            f"{what} ran out of time and was stopped. Commit fewer files, or tell the user.",
+            f"{what} ran out of time and was stopped. Try fewer files, or tell the user.",
         )
 
     def _hints(self, output: str, view: View) -> list[str]:
@@ -240,6 +248,14 @@ class HookRunner:
         if found != list(hints(output, view, root)):
             found.append(_NO_NETWORK)
         return [f"[{hint}]" for hint in (*found, _WAY_ON)] if found else []
+
+
+async def command_view(sandbox: Sandbox, cwd: Path) -> View | None:
+    """What a command sees, and so a hook, apart from its git folder."""
+    view = (await sandbox.confine(_AS_GIT_RUNS_IT, cwd=cwd)).view
+    if view and view.overlays:  # no program will use them
+        await anyio.to_thread.run_sync(remove, str(view.overlays.folder))
+    return view
 
 
 def excerpt(text: str, max_bytes: int) -> str:

@@ -1,16 +1,19 @@
 """Finds the conflict markers that a commit would add."""
 
 import re
+import stat
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import anyio
 
 from harness_tools.errors import ToolError
+from harness_tools.git.lfs import MAX_POINTER_BYTES
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.program import Git
 from harness_tools.git.staging import nul_separated
 from harness_tools.text.quoting import quoted
+from harness_tools.workspace.paths import Workspace
 
 _USUAL_SIZE = 7
 _LISTED_FILES, _LISTED_LINES = 20, 6
@@ -38,13 +41,23 @@ async def require_no_markers(git: Git, tree: str, earlier: Sequence[str]) -> Non
         for (path, names), size in zip(suspects.items(), sizes, strict=True):
             new, *old = (blobs[name] for name in names)
             is_set = re.fullmatch(r"[1-9][0-9]{0,2}", size)
-            found[path] = marked_lines(new, old, int(size) if is_set else _USUAL_SIZE)
-        refuse_markers(found)
+            found[path] = _marked_lines(new, old, int(size) if is_set else _USUAL_SIZE)
+        _refuse(found)
 
     await anyio.to_thread.run_sync(check)
 
 
-def marked_lines(data: bytes, earlier: Iterable[bytes] = (), size: int = _USUAL_SIZE) -> list[int]:
+def require_resolved_pointers(workspace: Workspace, conflicts: Iterable[str]) -> None:
+    """Refuse a conflict between two LFS pointers: the filter would store it as the file. Blocks."""
+    for path in conflicts:
+        if (status := workspace.status(path)) and stat.S_ISREG(status.st_mode):
+            with workspace.open(path) as file:
+                head = file.read(2 * MAX_POINTER_BYTES)
+            if b"\noid sha256:" in head:
+                _refuse({path: _marked_lines(head)})
+
+
+def _marked_lines(data: bytes, earlier: Iterable[bytes] = (), size: int = _USUAL_SIZE) -> list[int]:
     """The numbers of the lines with a marker that no `earlier` version has as often.
 
     `=======` does not count: by itself, it underlines a heading.
@@ -63,7 +76,7 @@ def marked_lines(data: bytes, earlier: Iterable[bytes] = (), size: int = _USUAL_
     return [number for number, line in found.items() if line in added]
 
 
-def refuse_markers(found: Mapping[str, Sequence[int]]) -> None:
+def _refuse(found: Mapping[str, Sequence[int]]) -> None:
     """Raise `ToolError` if any of these files has a marked line."""
     places = [
         f"  {quoted(path)}: line {', '.join(map(str, lines[:_LISTED_LINES]))}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import anyio
 
 from harness_tools.errors import ToolError
+from harness_tools.git import lfs
 from harness_tools.git.amendment import Amendment
 from harness_tools.git.basis import Basis
 from harness_tools.git.hooks import Hooks
@@ -92,8 +93,15 @@ class ReadyCommit:
         with anyio.CancelScope(shield=True):
             if to_stage := [*to_stage, *self.resolved]:  # with no path, git would reset them all
                 from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+                # Without its filter, an LFS file would go on looking changed.
+                filtering = lfs.filter_options(await repository.git.configuration())
                 await repository.git.output(
-                    "reset", "--quiet", *from_stdin, commit, stdin=nul_separated(to_stage)
+                    *filtering,
+                    "reset",
+                    "--quiet",
+                    *from_stdin,
+                    commit,
+                    stdin=nul_separated(to_stage),
                 )
             reason = f"{basis.reflog_label}: {subject}"
             await git.output("update-ref", "-m", reason, "HEAD", commit, basis.head or "")

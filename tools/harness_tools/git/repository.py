@@ -64,7 +64,7 @@ class Repository:
 
     async def head(self) -> str | None:
         """The id of the current commit, or None before the first."""
-        return await self._look_up("HEAD")
+        return await self.look_up("HEAD")
 
     async def branch(self) -> str:
         """The current branch, as a result names it."""
@@ -85,7 +85,7 @@ class Repository:
             raise ToolError("invalid", "ref must be a branch, a tag or a commit, like HEAD~2.")
         # Git fails on some names, such as an unset @{upstream}. A broken repository fails below.
         with suppress(ToolError):
-            if commit := await self._look_up(ref):
+            if commit := await self.look_up(ref):
                 return commit
         advice = "git_log lists them." if await self.head() else "There are no commits yet."
         if " " in ref or ".." in ref or ref.endswith("^!"):
@@ -99,7 +99,8 @@ class Repository:
         start, dots, end = parts.groups()
         return await self.commit(start or "HEAD"), dots, await self.commit(end or "HEAD")
 
-    async def _look_up(self, ref: str) -> str | None:
+    async def look_up(self, ref: str) -> str | None:
+        """The id of a commit that we name ourselves, or None if there is no such name."""
         # Asked this way, a missing name is an answer, and a broken repository an error.
         asked = f"{ref}^{{commit}}\n".encode()
         answer = await self.git.line("cat-file", "--batch-check", stdin=asked)

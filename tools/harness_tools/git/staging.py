@@ -10,6 +10,7 @@ from pathlib import Path
 import anyio
 
 from harness_tools.errors import ToolError
+from harness_tools.git import lfs
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
 from harness_tools.process.offloading import (
@@ -54,6 +55,7 @@ class CommitIndex:
         """Given the repository's `objects`, new ones go to `scratch` and it stays untouched."""
         self._repository, self.file = repository, scratch / "index"
         self.env = {"GIT_INDEX_FILE": str(self.file)}
+        self._lfs_storage = ("-c", f"lfs.storage={scratch / 'lfs'}") if objects else ()
         if objects:
             borrow_objects(scratch / "objects", objects)
             self.env["GIT_OBJECT_DIRECTORY"] = str(scratch / "objects")
@@ -76,7 +78,8 @@ class CommitIndex:
             await self.git.output(*UNSPLIT, *remove, stdin=nul_separated(removed))
         ordered = await offload(self._to_update, files, removed, unless=len(files) <= FEW_PATHS)
         update = ("update-index", "--add", "--remove", "-z", "--stdin")
-        await self.git.output(*UNSPLIT, *update, stdin=nul_separated(ordered))
+        filtering = (*lfs.filter_options(await self.git.configuration()), *self._lfs_storage)
+        await self.git.output(*UNSPLIT, *filtering, *update, stdin=nul_separated(ordered))
         return await self.git.line(*UNSPLIT, "write-tree")
 
     async def _staged_modes(self, files: Sequence[str]) -> bytes:
@@ -93,20 +96,24 @@ class CommitIndex:
         kept = (path for path in files if path not in removed)
         return sorted(kept, key=lambda path: os.path.isfile(self._repository.folder / path))
 
-    async def require_unfiltered(self, files: Sequence[str]) -> None:
-        """Refuse the files that git would pass through a clean filter.
+    async def require_unfiltered(self, files: Sequence[str], *, but_lfs: bool = False) -> None:
+        """Refuse the files that git would pass through a clean filter. `fill` runs that of LFS.
 
         Without its filter, a large or an encrypted file would be committed as it is.
         """
         git = self._repository.git
-        drivers = (await git.configuration()).subsections("filter")
+        configuration = await git.configuration()
+        drivers = set(configuration.subsections("filter"))
+        if but_lfs and lfs.filter_options(configuration):
+            drivers.remove(lfs.FILTER)
         asked = nul_separated(files)
         found = await git.fields("check-attr", "-z", "--stdin", "filter", stdin=asked)
         for path, name in zip(found[::3], found[2::3], strict=True):
             if name in drivers:
                 raise ToolError(
                     "failed",
-                    f"{quoted(path)} needs a git filter, and none runs. Leave it to the user.",
+                    f"{quoted(path)} needs a git filter, and none runs but that of `git lfs "
+                    "install`, without the repository's extensions. Leave it to the user.",
                 )
 
     async def differing(self, base: str, tree: str) -> list[str]:

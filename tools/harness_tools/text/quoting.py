@@ -1,5 +1,7 @@
 """File names as git prints them, so that no name can pass for another line of a result."""
 
+import codecs
+import os
 import re
 import shlex
 from collections.abc import Iterable
@@ -8,6 +10,7 @@ _UNUSUAL_TO_GIT = r'\x00-\x1f\x7f"\\'
 _BY_GIT = re.compile(f"[{_UNUSUAL_TO_GIT}]")
 # Git lets these pass, although many readers break a line at them.
 _BY_US = re.compile(f"[{_UNUSUAL_TO_GIT}\x80-\x9f\u2028\u2029]")
+_QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abtnvfr"\\])*"'
 _ESCAPES = dict(zip('\a\b\t\n\v\f\r"\\', 'abtnvfr"\\', strict=True))
 
 
@@ -19,6 +22,14 @@ def quoted(path: str) -> str:
 def as_in_git_output(path: str) -> str:
     """For finding a name in what git prints. What is shown goes through `quoted`."""
     return _quoted(path, _BY_GIT)
+
+
+def unquoted(name: str) -> str:
+    """A name that git has printed, as it really is."""
+    if not re.fullmatch(_QUOTED, name):
+        return name
+    escaped = name[1:-1].encode(errors="surrogatepass")
+    return os.fsdecode(codecs.decode(escaped, "unicode_escape").encode("latin-1"))
 
 
 def command_line(argv: Iterable[str]) -> str:

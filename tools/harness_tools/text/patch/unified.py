@@ -1,14 +1,11 @@
 """Unified diffs, as git and diff write them and as models imitate them."""
 
-import codecs
-import os
 import re
 
 from harness_tools.text.patch.model import FilePatch, Hunk, is_hunk_line, malformed, unmarked
-from harness_tools.text.quoting import quoted
+from harness_tools.text.quoting import quoted, unquoted
 
 _GIT = "diff --git "
-_QUOTED = r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abtnvfr"\\])*"'
 _EXTENDED = re.compile(
     r"(old mode|new mode|new file mode|deleted file mode|index|(?:dis)?similarity index"
     r"|(?:rename|copy) (?:from|to)) (.*)"
@@ -132,7 +129,7 @@ def _described(
 ) -> FilePatch:
     for verb in ("rename", "copy"):
         if f"{verb} from" in fields and f"{verb} to" in fields:
-            names = _unquoted(fields[f"{verb} from"]), _unquoted(fields[f"{verb} to"])
+            names = unquoted(fields[f"{verb} from"]), unquoted(fields[f"{verb} to"])
     source, target = names or (None, None)
     source = None if "new file mode" in fields else source
     target = None if "deleted file mode" in fields else target
@@ -152,7 +149,7 @@ def _git_names(both: str) -> tuple[str | None, str | None] | None:
     """The names in a `diff --git` line, if they are the same file's. With spaces in them, only
     that tells where one ends."""
     middle = len(both) // 2
-    old, new = _unquoted(both[:middle]), _unquoted(both[middle + 1 :])
+    old, new = unquoted(both[:middle]), unquoted(both[middle + 1 :])
     if both[middle : middle + 1] != " ":
         return None
     if old != new:
@@ -161,7 +158,7 @@ def _git_names(both: str) -> tuple[str | None, str | None] | None:
 
 
 def _name(line: str) -> str | None:
-    name = _unquoted(_TIMESTAMP.sub("", line[4:]).strip())
+    name = unquoted(_TIMESTAMP.sub("", line[4:]).strip())
     return None if name in ("/dev/null", "a/dev/null", "b/dev/null") else name
 
 
@@ -170,10 +167,3 @@ def _without_prefixes(old: str | None, new: str | None) -> tuple[str | None, str
         return old and old[2:], new and new[2:]
     # As in `diff -u f.orig f`, where the two names are not a move.
     return old and (new or old), new
-
-
-def _unquoted(name: str) -> str:
-    if not re.fullmatch(_QUOTED, name):
-        return name
-    escaped = name[1:-1].encode(errors="surrogatepass")
-    return os.fsdecode(codecs.decode(escaped, "unicode_escape").encode("latin-1"))
