@@ -75,6 +75,8 @@ async def test_a_conflict_between_pointers_is_not_stored_as_the_file(project):
 @needs_sandbox
 async def test_objects_go_with_a_push_past_the_hooks_of_lfs(project, bare):
     project.git("lfs", "install")
+    bare.root = bare.root.rename(bare.root.with_name("it's #1 é.git"))
+    project.git("remote", "set-url", "origin", str(bare.root))
     async with project.agent(approver=(approver := Approver())) as agent:
         assert "exited" not in await agent.ok("git_commit", message="Big", paths=["."])
         assert "1 commit and 1 LFS object" in await agent.ok("git_push")

@@ -81,7 +81,8 @@ class Outgoing:
 
         async for blobs in self._batches({v.blob for v in self.versions if v.blob}):
             await anyio.to_thread.run_sync(search, blobs)
-            objects.update(filter(None, map(object_of, blobs.values())))
+            pointed_to = filter(None, map(object_of, blobs.values()))
+            await anyio.to_thread.run_sync(objects.update, pointed_to)
         suspects = [version for version in self.versions if version.blob in found]
         async for blobs in self._batches({name for v in suspects for name in v.earlier}):
             await anyio.to_thread.run_sync(search, blobs)

@@ -167,7 +167,7 @@ class GitPush(ToolCall):
         if self._objects:
             await lfs.require_uploadable(repository, self._commit)
             async with scratch_folder() as empty:
-                to = f"file://{receiver.folder}" if receiver else remote
+                to = receiver.folder.as_uri() if receiver else remote
                 await lfs.upload(repository, to, self._objects, empty)
         settings = (*_SETTINGS, f"remote.{remote}.mirror=false")
         # With both of its sides given, no refspec of the configuration applies.
