@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from harness_policy import Action, Category, Decision
+from harness_tools.corrections import corrected, nearest_call, with_declared_types
 from harness_tools.errors import ToolError
 from harness_tools.results import Result
 from harness_tools.text.quoting import quoted
@@ -155,14 +157,36 @@ class Tool(Generic[ArgumentsT]):
     def schema(self) -> Mapping[str, Any]:
         return self.input_schema or plain_schema(self.arguments)
 
+    def correct(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The arguments as they were meant, as far as that is plain. It refuses nothing."""
+        if not self._is_built_in:
+            return with_declared_types(raw, self.schema())
+        return raw if self._exactly(raw) is not None else corrected(self.name, raw, self.schema())
+
     def validate(self, raw: Mapping[str, Any]) -> ArgumentsT:
+        if self._is_built_in and (arguments := self._exactly(raw)) is not None:
+            return arguments
+        meant = self.correct(raw)
         try:
-            return self.arguments.model_validate(raw)
+            return self.arguments.model_validate(meant)
         except ValidationError as error:
             takes = ", ".join(self.schema().get("properties", ())) or "no arguments"
-            raise ToolError(
-                "invalid", f"{list_problems(error)}. {self.name} takes: {takes}."
-            ) from None
+            message = f"{list_problems(error)}. {self.name} takes: {takes}."
+            if self._is_built_in:  # on a line of its own, since the first is logged
+                message += f"\nThe nearest valid call: {nearest_call(meant, self.schema())}"
+            raise ToolError("invalid", message) from None
+
+    @cached_property
+    def _is_built_in(self) -> bool:
+        """Whether the arguments are of our making, and not a host's or an upstream's."""
+        return self.input_schema is None and issubclass(self.arguments, Arguments)
+
+    def _exactly(self, raw: Mapping[str, Any]) -> ArgumentsT | None:
+        """The arguments if they need no correction, which is quickly seen and nearly always so."""
+        try:
+            return self.arguments.model_validate(raw, strict=True)
+        except (ValidationError, ToolError):
+            return None
 
 
 def describe(action: Action) -> str:

@@ -104,6 +104,8 @@ class Gate:
 
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         """Make a call. Whatever goes wrong is a result that the model can read."""
+        if tool := self._tools.get(name):  # first, so that the log holds the call that is decided
+            arguments = tool.correct(arguments)
         pending = self._begin(name, arguments, caller)
         result = await self._run_and_record(pending, arguments)
         # What a switch or a merge writes is no edit, and a formatter would leave it modified.

@@ -98,6 +98,8 @@ class BridgeServer(Server[Any]):
         """Go on with a call that ended for a command's question. The command must not run again."""
         if client.answered:
             await self._gate.deliver(client.answered, client.answer)
+        if name in self._listed:
+            arguments = self._listed[name].correct(arguments)
         polling = {key: arguments[key] for key in ("tail", "grep", "offset") if key in arguments}
         polling |= {"id": client.command, "wait_s": arguments.get("wait_s", 1)}
         is_foreground = name == "cmd_run" and not arguments.get("background")

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from pydantic import AliasChoices, Field, field_validator
+from pydantic import Field
 
 from harness_bridge import events
 from harness_tools.errors import ToolError
@@ -13,20 +12,13 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 _MAX_TASKS = 50
 _MAX_TEXT = 500
-# Models fall back on the words of their harness's own tool, here and in the aliases below.
-_NATIVE_STATES = {"pending": "open", "in_progress": "doing", "completed": "done"}
 
 
 class TaskArguments(Arguments):
     """One entry of the list."""
 
-    text: str = Field(validation_alias=AliasChoices("text", "content", "step"))
-    state: events.TaskState = Field(validation_alias=AliasChoices("state", "status"))
-
-    @field_validator("state", mode="before")
-    @classmethod
-    def _in_our_words(cls, state: Any) -> Any:
-        return _NATIVE_STATES.get(state, state) if isinstance(state, str) else state
+    text: str
+    state: events.TaskState
 
 
 class TasksArguments(Arguments):

@@ -28,7 +28,7 @@ HARMLESS = {"context": "prod", "database": "orders", "labels": {"team": "web"}}
 @pytest.mark.parametrize(
     ("tool", "arguments", "logged"),
     [
-        ("fs_write", {"path": "f", "contents": BODY}, {"path": "f", "contents": "[8 characters]"}),
+        ("fs_write", {"path": "f", "contents": BODY}, {"path": "f", "content": "[8 characters]"}),
         ("fs_write", {"path": "f", "source": BODY}, {"path": "f", "source": "[8 characters]"}),
         ("fs_write", {"path": {"name": BODY}}, {"path": {"name": "[8 characters]"}}),
         ("fs_write", {BODY: 1}, {"[8 characters]": 1}),

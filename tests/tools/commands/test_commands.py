@@ -100,7 +100,7 @@ async def test_bad_input_is_told_the_right_form(project):
     async with project.agent(project.policy('[[allow]]\ncommands = ["ls ...", "nil"]')) as agent:
         for code, arguments, advice in [
             ("invalid", {"argv": ["ls -l 'a b'"]}, '["ls", "-l", "a b"]'),
-            ("invalid", {"argv": "ls -l"}, '["ls", "-l"]'),
+            ("invalid", {"argv": "ls -l; ls"}, '["ls", "-l"]'),
             ("invalid", {"argv": ["ls -l|wc"]}, '["ls", "-l"]. No shell'),
             ("invalid", {"argv": ["ls", "|", "ls"]}, "a call of its own"),
             ("invalid", {"argv": ["ls", "2>&1"]}, "No shell"),
