@@ -42,15 +42,15 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
         ),
         Tool(
             "fs_edit",
-            "Replace exact text in one file or many, all or nothing. Read each file first. "
-            "Encoding and line ends are kept.",
+            "Change files that you have read, by replacing exact text. All or nothing.",
             EditArguments,
             partial(FsEdit, refuse_credentials=refuse),
             [Category.WRITE],
         ),
         Tool(
             "fs_patch",
-            "Apply a unified diff or a V4A patch, all or nothing. Read each file to update first. "
+            "Use to add, change and delete files at once: a unified diff or V4A, all or nothing. "
+            "Read each file to update first. "
             "V4A:\n*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py (optional)\n"
             "@@ def enclosing_line():\n context\n-old\n+new\n*** Add File: c.py\n+text\n"
             "*** Delete File: d.py\n*** End Patch",
@@ -66,7 +66,11 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
             [Category.DELETE],
         ),
         Tool(
-            "fs_mkdir", "Make a folder and its parents.", MkdirArguments, FsMkdir, [Category.WRITE]
+            "fs_mkdir",
+            "Make an empty folder, with parents.",
+            MkdirArguments,
+            FsMkdir,
+            [Category.WRITE],
         ),
         Tool(
             "fs_delete",

@@ -31,7 +31,7 @@ class Replacement(Arguments):
 
     path: str
     old: str = Field(min_length=1)
-    """The exact text, without line numbers. It must occur once, unless `all` is set."""
+    """Without line numbers. It must occur once, unless `all` is set."""
     new: str
     all: bool = False
     """Replace every occurrence."""
@@ -41,7 +41,7 @@ class EditArguments(Arguments):
     """The arguments of fs_edit."""
 
     edits: list[Replacement] = Field(min_length=1)
-    """Applied in order, each to the result of the last. At most 1,000 files."""
+    """Applied in order. At most 1,000 files."""
 
 
 class FsEdit(ChangingCall):
