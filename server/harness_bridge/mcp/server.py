@@ -21,7 +21,7 @@ from harness_tools.results import Result, valid_unicode
 from harness_tools.tool import Tool
 
 _DESTRUCTIVE = {Category.WRITE, Category.DELETE, Category.COMMAND, Category.EXTERNAL}
-_OPEN_WORLD = {Category.COMMAND, Category.NETWORK, Category.EXTERNAL}
+_OPEN_WORLD = {Category.COMMAND, Category.NETWORK, Category.PUSH, Category.EXTERNAL}
 _UNTIL_THE_DEADLINE_S = 86_400
 
 

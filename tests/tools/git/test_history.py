@@ -70,7 +70,9 @@ async def test_blame_names_each_run_of_lines_once(project):
         assert await agent.ok("git_blame", path="old", ref="HEAD~", offset=2, limit=2) == (
             f"{first}\n2\t2\n3\t3\n[More follows. Repeat the call with offset=4.]"
         )
-        assert "only 4 lines" in await agent.ok("git_blame", path="old", ref="HEAD~", offset=5)
+        for offset in (5, 10**30):
+            text = await agent.ok("git_blame", path="old", ref="HEAD~", offset=offset)
+            assert text == "old has only 4 lines."
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,12 @@ async def test_a_new_branch_is_shown_pushed_and_followed(project, bare):
         assert repo.active_branch.tracking_branch().name == "origin/fix/it"
 
 
+async def test_a_client_is_told_that_a_push_reaches_out(project):
+    async with project.agent(approver="queue") as agent:
+        tools = {tool.name: tool for tool in (await agent.client.list_tools()).tools}
+    assert tools["git_push"].annotations.open_world_hint
+
+
 async def test_no_wildcard_or_network_rule_opens_a_local_push(project, bare):
     project.commit({}, "Second")
     rules = '[[allow]]\nhosts = ["localhost"]\n[[allow]]\ncategory = "push"\nhosts = ["*"]'

@@ -21,7 +21,7 @@ from harness_tools.tool import Arguments, Context, Tool, ToolCall
 
 # The settings could name any file as a list of commits to ignore, and an error would quote it.
 _BLAME = ("blame", "--line-porcelain", "--no-textconv", "--no-ignore-revs-file", "--encoding=UTF-8")
-_MAX_LINE = 500
+_MAX_LINE, _MAX_OFFSET = 500, 10**9
 
 
 class BlameArguments(Arguments):
@@ -29,7 +29,7 @@ class BlameArguments(Arguments):
 
     path: str
     ref: str | None = None
-    offset: int = Field(1, ge=0, le=10**9)
+    offset: int = 1
     limit: int = Field(200, ge=1)
 
 
@@ -65,7 +65,8 @@ class GitBlame(ToolCall):
 
     def __init__(self, arguments: BlameArguments, context: Context) -> None:
         self._ref, self._context = arguments.ref, context
-        self._first, self._limit = max(arguments.offset, 1), min(arguments.limit, PAGE_LINES)
+        self._first = min(max(arguments.offset, 1), _MAX_OFFSET)
+        self._limit = min(arguments.limit, PAGE_LINES)
         place = context.workspace.resolve(arguments.path, follow=not arguments.ref)
         self._path, self.actions = place.path, [context.action(Category.READ, place)]
 
@@ -108,7 +109,7 @@ class GitBlame(ToolCall):
             if not page.add(*heading, f"{number}\t{text}"):
                 break
             commit = line.commit
-        return Result(page.text(if_empty="") if lines else f"{name} is empty.")
+        return Result(page.text(if_empty=f"{name} is empty."))
 
 
 def _parse(output: bytes) -> Iterator[_Line]:
