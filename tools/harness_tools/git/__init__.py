@@ -4,6 +4,7 @@ from typing import Any
 
 from harness_tools.git.blame import GIT_BLAME
 from harness_tools.git.branching import BRANCHING_TOOLS
+from harness_tools.git.branching.continuing import continuing_rebases
 from harness_tools.git.commit import git_commit
 from harness_tools.git.diff import GIT_DIFF
 from harness_tools.git.fetch import git_fetch
@@ -24,7 +25,7 @@ def git_tools(sandbox: Sandbox, watching: ChangeTracking) -> list[Tool[Any]]:
         GIT_LOG,
         GIT_SHOW,
         GIT_BLAME,
-        git_commit(sandbox, watching),
+        continuing_rebases(git_commit(sandbox, watching)),
         *BRANCHING_TOOLS,
         git_fetch(fetched),
         git_push(sandbox, watching),

@@ -16,6 +16,7 @@ from harness_tools.results import count
 
 # Only git's own closing comments are cut: a message may well have a line that starts with `#`.
 _COMMENTS = re.compile(rb"^[^\w\s]+ (?:Conflicts:|-+ >8 -+|Please enter a commit .*)$", re.M)
+PICKS = ("pick", "p")
 _AUTHOR = ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE")
 
 
@@ -42,7 +43,9 @@ class Basis:
         """Raises `ToolError` if no such commit can be made now."""
         head, operation = await repository.head(), repository.operation
         plain = cls(head, (head,) if head else ())
-        if operation in (None, "bisect"):
+        picked = await stopped_pick(repository) if operation == "rebase" else None
+        between_steps = not picked and (repository.git_folder / "rebase-merge").is_dir()
+        if operation in (None, "bisect") or between_steps:
             return await plain._amending(repository) if amend else plain
         match operation:
             case "merge":
@@ -51,11 +54,14 @@ class Basis:
                 basis = replace(plain, parents=plain.parents + sources, sources=sources)
             case "cherry-pick":
                 picked = await repository.commit("CHERRY_PICK_HEAD")
-                author = (await _details(repository, picked))[1]
+                author = (await details(repository, picked))[1]
+                basis = replace(plain, sources=(picked,), author=author)
+            case "rebase" if picked:
+                author = (await details(repository, picked))[1]
                 basis = replace(plain, sources=(picked,), author=author)
             case "revert":
                 reverted = await repository.commit("REVERT_HEAD")
-                basis = replace(plain, sources=(await _details(repository, reverted))[0])
+                basis = replace(plain, sources=(await details(repository, reverted))[0])
             case _:
                 raise ToolError("failed", f"A {operation} is under way. Ask the user to finish it.")
         if amend:
@@ -72,7 +78,7 @@ class Basis:
             raise ToolError(
                 "denied", f"The last commit is already pushed, in {pushed}. Make a new commit."
             )
-        parents, author, message = await _details(repository, self.head)
+        parents, author, message = await details(repository, self.head)
         return replace(self, parents=parents, amends=True, author=author, message=message)
 
     @property
@@ -90,6 +96,9 @@ class Basis:
         if self.operation is None:
             return []
         git, lines = repository.git, [f"The {self.operation} is concluded."]
+        if self.operation == "rebase":  # only this step of it
+            await anyio.Path(repository.git_folder / "MERGE_MSG").unlink(missing_ok=True)
+            return []
         if await _read(repository, "MERGE_AUTOSTASH"):
             lines.append("The uncommitted work that git had set aside for it is now in the stash.")
         # The list of a series begins with the step that has just been committed.
@@ -103,6 +112,16 @@ class Basis:
         return lines
 
 
+async def stopped_pick(repository: Repository) -> str | None:
+    """The commit at whose conflicts a rebase has stopped, until its resolution is committed."""
+    done = os.fsdecode(await _read(repository, "rebase-merge/done")).strip()
+    if not done or not (repository.git_folder / "MERGE_MSG").exists():
+        return None
+    if done.rpartition("\n")[2].split()[0] not in PICKS:
+        raise ToolError("failed", "This step of the rebase is no plain pick. Leave it to the user.")
+    return await repository.commit("REBASE_HEAD")
+
+
 async def _read(repository: Repository, name: str) -> bytes:
     """A file in which git keeps the state of an operation. Empty if there is none."""
     with suppress(FileNotFoundError):
@@ -110,7 +129,7 @@ async def _read(repository: Repository, name: str) -> bytes:
     return b""
 
 
-async def _details(
+async def details(
     repository: Repository, commit: str
 ) -> tuple[tuple[str, ...], dict[str, str], bytes]:
     """A commit's parents, author and message, in the encoding that a new commit gets."""

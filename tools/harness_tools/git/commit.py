@@ -318,8 +318,8 @@ def git_commit(sandbox: Sandbox, watching: ChangeTracking) -> Tool[CommitArgumen
     return Tool(
         "git_commit",
         "Commit these files or folders as they are now, new and deleted files included. "
-        "Other staged work stays staged. To conclude a merge, cherry-pick or revert, name the "
-        "resolved paths; message is then optional. amend redoes the last commit, if unpushed.",
+        "Other staged work stays staged. To conclude a merge, cherry-pick, revert or rebase, name "
+        "the resolved paths; message is then optional. amend redoes the last commit, if unpushed.",
         CommitArguments,
         partial(GitCommit, sandbox, watching, _Memory()),
         [Category.COMMIT],

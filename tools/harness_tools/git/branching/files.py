@@ -246,6 +246,15 @@ async def staged_paths(trees: Trees) -> Sequence[str]:
     return await trees.git.fields("diff-index", *options, head, "--")
 
 
+async def require_nothing_staged(trees: Trees) -> None:
+    if await staged_paths(trees):
+        raise ToolError(
+            "failed",
+            "The commit that resolves a conflict here would take in what is staged now. "
+            "Keep that first, with git_commit or git_stash.",
+        )
+
+
 async def filters_of(git: Git, paths: Iterable[str], *options: str) -> dict[str, str]:
     """The filter that the attributes name, for each path that has one."""
     command = (*PLAIN_INDEX, "check-attr", *options, "-z", "--stdin", "filter")

@@ -8,7 +8,7 @@ from functools import partial
 from harness_tools.errors import ToolError
 from harness_tools.git.branching.abort import plan_abort
 from harness_tools.git.branching.checkout import Checkout
-from harness_tools.git.branching.files import staged_paths
+from harness_tools.git.branching.files import require_nothing_staged
 from harness_tools.git.branching.operation import (
     CATEGORIES,
     Ending,
@@ -97,12 +97,8 @@ async def _plan(arguments: MergeArguments, trees: Trees) -> Operation | str:
     merged = await merge_commits(trees, "HEAD", name)
     if (await trees.position(), await trees.repository.commit(name)) != (position, theirs):
         raise ToolError("stale", "A branch moved meanwhile. Repeat the call.")
-    if merged.conflicts and await staged_paths(trees):
-        raise ToolError(
-            "failed",
-            "This merge has conflicts, and the commit that concludes it would take in what is "
-            "staged now. Keep that with git_commit or git_stash, then repeat the call.",
-        )
+    if merged.conflicts:
+        await require_nothing_staged(trees)
     into = "" if position.branch in ("main", "master") else f" into {position.branch or 'HEAD'}"
     message = f"Merge {await _kind_of(trees, name)} '{name}'{into}"
     return Merge(position, await merged.checkout(trees, head), name, theirs, message)

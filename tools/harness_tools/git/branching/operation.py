@@ -42,8 +42,8 @@ class Ending:
     report: str
     commands: Sequence[Command] = ()
     """If one fails, the files and the index go back. So the one that moves HEAD is the last."""
-    marks: Mapping[str, bytes] = field(default_factory=dict)
-    """The files in git's folder that tell what is under way."""
+    marks: Mapping[str, bytes | None] = field(default_factory=dict)
+    """The files in git's folder that tell what is under way. None removes one."""
     tidying: Sequence[Command] = ()
     """These come last, and a failure is only reported."""
     next_step: str = ""
@@ -93,8 +93,13 @@ class OperationCall(ToolCall):
             self.actions = [context.action(Category.COMMIT, Location(".")), *changing]
 
     async def prepare(self, decision: Decision) -> None:
-        if decision.verdict is not Verdict.ASK or isinstance(self._plan, str):
-            return  # `apply` makes the same checks before it changes anything
+        if decision.verdict is Verdict.ASK:  # `apply` makes the same checks in any case
+            await self.rehearse()
+
+    async def rehearse(self) -> None:
+        """See that it can succeed, and work out its preview."""
+        if isinstance(self._plan, str):
+            return
         async with open_trees(self._context.workspace.root) as trees:
             checkout = self._plan.checkout
             if await self._planner(trees) != self._plan:
@@ -211,7 +216,8 @@ async def _finish(trees: Trees, ending: Ending) -> list[str]:
     """Write the marks and tidy up. Returns what failed."""
     failures = []
     for name, content in ending.marks.items():
-        await anyio.Path(trees.repository.git_folder / name).write_bytes(content)
+        mark = anyio.Path(trees.repository.git_folder / name)
+        await (mark.unlink(missing_ok=True) if content is None else mark.write_bytes(content))
     for command in ending.tidying:
         try:
             await trees.git.output(*command)

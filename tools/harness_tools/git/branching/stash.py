@@ -128,11 +128,11 @@ async def _plan_pop(trees: Trees, position: Position, head: str) -> Pop:
     if not (latest := await trees.git.line("stash", "list", "-1", "--format=%H %P")):
         raise ToolError("not_found", "The stash is empty, so there is nothing to pop.")
     stash, base, index, *untracked = latest.split()
-    work = f"{stash}^{{tree}}"
+    work = stash
     for commit in untracked:  # what `git stash -u` keeps apart
         added = await trees.difference(None, commit)
         work = await trees.overlay(stash, {path: new for path, (_, new) in added.items()})
-    merged = await apply_change(trees, f"{head}^{{tree}}", f"{base}^{{tree}}", work, "stash")
+    merged = await apply_change(trees, head, base, work, "stash")
     # The index gets no conflicts: nothing is under way that a commit could conclude.
     files = (await merged.checkout(trees, head)).updates
     updates = {path: Update(old, new, old) for path, (old, new, _) in files.items()}

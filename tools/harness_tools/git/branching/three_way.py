@@ -58,11 +58,11 @@ async def merge_commits(trees: Trees, ours: str, theirs: str) -> Merged:
 
 
 async def apply_change(trees: Trees, onto: str, base: str, changed: str, label: str) -> Merged:
-    """Make the change from the tree `base` to the tree `changed` in the tree `onto`."""
+    """Make the change from `base` to `changed` in `onto`. Each is a tree or a commit."""
     # Before 2.40, git takes no base but the one that it finds in the history.
-    root = await trees.helper_commit(base)
-    ours = await trees.helper_commit(onto, root)
-    theirs = await trees.helper_commit(changed, root)
+    root = await trees.helper_commit(f"{base}^{{tree}}")
+    ours = await trees.helper_commit(f"{onto}^{{tree}}", root)
+    theirs = await trees.helper_commit(f"{changed}^{{tree}}", root)
     # Names in the form that `git describe` prints, so that the markers tell the sides apart.
     return await merge_commits(trees, f"HEAD-0-g{ours[:16]}", f"{label}-0-g{theirs[:16]}")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness_tools.errors import ToolError
+from harness_tools.git.basis import details
 from harness_tools.git.program import Git
 from harness_tools.git.repository import Repository
 from harness_tools.git.staging import borrow_objects, nul_separated, scratch_folder
@@ -77,6 +78,11 @@ class Trees:
             return False
         return not await self.git.line("rev-list", "-1", ancestor, f"^{commit}", "--")
 
+    async def base_of(self, commit: str) -> str:
+        """What a commit's own change starts from: its first parent, or the empty tree."""
+        parents = (await details(self.repository, commit))[0]
+        return await self.repository.tree_of(parents[0] if parents else None)
+
     async def difference(self, old: str | None, new: str | None) -> Difference:
         """The two sides of each path that differs between two trees or commits."""
         ends = [await self.repository.tree_of(end) for end in (old, new)]
@@ -105,13 +111,17 @@ class Trees:
         if (await self.repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
             raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
 
+    async def signs(self) -> bool:
+        asked = ("config", "--type=bool", "--default=false", "commit.gpgSign")
+        return await self.git.line(*asked) == "true"
+
     async def users_commit(
         self, tree: str, *parents: str, message: bytes, author: Mapping[str, str] | None = None
     ) -> str:
         """A commit in the user's name, signed if they sign. `author` holds git's variables."""
         git = self.repository.git_with({**self._env, **(author or {})}, as_user=True)
         options = _as_parents(parents)
-        if await git.line("config", "--type=bool", "--default=false", "commit.gpgSign") == "true":
+        if await self.signs():
             options.append("--gpg-sign")
         return await git.line("commit-tree", *options, tree, stdin=message)
 
