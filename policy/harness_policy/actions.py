@@ -1,6 +1,6 @@
 """What a policy is asked, and what it answers."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import date
 from enum import IntEnum, StrEnum
@@ -56,7 +56,7 @@ class Action:
     category: Category
     tool: str
     path: str | None = None
-    """Relative to the root, with links resolved. The root itself is `.`."""
+    """Relative to the root, with links resolved. The root itself is `.`. Full for `outside`."""
     alias: str | None = None
     """The path as the caller wrote it, where that led through a link."""
     argv: tuple[str, ...] = ()
@@ -79,13 +79,17 @@ class Action:
     """`host` is a server that a command of this run has started, in the run's own network."""
     env: tuple[tuple[str, str], ...] = ()
     """The variables that the call sets for a command, by name."""
+    links: tuple[str, ...] = ()
+    """The links on the way to a `path` outside the root. Those in the root are relative to it."""
+    folder: str | None = None
+    """The library that holds a `path` outside the root, ending in `/`. A grant covers it."""
 
     @property
     def names(self) -> tuple[str, ...]:
         """Every name under which this action reaches its file."""
         if self.path is None:
             return ()
-        return (self.path,) if self.alias is None else (self.path, self.alias)
+        return ((self.path,) if self.alias is None else (self.path, self.alias)) + self.links
 
     def __str__(self) -> str:
         return f"{self.category} {self.path or ' '.join(self.argv) or self.host or self.tool}"
@@ -121,3 +125,5 @@ class Facts:
     root: str = ""
     """Where the workspace is, by which a program's full path is told to be the project's."""
     targets: Targets = NO_TARGETS
+    is_closed: Callable[[str], bool] = lambda path: True
+    """Whether no policy opens a full path outside the root. All are closed until somebody looks."""

@@ -4,7 +4,15 @@ from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -37,8 +45,16 @@ def _port_or_socket(value: object) -> object:
     return value
 
 
+def _path_of_rule(text: str, rule: ValidationInfo) -> str:
+    category = rule.data.get("category")
+    named = category if isinstance(category, list) else [category]
+    check_path_pattern(text, outside=Category.OUTSIDE in named)
+    return text
+
+
 Forwarded = Annotated[int | str, BeforeValidator(_port_or_socket)]
 PathText = Annotated[str, _checked_by(check_path_pattern)]
+RulePathText = Annotated[str, AfterValidator(_path_of_rule)]
 CommandText = Annotated[str, _checked_by(CommandPattern, generous=False)]
 HostText = Annotated[str, _checked_by(HostPattern)]
 ToolText = Annotated[str, _checked_by(check_length)]
@@ -62,7 +78,7 @@ class RuleTable(Table):
     """All keys of a rule must match; any entry of a list may."""
 
     category: Category | Annotated[list[Category], Field(min_length=1)] | None = None
-    paths: Annotated[list[PathText], Field(min_length=1)] | None = None
+    paths: Annotated[list[RulePathText], Field(min_length=1)] | None = None
     """Anchored at the root: `**/` for any depth, `dir/` for a folder, `!` to exclude."""
     commands: Annotated[list[CommandText], Field(min_length=1)] | None = None
     """Words; `*` globs within a word; a last `...` is any further arguments."""
@@ -94,7 +110,10 @@ class RuleTable(Table):
             raise ValueError(
                 "no action has two of paths, commands and hosts; write a rule for each"
             )
-        if self.paths and not (self.category and self.categories <= _PATH_CATEGORIES):
+        if self.paths and Category.OUTSIDE in self.categories:
+            if len(self.categories) > 1:
+                raise ValueError("the paths of 'outside' are full paths; give it a rule of its own")
+        elif self.paths and not (self.category and self.categories <= _PATH_CATEGORIES):
             raise ValueError("paths needs a category among read, write, delete and commit")
         if self.paths and self.paths[0].startswith("!"):
             raise ValueError("'!' excludes from the patterns before it; put '**' first")
@@ -128,7 +147,7 @@ class Defaults(Table):
     push: VerdictName | None = None
     """`git_push` to a remote's host. Denied if this file denies `network`."""
     outside: VerdictName | None = None
-    """Reading a file outside the root, such as a library's source."""
+    """Reading outside the root, such as a library's source. Denied if this file denies `read`."""
     memory: VerdictName | None = None
     """`project_remember`, whose notes are given to later runs."""
 

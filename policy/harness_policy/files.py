@@ -50,6 +50,8 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
     }
     if document.defaults.network == "deny":
         defaults = dict.fromkeys(map(str, HOST_CATEGORIES), defaults["network"]) | defaults
+    if document.defaults.read == "deny":
+        defaults.setdefault("outside", defaults["read"])
     return Layer(
         name=str(path),
         written=_join(parent.written, document),

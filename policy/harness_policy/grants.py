@@ -29,6 +29,8 @@ class Grant:
     @classmethod
     def narrowest(cls, action: Action) -> Self:
         """The grant that covers this action and as little else as it can."""
+        if action.folder:
+            return cls(action.category, action.folder)
         subject = action.path or shlex.join(action.argv) or action.host or action.tool
         variables = "".join(f"{name}={shlex.quote(value)} " for name, value in action.env)
         # A yes to a host on the internet is no yes to wherever its name is pointed later.
@@ -67,12 +69,20 @@ class Grant:
         """Grants for the one folder that holds all these paths, unless that is the root."""
         if not actions or not all(action.path for action in actions):
             return []
+        if any(action.category is Category.OUTSIDE for action in actions):
+            # The narrowest grant is for a folder already, unless that would be too wide.
+            return [cls.narrowest(a) for a in actions] if all(a.folder for a in actions) else []
         folder = posixpath.commonpath([posixpath.dirname(a.path or "") for a in actions])
         return list(dict.fromkeys(cls(a.category, f"{folder}/") for a in actions if folder))
 
+    @staticmethod
+    def can_cover(action: Action) -> bool:
+        """A search finds other paths than the one it names. Only a library's grant has them all."""
+        return not action.surveys or action.folder is not None
+
     def covers(self, action: Action) -> bool:
-        if action.surveys:
-            return False  # what it would find is other paths, which the grant does not name
+        if not self.can_cover(action):
+            return False
         if self.is_prefix:
             return self.prefix_of(action) is not None
         if self.subject.endswith("/") and action.path and action.category is self.category:

@@ -3,8 +3,9 @@
 import glob
 from collections.abc import Iterable, Iterator, Sequence
 
-from harness_policy.actions import Action, Category, Decision, Verdict
+from harness_policy.actions import Action, Category, Decision, Facts, Verdict
 from harness_policy.anchoring import from_anchor
+from harness_policy.outside import from_workspace
 from harness_policy.patterns import PathPatterns
 from harness_policy.self_running import HOLDERS, SELF_RUNNING
 from harness_policy.targets import NO_TARGETS, Links, Reach, Targets
@@ -51,6 +52,7 @@ class Guards:
         # An upper layer's list stands alone, so that its `!` cannot uncover anything.
         lists = [(secrets[0], [*SECRETS, *secrets[1]]), *upper_secrets]
         self._secrets = [(prefix, _anywhere(patterns)) for prefix, patterns in lists]
+        self._usual_secrets = _anywhere(SECRETS)
         self._holders = _anywhere(HOLDERS)
         self._git = _anywhere([".git"])
         self._git_settings = _anywhere(["**/.git/**/config", "**/.git/**/config.worktree"])
@@ -118,6 +120,20 @@ class Guards:
                     yield _ask("self-running", "A link here chooses what runs by itself.")
             elif "config" in name.casefold() and self._git_settings.match(name):
                 yield _deny("git", "Git's configuration may hold credentials. Use the git tools.")
+
+    def against_reading_outside(self, action: Action, facts: Facts) -> Decision | None:
+        """The denial of a read outside the root, if any of its names is guarded."""
+        if any(facts.is_closed(name) for name in action.names if name.startswith("/")):
+            return _deny("outside", "Credentials or private state may be there. No rule opens it.")
+        for name in action.names:
+            # A policy's exceptions are about the project's own files, so they do not count here.
+            if self._usual_secrets.match(name.lstrip("/")) or self.is_secret(
+                from_workspace(facts.root, name), facts.targets
+            ):
+                return _deny("secrets", "It may hold secrets. Ask the user for what you need.")
+            if self._git.match(name.lstrip("/")):
+                return _deny("git", "Git's own files hold every file of a repository.")
+        return None
 
     def _against_changing(self, path: str, targets: Targets) -> Iterator[Decision]:
         if self._git.match(path):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness_policy import notices
+from harness_policy.actions import Category
 from harness_policy.errors import PolicyError
 from harness_policy.files import load_layer
 from harness_policy.guards import Guards
@@ -104,7 +105,8 @@ def _installation(root: Path) -> list[Path]:
 
 def _refuse_absolute_patterns(layer: Layer, root: Path) -> None:
     """Refuse full paths in patterns: a leading `/` means the root, so they match nothing."""
-    in_rules = (pattern for rule in layer.rules for pattern in rule.table.paths or ())
+    rules = (rule for rule in layer.rules if Category.OUTSIDE not in rule.categories)
+    in_rules = (pattern for rule in rules for pattern in rule.table.paths or ())
     # Under a root as short as /app, `/app/x` may well mean the folder `app` in it.
     for pattern in (*in_rules, *layer.settings.secrets) if len(root.parts) > 2 else ():
         if (path := pattern.removeprefix("!")).startswith(f"{root}/"):

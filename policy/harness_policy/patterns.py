@@ -146,7 +146,7 @@ def check_length(pattern: str, limit: int = MAX_PATTERN) -> None:
         raise ValueError(f"{pattern[:40]!r}... has over {limit:,} characters; shorten it")
 
 
-def check_path_pattern(pattern: str) -> None:
+def check_path_pattern(pattern: str, *, outside: bool = False) -> None:
     """Refuse what a person would expect to match something, and never could."""
     check_length(pattern)
     body = pattern.removeprefix("!").replace("\\", "/")
@@ -155,7 +155,10 @@ def check_path_pattern(pattern: str) -> None:
     if re.search(r"[\x00-\x1f]", body):
         raise ValueError(f"{pattern!r} holds a control character; write paths with /")
     _refuse_odd_spaces(pattern)
-    if ".." in body.split("/") or re.match(r"~/|[A-Za-z]:/", body):
+    if outside:
+        if ".." in body.split("/") or not re.match(r"~?/|\*\*(/|$)", body):
+            raise ValueError(f"{pattern!r} is no full path; begin with /, ~/ or **/, and use no ..")
+    elif ".." in body.split("/") or re.match(r"~/|[A-Za-z]:/", body):
         raise ValueError(f"{pattern!r} leaves the root; write paths relative to it, like 'src/'")
     if re.search(r"\{[^{},]*,[^{}]*\}", body):
         raise ValueError(f"{pattern!r}: braces do not expand; write one pattern for each choice")

@@ -10,6 +10,7 @@ from harness_policy.anchoring import seen_from_anchor, with_paths_from_root
 from harness_policy.document import Document
 from harness_policy.grants import Grant
 from harness_policy.guards import Guards
+from harness_policy.outside import spellings
 from harness_policy.presets import Default
 from harness_policy.rules import Rule, RuleIndex
 
@@ -65,6 +66,8 @@ def decide(
     policy: Policy, action: Action, facts: Facts, grants: Collection[Grant] = ()
 ) -> Decision:
     """Decide the base alone, let the upper layers and guards tighten that, then apply grants."""
+    if action.category is Category.OUTSIDE:
+        return _decide_outside(policy, action, facts, grants)
     base = _decide_base(policy.base, action, facts)
     if action.alias is not None:  # an ask rule for a link's name must not lift its target's denial
         base = strictest([base, _decide_base(policy.base, replace(action, alias=None), facts)])
@@ -99,6 +102,36 @@ def can_allow(policy: Policy, category: Category, tool: str, facts: Facts) -> bo
     candidates = [rule.decision for rule in in_force(policy.base)]
     candidates += [_default(policy.base, key, facts) for key in keys]
     return any(decision.verdict is not Verdict.DENY for decision in candidates)
+
+
+def _decide_outside(
+    policy: Policy, action: Action, facts: Facts, grants: Collection[Grant]
+) -> Decision:
+    """Only the real path can be allowed. Its other names, and the rules for `read`, tighten."""
+    found = [_decide_base(policy.base, Action(action.category, action.tool, action.path), facts)]
+    if found[0].verdict is Verdict.DENY:  # first, since a guard's reason tells where a link leads
+        return found[0]
+    if guarded := policy.guards.against_reading_outside(action, facts):
+        return guarded
+    for layer in (policy.base, *policy.upper):
+        for seen in spellings(action, layer.prefix, facts.root):
+            for rule in _covering(layer, seen, facts):
+                if rule.decision.verdict is Verdict.DENY:
+                    return rule.decision
+                if rule.decision.verdict is Verdict.ASK:
+                    # A yes to a library is no yes to the files that a rule for `read` singles out.
+                    is_special = seen.category is Category.READ and not rule.is_blanket
+                    once_only = is_special or layer is not policy.base
+                    found.append(replace(rule.decision, once_only=once_only))
+    decision = strictest(found)
+    if decision.verdict is not Verdict.ASK:
+        return decision
+    if not Grant.can_cover(action):
+        reason = "It is too wide for one approval. Name one library's folder, or a file."
+        return Decision(Verdict.DENY, "built-in guard (outside)", reason)
+    if not decision.once_only and (grant := next((g for g in grants if g.covers(action)), None)):
+        return Decision(Verdict.ALLOW, f"grant: {grant}")
+    return decision
 
 
 def _answers(grant: Grant, base: Layer, action: Action, facts: Facts) -> bool:
@@ -177,14 +210,14 @@ def _tightening(policy: Policy, action: Action, facts: Facts) -> list[Decision]:
 
 
 def _matching(layer: Layer, action: Action, facts: Facts) -> list[Decision]:
-    index = layer.index[action.category]
-    if not index.rules:
+    if not layer.index[action.category].rules:
         return []
-    return [
-        rule.decision
-        for seen in (
-            seen_from_anchor(layer.prefix, action, facts.root) if layer.prefix else [action]
-        )
-        for rule in index.candidates(seen)
-        if rule.covers(seen) and rule.holds_for(action.tool, facts.today)
-    ]
+    is_moved = layer.prefix and action.category is not Category.OUTSIDE
+    forms = seen_from_anchor(layer.prefix, action, facts.root) if is_moved else [action]
+    return [rule.decision for seen in forms for rule in _covering(layer, seen, facts)]
+
+
+def _covering(layer: Layer, seen: Action, facts: Facts) -> list[Rule]:
+    """The rules in force for an action that is spelled as the layer's patterns are."""
+    rules = layer.index[seen.category].candidates(seen)
+    return [rule for rule in rules if rule.covers(seen) and rule.holds_for(seen.tool, facts.today)]

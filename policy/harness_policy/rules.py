@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from harness_policy.actions import HOST_CATEGORIES, Action, Category, Decision, Verdict
 from harness_policy.document import RuleTable
+from harness_policy.outside import full_patterns, with_home
 from harness_policy.patterns import (
     CommandPattern,
     HostPattern,
@@ -33,7 +34,10 @@ class Rule:
         self._generous = generous = verdict is not Verdict.ALLOW
         self._expires = table.expires
         self._tools = table.tools
-        self._paths = table.paths and PathPatterns(table.paths, anchored=True, generous=generous)
+        paths = table.paths
+        if paths and Category.OUTSIDE in self.categories:
+            paths = list(full_patterns(paths, generous=generous))
+        self._paths = paths and PathPatterns(paths, anchored=True, generous=generous)
         self._commands = [CommandPattern(text, generous=generous) for text in table.commands or ()]
         self._hosts = [HostPattern(text) for text in table.hosts or ()]
 
@@ -63,6 +67,8 @@ class Rule:
         if self._paths:
             if action.path is None:
                 return False
+            if action.category is Category.OUTSIDE:
+                return self._paths.match(action.path.lstrip("/") or ".")
             return self._paths.match(action.path) or (
                 self._generous and action.alias is not None and self._paths.match(action.alias)
             )
@@ -80,11 +86,12 @@ class Rule:
         """Read `example` as whatever this rule is about, and match it."""
         if self.is_blanket:
             return self.holds_for(example, date.min)
+        path = example.replace("\\", "/").removeprefix("./")
         return self.covers(
             Action(
                 min(self.categories),
                 tool="",
-                path=example.replace("\\", "/").removeprefix("./"),
+                path=with_home(path) if Category.OUTSIDE in self.categories else path,
                 argv=tuple(split_command(example)) if self._commands else (),
                 host=example,
             )

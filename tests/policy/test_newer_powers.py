@@ -2,11 +2,12 @@
 
 import pytest
 
-from harness_policy import load_policy
+from harness_policy import PolicyError, load_policy
 from tests.support.policies import load, verdict
 
 PUSH = "push git.example.org"
-POWERS = [PUSH, "outside a", "memory a"]
+OUTSIDE = "outside /usr/lib/python3.11/os.py"
+POWERS = [PUSH, OUTSIDE, "memory a"]
 
 
 @pytest.mark.parametrize("power", POWERS)
@@ -45,3 +46,31 @@ def test_what_denies_the_network_denies_a_push(project):
     closed = "extends = 'coding'\ndefaults.network = 'deny'\n"
     assert verdict(load(project, closed), PUSH) == "deny"
     assert verdict(load(project, closed + "defaults.push = 'ask'"), PUSH) == "ask"
+
+
+def test_what_denies_reading_denies_it_outside_too(project):
+    closed = "extends = 'coding'\ndefaults.read = 'deny'\n"
+    assert verdict(load(project, closed), OUTSIDE) == "deny"
+    assert verdict(load(project, closed + "defaults.outside = 'ask'"), OUTSIDE) == "ask"
+    opened = "defaults.outside = 'allow'"
+    assert verdict(load(project, opened), OUTSIDE) == "allow"
+    assert verdict(load(project, opened, user="[[deny]]\ncategory = 'read'"), OUTSIDE) == "deny"
+
+
+def test_an_untrusted_file_opens_nothing_outside(project):
+    opened = "[[allow]]\ncategory = 'outside'\npaths = ['/usr/lib/']"
+    assert verdict(load(project, None, project_file=opened), OUTSIDE) == "deny"
+    assert verdict(load(project, None, project_file=opened, trusted=True), OUTSIDE) == "allow"
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ("category = 'outside'\npaths = ['lib/']", "no full path"),
+        ("category = 'outside'\npaths = ['/usr/../etc/']", "no full path"),
+        ("category = ['outside', 'read']\npaths = ['/usr/']", "a rule of its own"),
+    ],
+)
+def test_the_paths_of_outside_are_full_paths(project, rule, cause):
+    with pytest.raises(PolicyError, match=cause):
+        load(project, f"[[allow]]\n{rule}")

@@ -5,7 +5,7 @@ from datetime import date
 
 from harness_policy import PROJECT_FILE, Action, Category, Facts, decide, load_policy
 
-FACTS = Facts(date(2030, 6, 15))
+FACTS = Facts(date(2030, 6, 15), is_closed=lambda path: False)
 
 
 def load(project, text="", *, project_file=None, user=None, system=None, trusted=False):

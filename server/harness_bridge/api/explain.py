@@ -1,7 +1,7 @@
 """Takes a call as far as the decision, and no further."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from harness_tools.network.addresses import is_public
 from harness_tools.network.connecting import connection, reachable
 from harness_tools.network.lookup import known_here
 from harness_tools.process.threads import open_in_thread
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context, Tool, describe
 from harness_tools.workspace.stamps import Stamps
 
@@ -81,7 +82,7 @@ async def _decide(project: Project, name: str, arguments: Mapping[str, Any]) -> 
     run = RunRecord(id="", root=workspace.root, checkout=workspace.root, scope=scope_key(Scope()))
     async with open_toolset(project, run, None) as toolset:
         grants = partial(ledger.grants.in_force, run)
-        checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets)
+        checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets, toolset.find_closed)
         await checker.refresh(list(Category))
         context = Context(
             tool=name,
@@ -100,8 +101,17 @@ async def _decide(project: Project, name: str, arguments: Mapping[str, Any]) -> 
                 raise BridgeError(f"The call would fail before any decision: {error}") from None
             guard = "root" if error.code == "outside_root" else name
             return {name: Decision(Verdict.DENY, f"built-in guard ({guard})", error.message)}
-    decisions = {describe(action): its for action, its in checker.decide(actions).items()}
+    await checker.look_outside(actions)
+    decisions = {describe(a): _with_extent(a, its) for a, its in checker.decide(actions).items()}
     return decisions or {name: Decision(Verdict.ALLOW, "having no effect outside its run")}
+
+
+def _with_extent(action: Action, decision: Decision) -> Decision:
+    """Add what a grant would open, where that is more than the action names."""
+    if not action.folder or decision.verdict is not Verdict.ASK or decision.once_only:
+        return decision
+    extent = f"A yes for the run or for always opens {quoted(action.folder)}."
+    return replace(decision, reason=" ".join(filter(None, [decision.reason, extent])))
 
 
 async def _actions(

@@ -18,12 +18,14 @@ from harness_bridge.base.requests import (
     answers,
     why_no_prefix,
 )
+from harness_bridge.gate.path_locks import PathLocks
 from harness_bridge.gate.turn import Turn
-from harness_policy import Action, Decision, Grant
+from harness_policy import Action, Category, Decision, Grant
 from harness_tools.errors import ToolError
 from harness_tools.process.tasks import background_tasks
 from harness_tools.results import valid_unicode
 from harness_tools.text.credentials import mask_credentials
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context, Preview
 
 logger = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ class Approvals:
         self._awaited: set[str] = set()
         """An answer serves one call, so two equal calls at once get a request each."""
         self._queueing = anyio.Lock()
+        self._libraries = PathLocks()
 
     @property
     def can_ask(self) -> bool:
@@ -53,7 +56,27 @@ class Approvals:
         approver: Approver | None = None,
     ) -> Answer:
         """Ask about one prepared change, and remember the answer for as long as it says."""
-        once_only = any(decision.once_only or action.surveys for action, decision in asks.items())
+        action, decision = next(iter(asks.items()))
+        if len(asks) > 1 or action.category is not Category.OUTSIDE:
+            return await self._approval(context, preview, asks, approver)
+        preview = _leaving_the_root(action, decision)
+        if not action.folder or decision.once_only:
+            return await self._approval(context, preview, asks, approver)
+        grant, turn = Grant.narrowest(action), self._turn
+        # Models read several files at once, and one answer about their library serves them all.
+        async with self._libraries.hold([action.folder]):
+            if grant in await anyio.to_thread.run_sync(turn.ledger.grants.in_force, turn.record):
+                return Answer.allow(by=f"grant: {grant}")
+            return await self._approval(context, preview, asks, approver)
+
+    async def _approval(
+        self,
+        context: Context,
+        preview: Preview,
+        asks: Mapping[Action, Decision],
+        approver: Approver | None,
+    ) -> Answer:
+        once_only = any(its.once_only or not Grant.can_cover(a) for a, its in asks.items())
         grants = [] if once_only else list(dict.fromkeys(map(Grant.narrowest, asks)))
         for_folder = [] if once_only else Grant.for_folder(asks)
         for_prefix = [] if once_only else Grant.for_prefix(asks)
@@ -208,6 +231,17 @@ class Approvals:
         finally:
             self._awaited.discard(request.id)
         return answer
+
+
+def _leaving_the_root(action: Action, decision: Decision) -> Preview:
+    """The question about a read outside the root, with what a remembered answer would open."""
+    detail = f"It was asked for as {quoted(action.alias)}.\n" if action.alias else ""
+    if action.folder and not decision.once_only:
+        detail += (
+            f"A yes for the run or for always opens {quoted(action.folder)}, except secrets.\n"
+        )
+    verb = "look through" if action.surveys else "read"
+    return Preview(f"{verb} {quoted(action.path or '')}, outside the workspace", detail)
 
 
 def _texts(things: Iterable[object]) -> tuple[str, ...]:

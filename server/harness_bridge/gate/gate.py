@@ -205,6 +205,7 @@ class Gate:
         call = tool.begin(tool.validate(arguments), context)
         await call.name_actions()
         pending.actions = call.actions
+        await self.checker.look_outside(pending.actions)
         async with self._path_locks.hold(pending.paths(Category.WRITE, Category.DELETE)):
             decision, decisions = await self._decide(record, pending.actions)
             enforce_order(self._turn.state.calls_due, tool.name, pending.actions)

@@ -5,7 +5,10 @@ import shlex
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import date
+from functools import cache
 from typing import Any
+
+import anyio
 
 from harness_policy import (
     Action,
@@ -36,13 +39,22 @@ class PolicyChecker:
         facts: Facts,
         grants: Callable[[], Collection[Grant]],
         targets: TargetFinder | None = None,
+        find_closed: Callable[[], Callable[[str], bool]] | None = None,
     ) -> None:
+        """`find_closed` makes `Facts.is_closed`. Without it, nothing outside the root is read."""
         self.policy, self._facts, self._grants, self._targets = policy, facts, grants, targets
+        self._find_closed = find_closed
 
     async def refresh(self, categories: Collection[Category]) -> None:
         """Learn where guarded names lead now, as far as actions of these categories need it."""
         if self._targets and not _WITHOUT_PATHS.issuperset(categories):
             await self._targets.refresh(to_change=not _CHANGING.isdisjoint(categories))
+
+    async def look_outside(self, actions: Collection[Action]) -> None:
+        """Learn where the closed places are now, if one of these actions leaves the root."""
+        if self._find_closed and any(action.category is Category.OUTSIDE for action in actions):
+            is_closed = await anyio.to_thread.run_sync(self._find_closed)
+            self._facts = replace(self._facts, is_closed=is_closed)
 
     @property
     def facts(self) -> Facts:
@@ -92,6 +104,27 @@ class PolicyChecker:
             rules, grants = answered
             granted = decide(self.policy, action, facts, grants).verdict is Verdict.ALLOW
             return granted or decision.source in rules
+
+        outside = next((a for a in permitted if a.category is Category.OUTSIDE), None)
+        return self._outside_reader(outside, may_read) if outside else may_read
+
+    def _outside_reader(
+        self, permitted: Action, in_root: Callable[[str], bool]
+    ) -> Callable[[str], bool]:
+        """A test for full paths, for a call that has been allowed outside the root."""
+        facts, grants = self.facts, cache(self._grants)
+        answered = decide(self.policy, permitted, facts).source
+
+        def may_read(path: str) -> bool:
+            if f"{path}/".startswith(f"{facts.root}/"):
+                return in_root(path[len(facts.root) + 1 :] or ".")
+            action = Action(Category.OUTSIDE, permitted.tool, path)
+            decision = decide(self.policy, action, facts)
+            if decision.verdict is not Verdict.ASK:
+                return decision.verdict is Verdict.ALLOW
+            if decision.source == answered and f"{path}/".startswith(f"{permitted.path}/"):
+                return True
+            return decide(self.policy, action, facts, grants()).verdict is Verdict.ALLOW
 
         return may_read
 

@@ -105,7 +105,9 @@ class RunSetup:
         async with open_toolset(self.project, record, turn.state.checks, turn.emit) as toolset:
             turn.note_checks(toolset.checks)
             grants = partial(ledger.grants.in_force, record)
-            checker = PolicyChecker(policy, toolset.facts, grants, toolset.targets)
+            checker = PolicyChecker(
+                policy, toolset.facts, grants, toolset.targets, toolset.find_closed
+            )
             tools = [*toolset.tools, *more_tools]
             instructions = None
             if is_briefed:

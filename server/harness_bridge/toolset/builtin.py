@@ -47,6 +47,8 @@ class Toolset:
     targets: TargetFinder
     notices: Sequence[str]
     """What the user should hear at the start."""
+    find_closed: Callable[[], Callable[[str], bool]]
+    """Makes a test for the places outside the root that no policy opens. It blocks."""
 
 
 @asynccontextmanager
@@ -99,15 +101,25 @@ async def open_toolset(
             run_tasks(emit or (lambda event: None)),
             web_fetch(around.network),
         ]
-        yield Toolset(tools, facts, checks, targets, notices)
+        yield Toolset(tools, facts, checks, targets, notices, partial(_find_closed, project))
+
+
+def _private() -> list[str]:
+    logins = [path for manifest in manifests().values() for path in manifest.paths.login]
+    return [*logins, str(locations.config_folder()), str(locations.state_folder())]
+
+
+def _find_closed(project: Project) -> Callable[[str], bool]:
+    from harness_tools.sandbox.closed import ClosedPlaces
+
+    private = [*_private(), str(project.ledger.folder), str(locations.system_policy_file())]
+    return ClosedPlaces(project.workspace.root, private, project.policy.settings.commands.env).holds
 
 
 async def _sandbox_for(project: Project, targets: TargetFinder) -> Sandbox:
-    private = [path for manifest in manifests().values() for path in manifest.paths.login]
-    private += [str(locations.config_folder()), str(locations.state_folder())]
     try:
         return await open_sandbox(
-            project.workspace.root, project.policy, project.ledger.folder, private, targets
+            project.workspace.root, project.policy, project.ledger.folder, _private(), targets
         )
     except SandboxError as error:
         raise BridgeError(str(error)) from None

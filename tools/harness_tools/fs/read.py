@@ -1,7 +1,6 @@
-"""fs_read: numbered lines of one file, or an image."""
+"""fs_read: numbered lines of one file, an image, or the text of a PDF."""
 
 import os
-import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,9 +10,10 @@ from typing import BinaryIO
 import anyio
 from pydantic import Field
 
-from harness_policy import Category
 from harness_tools.errors import ToolError
+from harness_tools.fs.images import MAX_IMAGE_BYTES, image_type, is_intact
 from harness_tools.fs.pages import FilePager
+from harness_tools.fs.pdf import PageRange, is_pdf, read_pdf
 from harness_tools.process.offloading import (
     SMALL_FILE_BYTES,
     offload,
@@ -23,17 +23,11 @@ from harness_tools.text.changes import MAX_EDITABLE_BYTES, Entry
 from harness_tools.text.encodings import UTF8, Encoding, detect, is_utf8
 from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, ToolCall
+from harness_tools.workspace.paths import scratch_hint
+from harness_tools.workspace.sources import locate
 from harness_tools.workspace.stamps import END, START, Span
 
 _CHUNK_BYTES = 256 * 1024
-_MAX_IMAGE_BYTES = 3_750_000  # 5 MB in base64, which is as much as model providers take
-# How each kind begins, and how it closes. A provider rejects a whole request over a broken image.
-_IMAGES = {
-    "image/png": (re.compile(rb"\x89PNG\r\n\x1a\n"), b"IEND"),
-    "image/jpeg": (re.compile(rb"\xff\xd8\xff"), b"\xff\xd9"),
-    "image/gif": (re.compile(rb"GIF8[79]a"), b"\0;"),
-    "image/webp": (re.compile(rb"RIFF....WEBP", re.DOTALL), b""),
-}
 
 
 class ReadArguments(Arguments):
@@ -53,30 +47,38 @@ class FsRead(ToolCall):
 
     def __init__(self, arguments: ReadArguments, context: Context) -> None:
         self._arguments, self._context = arguments, context
-        file = context.workspace.resolve(arguments.path)
-        self._path = file.path
-        self.actions = [context.action(Category.READ, file)]
+        self._source = source = locate(context.workspace, context.tool, arguments.path)
+        self._path, self.actions = source.path, [source.action]
 
     async def apply(self) -> Result:
         try:
-            file = self._context.workspace.open(self._path)
+            file = self._source.workspace.open(self._path)
         except ToolError as error:
-            if error.code == "not_found" and (
-                similar := await anyio.to_thread.run_sync(self._similar_path)
-            ):
-                message = f"{quoted(self._path)} does not exist. Did you mean {quoted(similar)}?"
-                raise ToolError("not_found", message) from None
+            if error.code == "not_found":
+                raise await anyio.to_thread.run_sync(self._not_found, error) from None
             raise
         with file:
             status = os.fstat(file.fileno())
-            if status.st_size > MAX_EDITABLE_BYTES:
-                return await anyio.to_thread.run_sync(self._stream, file, status.st_size)
-            is_small = status.st_size <= SMALL_FILE_BYTES
-            data = await offload(file.read, status.st_size, unless=is_small)
-        entry = Entry("file", data, stat.S_IMODE(status.st_mode))
-        result, span = await offload(self._show, entry, unless=is_small and is_utf8(data))
-        self._context.stamps.note_read(self._path, entry, span)
+            size = status.st_size
+            if size > MAX_EDITABLE_BYTES:
+                if is_pdf(self._path, os.pread(file.fileno(), 1_024, 0)):
+                    return await self._read_pdf(file, size)
+                return await anyio.to_thread.run_sync(self._stream, file, size)
+            is_small = size <= SMALL_FILE_BYTES
+            data = await offload(file.read, size, unless=is_small)
+            entry = Entry("file", data, stat.S_IMODE(status.st_mode))
+            if is_pdf(self._path, data):
+                await offload(lambda: entry.digest, unless=is_small)
+                result, span = await self._read_pdf(file, size), (START, START)
+            else:
+                result, span = await offload(self._show, entry, unless=is_small and is_utf8(data))
+        if not self._source.is_outside:
+            self._context.stamps.note_read(self._path, entry, span)
         return result
+
+    async def _read_pdf(self, file: BinaryIO, size: int) -> Result:
+        wanted = PageRange(self._arguments.offset, self._arguments.limit, self._arguments.column)
+        return await read_pdf(self._context, self._path, file, size, wanted)
 
     def _show(self, entry: Entry) -> tuple[Result, Span]:
         data = entry.data
@@ -116,6 +118,8 @@ class FsRead(ToolCall):
             )
             raise ToolError("invalid", f"{quoted(self._path)} {problem}. Begin earlier.")
         notes = [f"[Read as {encoding}. Edits keep that.]"] if encoding != UTF8 else []
+        if self._path.endswith(".ipynb"):
+            notes += ["[A notebook: notebook_read shows its cells, and notebook_edit changes one.]"]
         line, column = page.end
         if column > 1:
             notes += [
@@ -127,24 +131,23 @@ class FsRead(ToolCall):
         return Result("\n".join([page.text, *notes])), (page.start, page.end)
 
     def _image(self, data: bytes, size: int) -> Result:
-        for kind, (opening, closing) in _IMAGES.items():
-            if opening.match(data) and size > _MAX_IMAGE_BYTES:
-                raise ToolError(
-                    "too_large",
-                    f"{quoted(self._path)} is an image of over 3.75 MB. Use a smaller copy.",
-                )
-            if opening.match(data) and closing in data:
-                return Result(f"{quoted(self._path)}: {kind}, {size:,} bytes", (Image(data, kind),))
+        name, kind = quoted(self._path), image_type(data)
+        if kind and size > MAX_IMAGE_BYTES:
+            raise ToolError("too_large", f"{name} is an image of over 3.75 MB. Use a smaller copy.")
+        if kind and is_intact(kind, data):
+            return Result(f"{name}: {kind}, {size:,} bytes", (Image(data, kind),))
         raise ToolError(
             "invalid",
-            f"{quoted(self._path)} is binary ({size:,} bytes). "
-            "Only text and intact PNG, JPEG, GIF and WebP images can be read.",
+            f"{name} is binary ({size:,} bytes). "
+            "Only text and intact PDFs and PNG, JPEG, GIF and WebP images can be read.",
         )
 
-    def _similar_path(self) -> str | None:
+    def _not_found(self, error: ToolError) -> ToolError:
+        """The error, with the name that was probably meant."""
         head, slash, _ = self._path.rpartition("/")
-        with suppress(OSError), self._context.workspace.parent(self._path) as (folder, name):
+        with suppress(OSError), self._source.workspace.parent(self._path) as (folder, name):
             for other in get_close_matches(name, os.listdir(folder)[:2_000], cutoff=0.8):
-                if self._context.may_read(head + slash + other):
-                    return head + slash + other
-        return None
+                if self._context.may_read(similar := head + slash + other):
+                    said = f"{quoted(self._path)} does not exist. Did you mean {quoted(similar)}?"
+                    return ToolError("not_found", said)
+        return ToolError("not_found", error.message + scratch_hint(self._path))

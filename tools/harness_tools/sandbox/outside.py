@@ -10,14 +10,14 @@ from harness_tools.workspace.paths import repository_top
 
 _SCRATCH = ("/tmp", "/var/tmp", "$TMPDIR")
 # A read-only mount does not stop connect(), so the folders that hold sockets are covered.
-_SOCKETS = (
+SOCKETS = (
     *("/run", "/var/run", "$XDG_RUNTIME_DIR", "$SSH_AUTH_SOCK", "/nix/var/nix/daemon-socket"),
     *("/var/snap/lxd", "/var/lib/lxd", "/var/lib/incus", "/mnt/wsl", "/mnt/wslg"),
     *("~/.docker", "~/.colima", "~/.lima", "~/.orbstack", "~/.rd", "~/.1password"),
     "~/.local/share/containers",
 )
 # Those of package managers are in the table of toolchains.
-_CREDENTIALS = (
+CREDENTIALS = (
     *("~/.ssh", "~/.gnupg", "$GNUPGHOME", "~/.password-store", "~/.pki", "~/.vault-token"),
     *("~/.aws", "~/.azure", "~/.kube", "$KUBECONFIG", "~/.oci", "~/.terraform.d"),
     *("~/.netrc", "~/.git-credentials", "~/.pgpass", "~/.my.cnf", "~/.env"),
@@ -77,17 +77,17 @@ def outside_places(
     `private` is hidden too. `programs` are files and folders that have to stay usable.
     """
     places = dict.fromkeys(existing(_SCRATCH, root), Access.SCRATCH)
-    places |= dict.fromkeys(existing(_SOCKETS, root), Access.HIDDEN)
+    places |= dict.fromkeys(existing(SOCKETS, root), Access.HIDDEN)
     shown = existing(["~", *_NEEDED], root)
     if top := repository_top(root):
         shown.append(top)
-        if shared := _shared_git_folder(top):
+        if shared := shared_git_folder(top):
             shown.append(shared)
             # The main checkout of a linked worktree holds the secrets that were not copied.
             if shared.name == ".git" and shared.parent != Path.home():
                 places[shared.parent] = Access.HIDDEN
         places |= dict.fromkeys(_secrets_above(root, hidden_above(top)), Access.HIDDEN)
-    hidden = existing([*_CREDENTIALS, *private], root)
+    hidden = existing([*CREDENTIALS, *private], root)
     settled = tuple(f"{path}/" for path in (root, *hidden))
     # A virtual environment's scripts need the installation that its `python` links to.
     for program in dict.fromkeys(p for place in programs for p in (place, f"{place}/python")):
@@ -98,7 +98,7 @@ def outside_places(
     return places
 
 
-def _shared_git_folder(top: Path) -> Path | None:
+def shared_git_folder(top: Path) -> Path | None:
     """Where the repository is, if `.git` is the file that a worktree or a submodule has."""
     with suppress(OSError, ValueError):
         if (top / ".git").is_file():

@@ -65,36 +65,51 @@ class Workspace:
             )
         try:
             os.fsencode(given)
-            path = self._relative(self._real(given, follow))
+            path = self.relative(self._real(given, follow, []))
         except OSError as error:
             raise file_error(given, error) from None
         except UnicodeError:
             raise ToolError("invalid", f"{given!r} cannot be a file's name here.") from None
         if path is None or given.startswith("~/"):
-            advice = f"Use a path inside {self.root}."
-            if given.startswith("/tmp/"):
-                advice += " For a scratch file in /tmp, use a command."
+            advice = f"Use a path inside {self.root}.{scratch_hint(given)}"
             raise ToolError("outside_root", f"{quoted(given)} is outside the workspace. {advice}")
         require_shallow(os.path.dirname(path))
-        written = self._relative(os.path.normpath(os.path.join(self._prefix, given)))
+        written = self.relative(os.path.normpath(os.path.join(self._prefix, given)))
         return Location(path, None if written == path else written)
 
-    def _real(self, given: str, follow: bool) -> str:
-        """Like `realpath`, but names come out as the disk spells them, and a loop is an error."""
+    def follow(self, given: str) -> tuple[str, list[str]]:
+        """Where a path leads, in the root or not, and each link on the way, all as full paths."""
+        links: list[str] = []
+        try:
+            return self._real(given, True, links) or "/", links
+        except OSError as error:
+            raise file_error(given, error) from None
+
+    def _real(self, given: str, follow: bool, links: list[str]) -> str:
+        """Like `realpath`, but names come out as the disk spells them, and a loop is an error.
+
+        Outside the root nothing is an error, which would tell what is there before the decision.
+        """
         if given.startswith(self._prefix):  # the way to the root is known to hold no link
             given = f"./{given[len(self._prefix) :]}"
         real = "" if given.startswith("/") else self._prefix[:-1]
         pending = given.rstrip("/").split("/")[::-1]
-        links = 0
         while pending:
             name = pending.pop()
             if name == "..":
                 real = real.rpartition("/")[0]
             elif name not in ("", "."):
                 if not self._prefix.startswith(f"{real}/{name}/"):
-                    name = _spelling_on_disk(real, name)
+                    try:
+                        name = _spelling_on_disk(real, name)
+                    except OSError:
+                        if self.relative(real):
+                            raise
                 if (pending or follow) and os.path.islink(f"{real}/{name}"):
-                    if (links := links + 1) > _MAX_LINKS:
+                    links.append(f"{real}/{name}")
+                    if len(links) > _MAX_LINKS:
+                        if not self.relative(real):
+                            return links[-1]
                         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
                     target = os.readlink(f"{real}/{name}")
                     pending += target.split("/")[::-1]
@@ -103,7 +118,8 @@ class Workspace:
                     real = f"{real}/{name}"
         return real
 
-    def _relative(self, absolute: str) -> str | None:
+    def relative(self, absolute: str) -> str | None:
+        """A full path as it starts at the root, or None if it lies outside."""
         if not f"{absolute}/".startswith(self._prefix):
             return None
         return absolute[len(self._prefix) :] or "."
@@ -185,6 +201,11 @@ class Workspace:
             return FileEntry.of(lambda: self.open(path), mode, size=status.st_size)
         except OSError as error:
             raise file_error(path, error) from None
+
+
+def scratch_hint(path: str) -> str:
+    """A sentence to add for a path in /tmp, since commands have another /tmp than the tools."""
+    return " For a scratch file in /tmp, use a command." if path.startswith("/tmp/") else ""
 
 
 def require_shallow(folder: str) -> None:

@@ -44,7 +44,7 @@ def _options(request: Request) -> dict[str, tuple[str, Answer | None]]:
             f"from now on: {brief(request.remembers)}",
             Answer.allow("always", by=_BY),
         )
-    if request.remembers_folder:
+    if request.remembers_folder not in ((), request.remembers):
         options["folder"] = (
             f"for this run: {brief(request.remembers_folder)}",
             Answer.allow("run", folder=True, by=_BY),
