@@ -29,6 +29,8 @@ def redact(arguments: Mapping[str, Any], schema: object, depth: int = 0) -> dict
     """The arguments of a call for the log. `schema` is the tool's, or None for an unknown tool."""
     declared, others = _keyword(schema, "properties"), _keyword(schema, "additionalProperties")
     declared = declared if isinstance(declared, dict) else {}
+    if "cell" in declared:  # the `source` of a notebook's cell is content; that of a move is a path
+        declared = declared | {"source": None}
     return {
         _redact_name(name): _redact_value(name, value, declared.get(name, others), depth + 1)
         for name, value in islice(arguments.items(), _MAX_ITEMS)

@@ -5,6 +5,7 @@ from typing import Any
 
 from harness_policy import Category, Policy
 from harness_tools.fs.edit import EditArguments, FsEdit
+from harness_tools.fs.notebook import notebook_tools
 from harness_tools.fs.patch import FsPatch, PatchArguments
 from harness_tools.fs.read import FsRead, ReadArguments
 from harness_tools.fs.trees import (
@@ -26,8 +27,8 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
     return [
         Tool(
             "fs_read",
-            "Read a text file of any size as numbered lines, or see an image. "
-            "Read a file before you change it.",
+            "Read a text file of any size as numbered lines, a PDF by page, or an image. "
+            "Read a file before you change it. A library's full path works too.",
             ReadArguments,
             FsRead,
             [Category.READ],
@@ -79,4 +80,5 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
             FsDelete,
             [Category.DELETE],
         ),
+        *notebook_tools(refuse_credentials=refuse),
     ]

@@ -4,6 +4,7 @@ import re
 
 _KINDS = {
     "private key": r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+    r'(?:\\n",\s{0,40}")?'  # a notebook stores each line as a string of its own
     r"(?:\s{1,9}(?:Proc-Type|DEK-Info): [\w,-]+){0,2}[\sA-Za-z0-9+/=\\]{40,}",
     "AWS access key": r"\b(?:AKIA|ASIA)(?![A-Z0-9]*EXAMPLE)[A-Z0-9]{16}\b",
     "GitHub token": r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}|github_pat_\w{60,})",
