@@ -85,6 +85,8 @@ class Manifest:
     instructions: InstructionPlaces
     linger_s: float = 2
     """How long its process may live on after a result."""
+    rereads_briefing: bool = False
+    """Whether a resumed turn takes the briefing anew. Most keep that of the first turn."""
     caveat: str | None = None
     """What a user should know before relying on our support for it."""
 

@@ -175,7 +175,7 @@ class Records:
         return [memory_info(record) for record in records if self._scope in (None, record.scope)]
 
     async def forget(self, memory: int) -> MemoryInfo:
-        """Remove the note with this id, and return it. Turns that begin later are not told it."""
+        """Remove the note with this id, and return it. Runs that begin later are not told it."""
         expect_count("memory", memory, "a note's id")
         for info in await self.memories():
             if info.id == memory:

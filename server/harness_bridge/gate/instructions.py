@@ -35,29 +35,43 @@ class Instructions:
     def __init__(self, turn: Turn, workspace: Workspace, checker: PolicyChecker) -> None:
         self.opening = ""
         """What holds everywhere, for the briefing."""
+        self.news = ""
+        """The part of `opening` that the conversation so far does not hold."""
         self.names: tuple[str, ...] = ()
         """The files in `opening`."""
         self.problems: Sequence[str] = ()
         """What is missing from `opening`, for the user."""
         self._turn, self._workspace, self._checker = turn, workspace, checker
-        self._known = set(turn.state.instructions)
+        self._known = {digest for its in turn.state.given_instructions.values() for digest in its}
+        self._opening: Sequence[Instruction] = ()
         self._folders = {"."}
         self._path_rules: list[PathRule] = []
         self._waiting: list[Instruction] = []
         self._lock = anyio.Lock(fast_acquire=True)
 
     async def load(self) -> None:
-        """Read what holds everywhere. A briefing is written anew for each turn, so it has all."""
+        """Read what holds everywhere."""
 
         def collect(collector: Collector) -> None:
             collect_users(collector)
             collect_folder(collector, ".")
 
+        earlier = set(self._known)
         found = await self._collect(collect, set(), documents.MAX_BYTES, documents.MAX_BYTES)
+        self._opening = found.instructions
         self.names = tuple(valid_unicode(shown(its.place)) for its in found.instructions)
         self.problems = _first_few(found.problems)
         sections = [*map(_section, found.instructions), _listed(found.unread, documents.MAX_BYTES)]
         self.opening = "\n\n".join(filter(None, sections))
+        new = (its for its in found.instructions if earlier.isdisjoint(its.digests))
+        self.news = "\n\n".join(map(_section, new))
+
+    def note_briefed(self) -> None:
+        """Record that the harness has started, and so has all of `opening`."""
+        self._note(*self._opening)
+
+    def _note(self, *given: Instruction) -> None:
+        self._turn.note_instructions({valid_unicode(str(its.place)): its.digests for its in given})
 
     async def add_to(self, result: Result, actions: Sequence[Action]) -> Result:
         """A call's result, followed by the instructions for where it is the first to work."""
@@ -125,7 +139,7 @@ class Instructions:
                     continue
                 text, name = longer, valid_unicode(shown(instruction.place))
                 self._turn.emit(Notice(text=f"Gave the model the instructions in {name}."))
-            self._turn.note_instructions(instruction.digests)
+            self._note(instruction)
         notes = [_listed(unread, _LIST_BYTES)] if unread else []
         if names := ", ".join(shown(its.place) for its in self._waiting):
             notes.append(f"[Instructions that come with the next short result: {clip(names, 300)}]")

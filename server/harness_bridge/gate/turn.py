@@ -1,6 +1,6 @@
 """The turn under way: the owner of the run's state, and the one outlet for its events."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
@@ -60,8 +60,9 @@ class Turn:
     def note_tokens(self, totals: tuple[int, int, int]) -> None:
         self._state = replace(self._state, tokens=totals)
 
-    def note_instructions(self, digests: Sequence[str]) -> None:
-        self._state = replace(self._state, instructions=(*self._state.instructions, *digests))
+    def note_instructions(self, given: Mapping[str, tuple[str, ...]]) -> None:
+        known = {**self._state.given_instructions, **given}
+        self._state = replace(self._state, given_instructions=known)
 
     def note_success(self, tool: str) -> None:
         """Strike a tool off the calls that are due, if it was the next of them."""

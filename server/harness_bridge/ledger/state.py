@@ -47,8 +47,8 @@ class RunState:
     """Input, cached input and output so far, for a harness that reports only totals."""
     stamps: Mapping[str, tuple[str, tuple[Span, ...]]] = field(default_factory=dict)
     """For each file that the model has read: its digest then, and the parts that were shown."""
-    instructions: tuple[str, ...] = ()
-    """Digests of the instructions that came with results, and so are in the conversation."""
+    given_instructions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each file of instructions in the conversation: the digests of its latest text there."""
     shown_lines: Mapping[str, tuple[str, Lines]] = field(default_factory=dict)
     """For each file of which a search or a diff has shown lines: its digest, and those lines."""
 

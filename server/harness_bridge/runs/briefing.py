@@ -5,7 +5,7 @@ from harness_bridge.events import Notice
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.toolset.project_remember import recall
-from harness_manifests import SERVER_NAME
+from harness_manifests import SERVER_NAME, Manifest
 from harness_tools.errors import ToolError
 from harness_tools.results import valid_unicode
 
@@ -23,6 +23,15 @@ def briefing(gate: Gate, turn: Turn) -> str:
         recall(turn.ledger.memories, turn.record.checkout, turn.record.scope),
     ]
     return valid_unicode("\n\n".join(filter(None, sections)))
+
+
+def with_news(prompt: str, gate: Gate, turn: Turn, manifest: Manifest) -> str:
+    """A resumed turn's prompt, after the changed instructions that its harness would miss."""
+    news = gate.instructions.news if gate.instructions else ""
+    if not news or turn.state.session is None or manifest.rereads_briefing:
+        return prompt
+    heading = "These instructions are new or have changed."
+    return f"{heading}\n\n{valid_unicode(news)}\n\nThe user's message:\n\n{prompt}"
 
 
 async def expanded(prompt: str, gate: Gate, turn: Turn) -> str:

@@ -13,7 +13,7 @@ from harness_bridge.harnesses.installed import InstalledProgram, locate, not_ins
 from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
-from harness_bridge.runs.briefing import briefing
+from harness_bridge.runs.briefing import briefing, with_news
 from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
 from harness_tools.sandbox import find_mechanism, hide_folders
@@ -34,7 +34,7 @@ async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -
     try:
         async with serve_http(server) as address:
             launch = Launch(
-                prompt=prompt,
+                prompt=with_news(prompt, gate, turn, manifest),
                 briefing=briefing(gate, turn),
                 model=turn.state.terms.model,
                 url=address.url,
@@ -52,6 +52,8 @@ async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -
         raise _with_next_step(error.failure, manifest) from None
     finally:
         handler.report_usage()
+        if server.was_listed and gate.instructions:
+            gate.instructions.note_briefed()
     if not server.was_listed:
         raise TurnError(
             "not_connected",

@@ -8,6 +8,7 @@ import pytest
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import cursor_agent, harnesses
 from tests.support.briefed import call, launch, marks
+from tests.support.commands import needs_sandbox
 from tests.support.harnesses import write_home
 
 PROJECT = {
@@ -53,6 +54,7 @@ def test_each_real_harness_gets_each_kind_once_also_in_a_later_turn(project, har
         harnesses.use(harness, model)
         done = project.harness("run", harness, "/fix it", "--policy", policy, "--json")
         start, *others = harnesses.events_of(done)
+        project.write({"CLAUDE.local.md": "MARK_changed"})
         model.extend([look, keep, Say("Second.")])
         project.harness("run", harness, "More.", "--resume", start["run"])
         resumed = model.requests[-2]
@@ -65,8 +67,10 @@ def test_each_real_harness_gets_each_kind_once_also_in_a_later_turn(project, har
     opening += ["rule", "cursor"]
     assert told(model.requests[0]) == sorted([*opening, "command"])
     assert "MARK_command it" in json.dumps(model.requests[0].body)
-    assert told(resumed) == sorted([*opening, "command", "api", "python"])
-    assert told(model.requests[-1]) == sorted([*opening, "note"])
+    now = [*(mark for mark in opening if mark != "local"), "changed"]
+    kept = [] if harness == "opencode" else ["local"]  # only that one replaces its briefing
+    assert told(resumed) == sorted([*now, *kept, "command", "api", "python"])
+    assert told(model.requests[-1]) == sorted([*now, "note"])
     assert start["instructions"] == [
         *(f"~/{name}" for name in USERS),
         *("CLAUDE.md", "AGENTS.md", "docs/more.md", "CLAUDE.local.md"),
@@ -184,6 +188,22 @@ async def test_a_folders_files_come_with_the_first_work_there(project):
     project.write({"a/AGENTS.md": "MARK_changed"})
     second = await launch(project, read("a/b/x"), resume=first.end.run)
     assert marks(second.results[0]) == ["changed"]
+
+
+async def test_a_resumed_turn_is_told_each_change_once(project):
+    project.write({"AGENTS.md": "MARK_one", "CLAUDE.md": "MARK_same"})
+    run = (await launch(project)).end.run
+    for text, expected in [("two", ["two"]), ("two", []), ("one", ["one"])]:
+        project.write({"AGENTS.md": f"MARK_{text}"})
+        assert marks((await launch(project, resume=run)).prompt) == expected
+
+
+@needs_sandbox
+async def test_a_command_works_in_its_folder(project):
+    project.write({"api/AGENTS.md": "MARK_api"})
+    policy = project.policy('extends = "coding"\n[[allow]]\ncommands = ["true"]')
+    calls = [call("cmd_run", argv=["true"], cwd=cwd) for cwd in (".", "api")]
+    assert list(map(marks, (await launch(project, *calls, policy=policy)).results)) == [[], ["api"]]
 
 
 CONDITIONS = [
