@@ -214,6 +214,9 @@ CONDITIONS = [
     'globs: ["*.tsx"]',
     "globs: [ab].ts[x]",
     "description: Views: how to write them\nglobs: *.css,*.tsx\nalwaysApply: false",
+    "paths:\n  - \u201csrc/*.tsx\u201d",
+    "paths:\n  - **/*.tsx # views",
+    "globs: *.css; *.tsx # views",
 ]
 
 
@@ -230,8 +233,24 @@ async def test_a_rule_with_paths_waits_for_one_of_them(project):
     assert marks(turn.prompt) == ["bad"]
     assert "bad.md applies to all paths, because" in turn.notices
     assert "\n- .cursor/rules/release.mdc: How to release\n" in turn.prompt
-    assert list(map(marks, turn.results)) == [["web"], [], list("0123456"), []]
+    assert list(map(marks, turn.results)) == [["web"], [], list("0123784569"), []]
     assert "paths:" not in turn.results[2]
+
+
+async def test_a_rule_may_use_yaml_s_other_words(project):
+    rules = {"yes": "globs: x\nalwaysApply: yes", "no": "alwaysApply: no", "none": "globs: null"}
+    project.write({f".cursor/rules/{n}.mdc": f"---\n{r}\n---\nMARK_{n}" for n, r in rules.items()})
+    turn = await launch(project)
+    assert marks(turn.prompt) == ["none", "yes"]
+    assert "\n- .cursor/rules/no.mdc: a rule" in turn.prompt
+
+
+async def test_an_import_may_be_typed_as_on_another_system_or_in_another_script(project):
+    names = ["caf\xe9.md", "the\u0301.md", "docs/a.md", "b.md", "c.md", "d.md"]
+    project.write({name: f"MARK_{number}" for number, name in enumerate(names)})
+    text = '@cafe\u0301.md @th\xe9.md @docs\\a.md 参见\uff1a@b.md\u3001@c.md\u3002然后 "see @d.md"'
+    project.write({"CLAUDE.md": text})
+    assert marks((await launch(project)).prompt) == list("012345")
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ async def test_the_commands_of_every_harness_are_prompts(project, era):
 EXPANSIONS = [
     ("$1|$2|$3", "a 'b c'", "a|b c|$3"),
     ("$0|$1|$ARGUMENTS[2]", 'a "b c" d', "a|b c|d"),
+    ("$1|$2", "a \u201cb c\u201d", "a|b c"),
     ("$1 $2", "don't stop", "don't stop"),
     ("$ARGUMENTS, $1", r"$1 \1 $ARGUMENTS", r"$1 \1 $ARGUMENTS, $1"),
     (r"It costs \$1 or $100.", "why", "It costs $1 or $100.\n\nwhy"),
@@ -48,6 +49,12 @@ async def test_arguments_fill_their_places_once(project):
         for template, arguments, expected in EXPANSIONS:
             project.write({".claude/commands/a.md": template})
             assert await prompt_of(agent, "a", arguments) == expected
+
+
+async def test_a_name_s_accents_may_be_in_either_unicode_form(project):
+    project.write({".claude/commands/re\u0301sume\u0301.md": "Sum up $1."})
+    turn = await launch(project, prompt="/r\xe9sume\u0301 it")
+    assert turn.prompt.endswith("Sum up it.")
 
 
 async def test_nothing_in_a_command_is_executed_or_read(project):

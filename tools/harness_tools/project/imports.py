@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
-_MENTION = re.compile(r"(?<![^\s(*])@((?:\\ |\S){1,1000})")
-_AFTER_A_NAME = ".,;:!?)*"
+# Chinese and Japanese put no space around their punctuation.
+_WIDE_MARKS = r"\u3001\u3002\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"
+_MENTION = re.compile(rf"(?<![^\s(*{_WIDE_MARKS}])@((?:\\ |[^\s{_WIDE_MARKS}]){{1,1000}})")
+_AFTER_A_NAME = ".,;:!?)*\"'\u2019\u201d\u2026"
 
 
 def mentioned_paths(markdown: str) -> list[str]:

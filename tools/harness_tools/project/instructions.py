@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -147,7 +148,8 @@ class Collector:
         return kept
 
     def _import(self, mention: str, name: Name, place: Name, subject: str, depth: int) -> None:
-        target = next(filter(self._documents.exists, _candidates(mention, name, place)), None)
+        candidates = (its for path in _spellings(mention) for its in _candidates(path, name, place))
+        target = next(filter(self._documents.exists, candidates), None)
         if target is None:
             if mention.endswith(".md"):  # anything else is more likely a package or a person
                 self._leave_out(f"{shown(name)} imports {shown(mention)}, which does not exist.")
@@ -165,6 +167,13 @@ class Collector:
 
 def _overrides(name: Name) -> bool:
     return str(name).endswith(".override.md")
+
+
+def _spellings(mention: str) -> list[str]:
+    """An import as written, and as meant by someone on Windows or with other Unicode accents."""
+    slashed = mention.replace("\\", "/")
+    forms = unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed)
+    return list(dict.fromkeys([mention, *forms]))
 
 
 def _candidates(mention: str, name: Name, place: Name) -> list[Name]:

@@ -8,7 +8,11 @@ from harness_tools.project.front_matter import one_line, split_front_matter
 from harness_tools.project.package import strings
 
 _MAX_PATTERNS = 200
-_BETWEEN_COMMAS = re.compile(r"(?:\{[^{}]*\}|[^,\n])+")
+_BETWEEN_COMMAS = re.compile(r"(?:\{[^{}]*\}|[^,;\n])+")
+# An unquoted `*.py` is no YAML, so what YAML would have taken off may still be there.
+_COMMENT = re.compile(r"(?<!\S)#[ \t].*")
+_AROUND_A_PATTERN = " \t\xa0\"'\u201c\u201d\u201e\u2018\u2019"
+_TRUE, _FALSE, _NULL = ("true", "yes", "on"), ("false", "no", "off"), ("null", "~")
 
 
 def condition(entries: dict[str, Any]) -> PathPatterns | Literal["always", "on request"]:
@@ -17,11 +21,11 @@ def condition(entries: dict[str, Any]) -> PathPatterns | Literal["always", "on r
     Raises `ValueError` for patterns that cannot be used.
     """
     always = one_line(entries, "alwaysApply").lower()
-    if always == "true":
+    if always in _TRUE:
         return "always"
     if patterns := _patterns(entries.get("paths") or entries.get("globs")):
         return PathPatterns(patterns, anchored=False, generous=False)
-    return "on request" if always == "false" else "always"
+    return "on request" if always in _FALSE else "always"
 
 
 def without_condition(text: str) -> str:
@@ -34,10 +38,13 @@ def _patterns(value: object) -> list[str]:
     """From a list or one text, with commas between the patterns and braces in them."""
     import bracex
 
-    text = value.strip() if isinstance(value, str) else "\n".join(strings(value))
+    text = value if isinstance(value, str) else "\n".join(strings(value))
+    text = _COMMENT.sub("", text).strip()
+    if text.lower() in _NULL:
+        return []
     if re.fullmatch(r"\[[^\]]*\]", text):  # a list that YAML did not take
         text = text[1:-1]
-    written = [piece.strip(" \t\"'") for piece in _BETWEEN_COMMAS.findall(text)]
+    written = [piece.strip(_AROUND_A_PATTERN) for piece in _BETWEEN_COMMAS.findall(text)]
     too_many = ValueError(f"there are over {_MAX_PATTERNS} patterns")
     if text.count("{") > _MAX_PATTERNS:
         raise too_many

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -16,9 +17,9 @@ _MAX_EXPANDED = 16 * 1024 * 1024
 _MAX_WORDS = 100
 _MAX_DESCRIPTION = 300
 _NAME = re.compile(r"\w[\w.:+-]{0,199}")
-_INVOCATION = re.compile(rf"\s*/({_NAME.pattern})(?=\s|\Z)")
+_INVOCATION = re.compile(r"\s*/(\S{1,600})(?=\s|\Z)")
 _PLACEHOLDER = re.compile(r"(\\?)\$(?:ARGUMENTS\[(\d\d?)\]|ARGUMENTS\b|(\d\d?)(?!\w))")
-_WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
+_WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|\u201c([^\u201d]*)\u201d(?!\S)|(\S+)""")
 _SHELL = re.compile(r"(?:^|\s)!`|^```!", re.MULTILINE)
 _NOT_RUN = "[The commands marked with ! were not run. If you need their output, use cmd_run.]"
 
@@ -65,7 +66,9 @@ class SlashCommand:
 def invocation(prompt: str) -> tuple[str, str] | None:
     """The name and the arguments, if a prompt has the form `/name arguments`."""
     found = _INVOCATION.match(prompt)
-    return (found[1], prompt[found.end() :]) if found else None
+    if found and _NAME.fullmatch(name := unicodedata.normalize("NFC", found[1])):
+        return name, prompt[found.end() :]
+    return None
 
 
 def command_files(documents: Documents, folders: Iterable[str]) -> dict[str, str]:
@@ -74,7 +77,7 @@ def command_files(documents: Documents, folders: Iterable[str]) -> dict[str, str
     for folder in folders:
         for file in map(str, documents.below(folder)):
             name = os.path.splitext(file.removeprefix(f"{folder}/"))[0].replace("/", ":")
-            if _NAME.fullmatch(name := name.replace(" ", "-")):
+            if _NAME.fullmatch(name := unicodedata.normalize("NFC", name).replace(" ", "-")):
                 files.setdefault(name, file)
     return files
 
