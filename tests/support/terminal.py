@@ -4,22 +4,49 @@ import fcntl
 import os
 import re
 import select
-import struct
 import subprocess
 import termios
 import time
 
+import pyte
+
 from tests.support.project import HARNESS, UNRAISABLE
+
+_KEYBOARD_PROTOCOLS = re.compile(rb"\x1b\[[<>=][\d;]*[um]")
+"""pyte would print these."""
+
+
+class _Screen(pyte.Screen):
+    """With the alternate screen, which pyte lacks."""
+
+    main = None
+
+    def set_mode(self, *modes, **options):
+        if 1049 in modes and self.main is None:
+            self.main = dict(self.buffer), self.cursor.x, self.cursor.y
+            self.buffer.clear()
+        super().set_mode(*modes, **options)
+
+    def reset_mode(self, *modes, **options):
+        if 1049 in modes and self.main:
+            (lines, self.cursor.x, self.cursor.y), self.main = self.main, None
+            self.buffer.clear()
+            self.buffer.update(lines)
+        super().reset_mode(*modes, **options)
 
 
 class Terminal:
-    def __init__(self, project, *arguments, columns=100):
+    """`expect` reads what was printed, in order. `see` looks at the screen as it is now."""
+
+    def __init__(self, project, *arguments, columns=100, rows=40, program=HARNESS, env=()):
         self._screen, keyboard = os.openpty()
-        fcntl.ioctl(keyboard, termios.TIOCSWINSZ, struct.pack("4H", 40, columns, 0, 0))
+        termios.tcsetwinsize(keyboard, (rows, columns))
+        self._emulator = _Screen(columns, rows)
+        self._stream, self._emulated = pyte.ByteStream(self._emulator), 0
         self.process = subprocess.Popen(
-            [HARNESS, *arguments],
+            [program, *arguments],
             cwd=project.root,
-            env=os.environ | {"TERM": "xterm-256color"},
+            env=os.environ | {"TERM": "xterm-256color"} | dict(env),
             stdin=keyboard,
             stdout=keyboard,
             stderr=keyboard,
@@ -27,19 +54,57 @@ class Terminal:
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
         os.close(keyboard)
-        self.raw = b""
+        self.raw = bytearray()
         self._seen = 0
 
     @property
     def text(self):
-        """What has been printed, without colours."""
-        return re.sub(r"\x1b\[[0-9;]*m|\r", "", self.raw.decode(errors="replace"))
+        """What has been printed, without colours and moves of the cursor."""
+        return re.sub(
+            r"\x1b\[[0-9;]*[mAGJK]|\x1b\[\?\d+[hl]|\r", "", self.raw.decode(errors="replace")
+        )
 
     def expect(self, wanted, timeout=90):
         deadline = time.monotonic() + timeout
         while (found := self.text.find(wanted, self._seen)) < 0:
             assert self._read(deadline), f"{wanted!r} never appeared in:\n{self.text}"
         self._seen = found + len(wanted)
+
+    @property
+    def screen(self):
+        """The emulated screen, after all that has been read."""
+        fresh, self._emulated = self.raw[self._emulated :], len(self.raw)
+        self._stream.feed(_KEYBOARD_PROTOCOLS.sub(b"", fresh))
+        return self._emulator
+
+    @property
+    def lines(self):
+        return [line.rstrip() for line in self.screen.display]
+
+    @property
+    def modes(self):
+        """The private modes that are set, apart from wrapping and the cursor."""
+        return {mode >> 5 for mode in self.screen.mode} - {0, 7, 25}
+
+    @property
+    def is_raw(self):
+        return not termios.tcgetattr(self._screen)[3] & termios.ICANON
+
+    def see(self, wanted, timeout=90):
+        """Wait until a text is on the screen, or until a function is true."""
+        deadline = time.monotonic() + timeout
+        while not (wanted() if callable(wanted) else wanted in "\n".join(self.lines)):
+            assert self._read(deadline), f"{wanted!r} is not in:\n" + "\n".join(self.lines)
+
+    def drain_until(self, wanted, timeout=90):
+        """Read until these bytes have come: for more output than is worth emulating."""
+        deadline = time.monotonic() + timeout
+        while wanted not in self.raw[-200_000:]:
+            assert self._read(deadline), f"{wanted!r} never came"
+
+    def resize(self, columns, rows):
+        self.screen.resize(rows, columns)
+        termios.tcsetwinsize(self._screen, (rows, columns))
 
     def type(self, keys):
         os.write(self._screen, keys.encode())

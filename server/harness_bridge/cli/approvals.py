@@ -1,13 +1,13 @@
 """harness approvals, approve, deny and answer: the queue, from a second terminal."""
 
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
 import anyio
 import click
-from rich.console import Console
 
 from harness_bridge import Answer, Records, Request
 from harness_bridge.api.display import brief, escape_line
@@ -16,8 +16,9 @@ from harness_bridge.api.tasks import background_tasks
 from harness_bridge.cli.options import json_option
 from harness_bridge.cli.records import asynchronous
 from harness_bridge.cli.ui.formats import print_json
-from harness_bridge.cli.ui.prompt import TerminalApprover, show_request
-from harness_bridge.cli.ui.terminal import labelled, open_console
+from harness_bridge.cli.ui.prompt import TerminalApprover
+from harness_bridge.cli.ui.requests import show_request
+from harness_bridge.cli.ui.terminal import Margined, labelled, open_console
 from harness_bridge.errors import BridgeError, RefusalError
 
 _BY = "queue"
@@ -41,7 +42,7 @@ async def approvals(root: str | None, as_json: bool) -> None:
         return
     console = open_console()
     for request, its_root in requests:
-        _introduce(console, request, its_root)
+        console.print(_introduction(request, its_root))
         show_request(console, request)
         for prefix in request.remembers_prefix:
             console.print(labelled("  With --for and --prefix: ", prefix, "dim"))
@@ -153,15 +154,15 @@ async def _give(records: Records, request: Request, given: Answer, done: str) ->
     open_console().print(labelled(f"{done}: ", request.summary, label_style="bold"))
 
 
-def _introduce(console: Console, request: Request, root: Path) -> None:
+def _introduction(request: Request, root: Path) -> Margined:
     where = f"{request.tool}, run {request.run} in {root}"
-    console.print(labelled(f"{request.id}  ", where, "dim", "bold"))
+    return labelled(f"{request.id}  ", where, "dim", "bold")
 
 
 async def _watch(records: Records) -> None:
     """Ask about each request as it comes, until interrupted."""
     console = open_console(stderr=True)
-    approver = TerminalApprover(console)
+    approver = TerminalApprover(nullcontext)
     console.print("Waiting for requests. Ctrl-C ends this, and answers nothing.", style="dim")
 
     async def withdraw(request: Request, prompt: anyio.CancelScope) -> None:
@@ -173,11 +174,11 @@ async def _watch(records: Records) -> None:
         await anyio.sleep(_POLL_S)
         for request in (await records.pending())[:1]:
             console.print()
-            _introduce(console, request, (await records.get(request.run)).root)
+            heading = _introduction(request, (await records.get(request.run)).root)
             with anyio.CancelScope() as prompt:
                 async with background_tasks() as tasks:
                     tasks.start_soon(withdraw, request, prompt)
-                    given = await approver(request)
+                    given = await approver(request, [heading])
             if not prompt.cancelled_caught:
                 try:
                     await records.answer(request.id, given)

@@ -17,7 +17,7 @@ from rich.text import Text
 from harness_bridge import Answer, Bridge, Records, Request
 from harness_bridge.api.demo import make_repository
 from harness_bridge.cli.ui.calls import describe_call, show_calls
-from harness_bridge.cli.ui.prompt import show_request
+from harness_bridge.cli.ui.requests import show_request
 from harness_bridge.cli.ui.terminal import open_console, quoted
 from harness_bridge.errors import RefusalError
 

@@ -58,8 +58,7 @@ def run_turn(
         approver = "queue" if approvals == "queue" else "deny"
         screen = anyio.Lock()
         if approvals == "terminal" or (approvals is None and has_terminal):
-            approver = TerminalApprover(console)
-            screen = approver.screen
+            approver = TerminalApprover(lambda: screen)
         async with AsyncExitStack() as stack:
             # Until there is a run to cancel, an interrupt stops the clone, or waits for the run.
             started, cloning = None, anyio.CancelScope()

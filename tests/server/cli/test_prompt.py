@@ -23,6 +23,7 @@ async def watching(project, **options):
 async def converse(terminal, call, *steps):
     """Wait for each text and type the keys after it, then return what the call returned."""
     async with meanwhile(call) as result:
+        await run_sync(terminal.expect, "\n? ", 30)
         for text, keys in zip(steps[::2], steps[1::2], strict=True):
             await run_sync(terminal.expect, text, 30)
             terminal.type(keys)
@@ -35,18 +36,22 @@ async def test_each_way_to_answer(project):
         def write(path):
             return agent.call("fs_write", path=path, content="x\n")
 
-        await converse(terminal, write("once"), "Allow?", "\n", "Allow?", "what\n", "Allow?", "y\n")
-        await converse(terminal, write("run"), "this run: write run", "", "Allow?", "r\n")
-        await converse(terminal, write("ever"), "from now on: write ever", "", "Allow?", "A\n")
-        await converse(terminal, write("src/a"), "[f]older", "", "Allow?", "folder\n")
+        await converse(terminal, write("once"), "Allow?", "\rwhat\r", "Allow?", "y")
+        await converse(terminal, write("run"), "or always: write run", "", "Allow?", "r")
+        await converse(terminal, write("ever"), "Allow?", "A")
+        await converse(
+            terminal, write("src/a"), "for this run: write src/", "", "Allow?", "folder\n"
+        )
         await write("src/b")
-        denied = await converse(terminal, write("no"), "Allow?", "n\n", "Reason", "Not today.\n")
+        denied = await converse(
+            terminal, write("no"), "Allow?", "n", "Reason", "Not now\x17today.\r"
+        )
         assert "Not today." in denied
         assert "error[denied]" in await converse(terminal, write("eof"), "Allow?", "\x04")
-        guarded = ("Allow? [y/n]", "a\n", "Allow?", "n\n", "Reason", "\n")
+        guarded = ("Allow?  [y]es  [n]o", "a", "ignored", "", "Allow?", "\x1b")
         assert "error[denied]" in await converse(terminal, write(".mcp.json"), *guarded)
         ask = {"question": "Which?", "choices": ["red", "blue"]}
-        for keys, reply in {"2\n": "blue", "teal\n": "teal"}.items():
+        for keys, reply in {"2": "blue", "2 teal\r": "2 teal"}.items():
             call = agent.ok("user_ask", **ask)
             assert reply in await converse(terminal, call, "2. blue", "", "Answer (", keys)
         assert b"\x1b[32m+x" in terminal.raw
@@ -61,29 +66,51 @@ async def test_keys_meant_for_a_withdrawn_prompt_answer_no_other(project):
     async with watching(project) as (agent, terminal):
         async with meanwhile(agent.call("fs_write", path="first", content="x")) as first:
             await run_sync(terminal.expect, "Allow?")
-            terminal.type("y")
             (request,) = await waiting(project)
             second = agent.fails("denied", "fs_write", path="second", content="x")
             await harness(project, "deny", request["id"])
             await first
-        steps = ("Withdrawn", "y\n", "write second", "", "Allow?", "n\n", "Reason", "\n")
+        await run_sync(terminal.expect, "Withdrawn")
+        terminal.type("y\n")
+        steps = ("write second", "", "Allow?", "n\n", "Reason", "\n")
         await converse(terminal, second, *steps)
     assert project.tree() == {}
 
 
-async def test_a_long_change_is_paged_before_it_can_be_allowed(project):
-    content = "first\n" + "\n" * 100 + "last\n"
-    async with watching(project) as (agent, terminal):
-        async with meanwhile(agent.ok("fs_write", path="a", content=content)) as call:
-            await run_sync(terminal.expect, "more lines")
-            assert "+first" in terminal.text
-            assert len(terminal.text[terminal.text.index("? write a") :].split("\n")) < 40
-            terminal.type("y\n")
-            await run_sync(terminal.expect, "more lines")
+async def test_a_long_change_is_scrolled_to_its_end_before_it_can_be_allowed(project):
+    content = "def first(): ...\n" + "\n" * 100 + "last\n"
+    async with watching(project, rows=24) as (agent, terminal):
+        async with meanwhile(agent.ok("fs_write", path="a.py", content=content)) as call:
+            await run_sync(terminal.see, "more lines")
+            assert b"\a" in terminal.raw
+            row = terminal.lines.index("  │ +def first(): ...")
+            assert [terminal.screen.buffer[row][x].fg for x in (4, 5)] == ["green", "magenta"]
+            await run_sync(
+                terminal.see,
+                lambda: terminal.screen.buffer[23][terminal.lines[23].index("[n]")].bold,
+            )
+            terminal.type("y\r?")
+            await run_sync(terminal.see, "Typing is ignored")
             assert "Allow?" not in terminal.text
             assert project.tree() == {}
-            await converse(terminal, call, "", "e\n", "+last", "", "Allow?", "y\n")
-        assert project.read("a") == content
+            terminal.type("\x1b[F")
+            await run_sync(terminal.see, "Allow?")
+            assert "  │ +last" in terminal.lines
+            terminal.type("\x1b[H")
+            await run_sync(terminal.see, "+def first")
+            terminal.type("y")
+            await call
+        assert project.read("a.py") == content
+
+
+@pytest.mark.parametrize(
+    "keys", ["yes please\r", "\x1b[200~y\x1b[201~", "\x1b[?2026;2$y", "yy", "and\r"]
+)
+async def test_a_key_that_does_not_stand_alone_answers_nothing(project, keys):
+    async with watching(project) as (agent, terminal):
+        call = agent.fails("denied", "fs_write", path="a", content="x")
+        await converse(terminal, call, "Allow?", keys, "Typing is ignored", "", "Allow?", "\x04")
+    assert project.tree() == {}
 
 
 @pytest.mark.parametrize("command", ["approvals", "log", "diff"])

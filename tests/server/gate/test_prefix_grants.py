@@ -64,15 +64,15 @@ async def test_the_prompt_offers_a_prefix_where_there_is_one(project):
     async with project.agent("supervised", approver="queue") as agent:
         with Terminal(project, "approve") as terminal:
             for argv, shown, key in [
-                (["ls", "-l"], "[p]refix for this run: command ls ... (", "p"),
-                (["cat", "-n"], "[k]eep   from now on: command cat ... (", "k"),
-                (SHELL, "[n]o", "y"),
+                (["ls", "-l"], "p, k  for this run, or always: command ls ... (", "p"),
+                (["cat", "-n"], "p, k  for this run, or always: command cat ... (", "k"),
+                (SHELL, "? run", "y"),
             ]:
                 async with meanwhile(agent.ok("cmd_run", argv=argv)) as call:
                     await run_sync(terminal.expect, shown, 30)
                     await run_sync(terminal.expect, "Allow?", 30)
                     terminal.type(f"{key}\n")
                     await call
-            assert "Allow? [y/r/a/n]" in terminal.text
+            assert "Allow?  [y]es  [r]un  [a]lways  [n]o" in terminal.text
     remembered = [(grant["subject"], grant["run"] is None) for grant in project.json("grants")]
     assert remembered == [("ls ...", False), ("cat ...", True)]

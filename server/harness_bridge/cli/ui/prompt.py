@@ -1,169 +1,206 @@
-"""Asks the person at the terminal."""
+"""Asks the person at the terminal: the one prompt of `open`, `run` and `approve`."""
 
+import io
+import locale
+import math
 import os
-import termios
-from contextlib import suppress
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING
 
 import anyio
-from rich.console import Console, Group
-from rich.segment import Segment, Segments
+from rich.console import Console
+from rich.text import Text
 
 from harness_bridge import Answer, Request
-from harness_bridge.api.display import brief
-from harness_bridge.cli.ui.terminal import labelled, quoted
-from harness_bridge.errors import BridgeError
+from harness_bridge.api.display import count
+from harness_bridge.cli.ui.device import Device
+from harness_bridge.cli.ui.requests import describe_grants, describe_request
+from harness_bridge.cli.ui.terminal import Margined, labelled
 
-_BY = "terminal"
-_POLL_S = 0.02
-_SETTLE_S = 1.0
-"""After a prompt is withdrawn, how long keys that were meant for it may still arrive."""
+if TYPE_CHECKING:
+    from harness_bridge.cli.ui.dialog import Dialog
 
-
-def show_request(console: Console, request: Request) -> None:
-    console.print(_rendering(request))
-
-
-def _rendering(request: Request) -> Group:
-    if request.kind == "question":
-        choices = (labelled(f"  {n}. ", choice) for n, choice in enumerate(request.choices, 1))
-        heading = labelled("? ", "The model asks:", "bold", "bold yellow")
-        return Group(heading, quoted(request.summary), *choices)
-    return Group(
-        labelled("? ", request.summary, "bold", "bold yellow"),
-        *([quoted(request.preview, diff=request.format == "diff")] if request.preview else []),
-        *(labelled("  Asked by ", reason, "dim") for reason in request.reasons),
-    )
+_TICK_S = 0.1
+"""How often the window's size is looked at. Its signal belongs to whoever owns the terminal."""
+_MAX_KEPT_ROWS = 200
+_PASTE_ON, _PASTE_OFF = "\x1b[?2004h", "\x1b[?2004l"
 
 
-def _options(request: Request) -> dict[str, tuple[str, Answer | None]]:
-    """Each word that may be typed, what it means, and its answer. A denial needs a reason first."""
-    options: dict[str, tuple[str, Answer | None]] = {"yes": ("this once", Answer.allow(by=_BY))}
-    if request.remembers:
-        options["run"] = f"for this run: {brief(request.remembers)}", Answer.allow("run", by=_BY)
-        options["always"] = (
-            f"from now on: {brief(request.remembers)}",
-            Answer.allow("always", by=_BY),
+class Interrupted(Exception):  # noqa: N818 (it is no error)
+    """The person pressed Ctrl-C at a prompt."""
+
+
+class Prompt:
+    """Shows requests on a raw terminal, from the cursor's line down, and reads their answers."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._encoding = locale.getpreferredencoding(False)
+        self._styler = Console(file=io.StringIO(), force_terminal=True)
+        self._can_move = not self._styler.is_dumb_terminal
+        self._drawn: list[str] = []
+        self.typed_at = -math.inf
+        """When a key last came that was not an answer. A prompt waits longer after one."""
+
+    async def ask(
+        self,
+        request: Request,
+        *,
+        suspend: Callable[[], Awaitable[None]],
+        heading: Sequence[Margined] = (),
+        keep: bool = False,
+    ) -> Answer:
+        """Ask, or raise `Interrupted`. With `keep`, the request and its outcome stay on show."""
+        dialog, parts = await anyio.to_thread.run_sync(
+            _prepare, request, anyio.current_time() - self.typed_at, abandon_on_cancel=True
         )
-    if request.remembers_folder not in ((), request.remembers):
-        options["folder"] = (
-            f"for this run: {brief(request.remembers_folder)}",
-            Answer.allow("run", folder=True, by=_BY),
-        )
-    if prefix := brief(request.remembers_prefix):
-        options["prefix"] = f"for this run: {prefix}", Answer.allow("run", by=_BY, prefix=True)
-        options["keep"] = f"from now on: {prefix}", Answer.allow("always", by=_BY, prefix=True)
-    return options | {"no": ("and say why", None)}
+        parts = [*heading, *parts]
+        outcome = "Withdrawn: answered elsewhere, or ended."
+        self._drawn = []
+        try:
+            await self._write("\a" + self._control(_PASTE_ON))
+            answer = await self._converse(dialog, parts + describe_grants(request), suspend)
+            outcome = _describe_answer(request, answer)
+        except Interrupted:
+            outcome = "Interrupted."
+            raise
+        finally:
+            record = self._record(parts, outcome) if keep else ""
+            await self._device.write_last(self._encode(record + self._control(_PASTE_OFF)))
+        return answer
+
+    async def _converse(
+        self, dialog: "Dialog", parts: list[Margined], suspend: Callable[[], Awaitable[None]]
+    ) -> Answer:
+        from harness_bridge.cli.ui.dialog import BY
+        from harness_bridge.cli.ui.frame import frame
+        from harness_bridge.cli.ui.keys import KeyParser
+
+        parser, size, rows = KeyParser(self._encoding), None, []
+        while dialog.answer is None:
+            if size != self._device.size:
+                if size is not None:  # the terminal has moved our lines in a way of its own
+                    self._drawn = []
+                    await self._write(self._control("\x1b[H\x1b[2J"))
+                size = self._device.size
+                rows = await anyio.to_thread.run_sync(_fold, parts, size.columns)
+            lines, cursor = frame(dialog, rows, size)
+            await self._write(self._changes(lines) + self._control(f"\x1b[{cursor + 1}G"))
+            data = await self._read(dialog.pause_s, size)
+            if data == b"":
+                return Answer.deny(by=BY)
+            if data is None:
+                if size == self._device.size:
+                    dialog.pause()
+                continue
+            for press in parser.parse(data):
+                if press.key == "c-c":
+                    raise Interrupted
+                if press.key == "c-z":
+                    await self._write(self._changes([Text()]) + self._control(_PASTE_OFF))
+                    await suspend()
+                    await self._write(self._control(_PASTE_ON))
+                else:
+                    dialog.press(press)
+            if dialog.stage in ("ignoring", "writing") and dialog.answer is None:
+                self.typed_at = anyio.current_time()
+        self.typed_at = -math.inf
+        return dialog.answer
+
+    async def _read(self, seconds: float | None, size: os.terminal_size) -> bytes | None:
+        """The next keys. None after a pause of so many seconds, or if the window changes."""
+        with anyio.move_on_after(seconds):
+            while size == self._device.size:
+                with anyio.move_on_after(_TICK_S):
+                    return await self._device.read()
+        return self._device.read_nowait()  # it was no pause if we were only too busy to look
+
+    def _record(self, parts: list[Margined], outcome: str) -> str:
+        """What replaces the prompt, for the terminal's own history."""
+        width = self._device.size.columns
+        rows = _fold([part.first(_MAX_KEPT_ROWS) for part in parts], width)[:_MAX_KEPT_ROWS]
+        if (left_out := sum(len(part.lines) for part in parts) - _MAX_KEPT_ROWS) > 0:
+            rows.append(Text(f"    and {count(left_out, 'more line')}", "dim"))
+        rows += _fold([labelled("  ", outcome, "bold")], width)
+        return self._changes(rows) + "\r\n"
+
+    def _changes(self, lines: Sequence[Text]) -> str:
+        """What turns the lines on the screen into these. The cursor stays in the last one."""
+        old, new = self._drawn, [self._styled(line) for line in lines]
+        self._drawn = new
+        if old == new:
+            return ""
+        same = 0
+        while same < min(len(old), len(new)) - 1 and old[same] == new[same]:
+            same += 1
+        up = max(len(old) - 1 - same, 0)
+        if not self._can_move:
+            return ("\r\n" if up else "\r") + "\r\n".join(new[same:])
+        # Each line is wiped only as it is written, or the page would flicker when it scrolls.
+        start = f"\x1b[{up}A\r" if up else "\r"
+        end = "\x1b[J" if len(new) < len(old) else ""
+        return start + "\r\n".join(f"\x1b[K{line}" for line in new[same:]) + end
+
+    def _styled(self, line: Text) -> str:
+        with self._styler.capture() as captured:
+            self._styler.print(line, end="", soft_wrap=True)
+        return captured.get()
+
+    def _control(self, sequence: str) -> str:
+        return sequence if self._can_move else ""
+
+    def _encode(self, text: str) -> bytes:
+        return text.encode(self._encoding, "replace")
+
+    async def _write(self, text: str) -> None:
+        await self._device.write(self._encode(text))
 
 
 class TerminalApprover:
-    """An approver that asks on the controlling terminal, since standard input may be a pipe."""
+    """An approver that asks below what the command has printed so far.
 
-    def __init__(self, console: Console) -> None:
-        try:
-            self._keyboard = os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK)
-        except OSError:
-            raise BridgeError("There is no terminal to ask on. Use --approvals queue.") from None
-        # Nobody can answer for a change that was printed into a pipe.
-        self._console = console if console.file.isatty() else _terminal_console()
-        self._quiet_until = 0.0
-        self.screen = anyio.Lock()
-        """Held while a prompt is open. Whoever else prints takes it first."""
+    Each prompt is shown within `screen()`, which keeps others from printing meanwhile.
+    """
 
-    async def __call__(self, request: Request) -> Answer:
+    def __init__(self, screen: Callable[[], AbstractAsyncContextManager[object]]) -> None:
+        self._device, self._screen = Device(), screen
+        self._prompt = Prompt(self._device)
+
+    async def __call__(self, request: Request, heading: Sequence[Margined] = ()) -> Answer:
         await anyio.lowlevel.checkpoint()  # let the events that led here be shown first
-        async with self.screen:
-            await anyio.sleep_until(self._quiet_until)
+        async with self._screen():
             try:
-                if request.kind == "question":
-                    return await self._ask(request)
-                return await self._approve(request)
-            except EOFError:
-                self._console.print()
-                return Answer.deny(by=_BY)
-            except anyio.get_cancelled_exc_class():
-                self._quiet_until = anyio.current_time() + _SETTLE_S
-                with suppress(OSError, termios.error):  # the terminal may be gone
-                    self._drop_typed()
-                    self._console.print("\n  Withdrawn: answered elsewhere, or ended.", style="dim")
-                raise
+                with self._device.raw():
+                    return await self._prompt.ask(
+                        request, suspend=self._suspend, heading=heading, keep=True
+                    )
+            except Interrupted:
+                signal.raise_signal(signal.SIGINT)  # as the terminal would have, were it not raw
+        await anyio.sleep_forever()
+        raise AssertionError
 
-    async def _approve(self, request: Request) -> Answer:
-        options = _options(request)
-        menu = Group(
-            *(labelled(f"  [{w[0]}]{w[1:]:<6}", options[w][0], "none", "bold") for w in options)
-        )
-        if not await self._page(request, reserved=len(self._lines(menu)) + 1):
-            return await self._deny()
-        self._console.print(menu)
-        self._drop_typed()
-        while True:
-            typed = (await self._read_line(f"Allow? [{'/'.join(w[0] for w in options)}] ")).lower()
-            for word, (_, answer) in options.items():
-                if typed in (word, word[0]):
-                    return answer or await self._deny()
-
-    async def _deny(self) -> Answer:
-        return Answer.deny(
-            await self._read_line("Reason for the model (optional): ") or None, by=_BY
-        )
-
-    async def _ask(self, request: Request) -> Answer:
-        if not await self._page(request, reserved=1):
-            return Answer.deny(by=_BY)
-        self._drop_typed()
-        numbered = {str(number): choice for number, choice in enumerate(request.choices, 1)}
-        hint = "a number or text; " if numbered else ""
-        prompt = f"Answer ({hint}Ctrl-D declines): "
-        while not (typed := await self._read_line(prompt)):
-            pass
-        return Answer.reply(numbered.get(typed, typed), by=_BY)
-
-    async def _page(self, request: Request, *, reserved: int) -> bool:
-        """Show a screenful at a time, so that nothing scrolls by unseen. False if they say no."""
-        lines, shown = self._lines(_rendering(request)), 0
-        size = max(self._console.height - reserved - 1, 3)
-        while True:
-            page = lines[shown : shown + size]
-            self._console.print(Segments(segment for line in page for segment in line), end="")
-            shown += len(page)
-            if shown == len(lines):
-                return True
-            self._drop_typed()
-            prompt = f"{len(lines) - shown:,} more lines. Enter: next page, [e]nd, [n]o: "
-            match (await self._read_line(prompt)).lower():
-                case "n" | "no":
-                    return False
-                case "e" | "end":
-                    size = len(lines)
-
-    def _lines(self, group: Group) -> list[list[Segment]]:
-        return self._console.render_lines(group, pad=False, new_lines=True)
-
-    def _drop_typed(self) -> None:
-        """What was typed before a prompt appeared is no answer to it."""
-        termios.tcflush(self._keyboard, termios.TCIFLUSH)
-
-    async def _read_line(self, prompt: str) -> str:
-        self._console.print(f"  {prompt}", end="", style="bold", soft_wrap=True)
-        while True:
-            try:
-                line = os.read(self._keyboard, 4096)
-            except BlockingIOError:
-                await anyio.sleep(_POLL_S)  # on macOS, /dev/tty cannot be waited on
-                continue
-            if not line:
-                raise EOFError
-            return line.decode(errors="replace").strip()
+    async def _suspend(self) -> None:
+        self._device.suspend()
 
 
-def _terminal_console() -> Console:
-    screen = open("/dev/tty", "w", errors="backslashreplace")  # noqa: SIM115 (open until exit)
-    columns, rows = os.get_terminal_size(screen.fileno())
-    return Console(
-        file=screen,
-        width=columns or 80,
-        height=rows or 25,
-        markup=False,
-        highlight=False,
-        emoji=False,
-    )
+def _prepare(request: Request, since_typing_s: float) -> tuple["Dialog", list[Margined]]:
+    """What is slow about a prompt: loading its libraries, and colouring a diff."""
+    from harness_bridge.cli.ui.dialog import Dialog
+
+    return Dialog(request, since_typing_s=since_typing_s), describe_request(request)
+
+
+def _fold(parts: Sequence[Margined], width: int) -> list[Text]:
+    return [row for part in parts for row in part.rows(width)]
+
+
+def _describe_answer(request: Request, answer: Answer) -> str:
+    if not answer.approved:
+        return f"Denied: {answer.text}" if answer.text else "Denied."
+    if request.kind == "question":
+        return f"Answered: {answer.text}"
+    what = " the folder" if answer.folder else " the prefix" if answer.prefix else ""
+    span = {"once": "once", "run": "for this run", "always": "from now on"}[answer.span]
+    return f"Allowed{what} {span}."

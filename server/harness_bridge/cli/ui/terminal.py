@@ -3,10 +3,11 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
+from unicodedata import east_asian_width
 
 import click
-from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.text import Text
@@ -40,13 +41,31 @@ class Margined:
     margin_style: str = "dim"
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width = max(options.max_width - max(len(self.margin), len(self.folded_margin)), 2)
-        margin_style = console.get_style(self.margin_style)
+        for row in self.rows(options.max_width):
+            yield from row.render(console)
+            yield Segment.line()
+
+    def rows(self, width: int) -> Iterator[Text]:
+        """The lines with their margins, folded for a window of this width."""
+        margins = self.margin, self.folded_margin
+        if len(self.margin) > width // 2:  # a long label would leave the text no room
+            yield Text.assemble((self.margin[:width], self.margin_style))
+            margins = ("  ┆ ", "  ┆ ")
+        room = max(width - max(map(len, margins)), 2)
         for line in self.lines:
-            for number, piece in enumerate(line.divide(_breaks(line.plain, width))):
-                yield Segment(self.folded_margin if number else self.margin, margin_style)
-                yield from piece.render(console)
-                yield Segment.line()
+            breaks = list(_breaks(line.plain, room))
+            for number, piece in enumerate(line.divide(breaks) if breaks else [line]):
+                yield Text.assemble((margins[number > 0], self.margin_style), piece)
+
+    def first(self, lines: int) -> Self:
+        return replace(self, lines=self.lines[:lines])
+
+
+def cells(text: str) -> int:
+    """The most columns that a terminal may give a text. They differ on marks and emoji."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if c >= "\U0001f000" or east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def _breaks(line: str, width: int) -> Iterator[int]:
@@ -54,7 +73,7 @@ def _breaks(line: str, width: int) -> Iterator[int]:
     start = 0
     while True:
         end = start + width
-        while end > start + 1 and (excess := cell_len(line[start:end]) - width) > 0:
+        while end > start + 1 and (excess := cells(line[start:end]) - width) > 0:
             end = max(end - (excess + 1) // 2, start + 1)
         if end >= len(line):
             return
@@ -72,6 +91,10 @@ def quoted(text: str, *, diff: bool = False) -> Margined:
             line = kept.replace("\t", "→   ") + "·" * (len(line) - len(kept))
         style = _DIFF_STYLES.get(line[:1], "none") if diff else "none"
         lines.append(Text.assemble((line.replace("\t", "    "), style)))
+    if diff:
+        from harness_bridge.cli.ui.syntax import colour_diff
+
+        colour_diff(lines)
     return Margined(lines, "  │ ", "  ┆ ")
 
 
