@@ -81,7 +81,8 @@ class FsSearch(ToolCall):
             if not self._page.is_full:
                 notes += await self._closing_notes(glob)
         text = self._page.text(if_empty="No matches.")
-        await note_shown(self._context, self._excerpts.lines_in(bounded(text + notes)))
+        if not walk.is_outside:
+            await note_shown(self._context, self._excerpts.lines_in(bounded(text + notes)))
         return Result(text + notes)
 
     async def _closing_notes(self, glob: Glob | None) -> str:
@@ -138,7 +139,8 @@ class FsSearch(ToolCall):
             return seen <= end
 
         await self._walk.in_order([*self._matching, "--count"], glob, take)
-        await self._excerpts.read(self._context.workspace, self._matching, paths)
+        root = self._context.workspace.root
+        await self._excerpts.read(root, self._walk.workspace, self._matching, paths)
 
 
 def fs_search(find_tracked: FindTracked) -> Tool[SearchArguments]:

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Sequence
+from pathlib import Path
 
 from harness_tools.process.offloading import (
     FEW_ITEMS,
@@ -45,8 +46,9 @@ class Excerpts:
         return shown
 
     async def read(
-        self, workspace: Workspace, matching: Sequence[str], paths: Sequence[str]
+        self, root: Path, workspace: Workspace, matching: Sequence[str], paths: Sequence[str]
     ) -> None:
+        """`root` is the project's, where no program is trusted. `workspace` opens the paths."""
         around = [f"--before-context={self._lines_before}", f"--after-context={self._lines_after}"]
         options = [*matching, *_OPTIONS, *around]
         # Across lines, ripgrep gives every line the column at which the first one's match begins.
@@ -56,7 +58,7 @@ class Excerpts:
             with opened(workspace, paths[first : first + FILES_AT_ONCE]) as (folder, files):
                 if not files:
                     continue
-                async with ripgrep(workspace.root, options, list(files), folder) as output:
+                async with ripgrep(root, options, list(files), folder) as output:
                     async for chunk in output:
                         few = chunk.count(0) <= FEW_ITEMS
                         if not await offload(self._add_chunk, records, files, chunk, unless=few):

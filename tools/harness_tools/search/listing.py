@@ -65,7 +65,7 @@ class FsList(ToolCall):
             self._unignored.add(folder)
 
     def _lines(self, folder: str, depth: int) -> Iterator[str]:
-        workspace, may_read = self._context.workspace, self._context.may_read
+        workspace, may_read = self._walk.workspace, self._context.may_read
         for path, status in entries(workspace, folder):
             if not stat.S_ISDIR(status.st_mode):
                 if may_read(path) and (line := self._describe(path, status)):
@@ -95,7 +95,7 @@ class FsList(ToolCall):
         if not stat.S_ISLNK(status.st_mode):
             return f"{quoted(path)} (a FIFO, socket or device)"
         try:
-            target = self._context.workspace.resolve(path).path
+            target = self._walk.workspace.resolve(path).path
         except ToolError:
             return f"{quoted(path)} -> (outside the workspace)"
         return f"{quoted(path)} -> {quoted(target)}" if self._context.may_read(target) else None

@@ -54,7 +54,7 @@ class _Survey:
     def __init__(
         self, context: Context, walk: Walk, glob: Glob | None, files: Collection[str]
     ) -> None:
-        self._workspace, self._may_read = context.workspace, context.may_read
+        self._workspace, self._may_read = walk.workspace, context.may_read
         self._start, self._glob, self._files = walk.start, glob, files
 
     def notes(self, unsearched: Sequence[Unsearched]) -> str:

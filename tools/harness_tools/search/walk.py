@@ -24,6 +24,7 @@ from harness_tools.text.quoting import quoted
 from harness_tools.tool import Context
 from harness_tools.workspace.ignores import Ignores
 from harness_tools.workspace.paths import MAX_DEPTH, Location, Workspace
+from harness_tools.workspace.sources import locate
 
 # Past this many results, a sorted walk that stops at the end of the page beats a parallel one.
 _MAX_UNSORTED = 20_000
@@ -33,7 +34,10 @@ _NOT_A_NAME = re.compile(r"[*?{\\]|^!|^\.\.$|^$")
 
 
 class Walk:
-    """The files at or under one path that git tracks or does not ignore, or else all of them."""
+    """The files at or under one path that git tracks or does not ignore, or else all of them.
+
+    Outside the root it takes all: a library often lies in a folder that somebody ignores.
+    """
 
     def __init__(
         self,
@@ -44,19 +48,20 @@ class Walk:
         *,
         ignored: bool = False,
     ) -> None:
-        self._workspace = workspace = context.workspace
+        source = locate(context.workspace, context.tool, path, surveys=True)
+        self.workspace, self.is_outside = source.workspace, source.is_outside
+        self._root = context.workspace.root
         self._may_read, self._find_tracked = context.may_read, find_tracked
-        self.enters_ignored = ignored
-        start, self._glob = workspace.resolve(path), glob
+        self.enters_ignored = ignored or self.is_outside
+        self.start, self.action, self._glob = source.path, source.action, glob
         self.detour = ""
         """The line of a result that says where a link in the glob has led."""
-        if glob and (beyond := _past_links(workspace, start, glob)):
+        start = Location(self.start, self.action.alias)
+        if glob and not self.is_outside and (beyond := _past_links(self.workspace, start, glob)):
             start, self._glob = beyond
             self.detour = f"\n[{quoted(start.alias or path)} leads to {quoted(start.path)}.]"
-        self.start = start.path
-        self._status = workspace.status(self.start)
-        self.is_folder = self._status is not None and stat.S_ISDIR(self._status.st_mode)
-        self.action = context.action(Category.READ, start, surveys=self.is_folder)
+            self.start, self.action = start.path, context.action(Category.READ, start, surveys=True)
+        self.is_folder = self.action.surveys
         self._is_incomplete = False
         self._known_tracked: set[str] | None = None
 
@@ -67,8 +72,11 @@ class Walk:
         """
         if ".git" in self.start.lower().split("/"):
             raise ToolError("denied", "Git's own files are not looked through. Use the git tools.")
+        if self.is_folder:  # ripgrep would follow a link that has taken its place meanwhile
+            status = self.workspace.status(self.start)
+            self.is_folder = status is not None and stat.S_ISDIR(status.st_mode)
         if not self.is_folder:
-            self._workspace.open(self.start).close()  # names what is missing, or not a file
+            self.workspace.open(self.start).close()  # names what is missing, or not a file
 
     async def glob(self) -> Glob | None:
         if self._glob is None or not self.is_folder:
@@ -143,7 +151,7 @@ class Walk:
         if not (tracked := await self._tracked()):
             return await self._stream(options, glob, take, tracked)
         async with background_tasks() as tasks:
-            named = tasks.start_soon(tracked_hits, self._workspace, list(tracked), options, glob)
+            named = tasks.start_soon(tracked_hits, self.workspace, list(tracked), options, glob)
             if not await self._stream(options, glob, take, tracked):
                 return False
             hits = await named
@@ -153,7 +161,7 @@ class Walk:
         self, options: Sequence[str], glob: Glob | None, take: Callable[[Hit], bool]
     ) -> None:
         tracked = await self._tracked()
-        waiting = await tracked_hits(self._workspace, list(tracked), options, glob)
+        waiting = await tracked_hits(self.workspace, list(tracked), options, glob)
         waiting.sort(key=_as_ripgrep_sorts)
 
         def merge(batch: list[Hit]) -> bool:
@@ -171,7 +179,7 @@ class Walk:
             return set()
         if self._known_tracked is None:
             prefix = "" if self.start == "." else f"{self.start}/"
-            everywhere = await self._find_tracked(self._workspace.root)
+            everywhere = await self._find_tracked(self._root)
             self._known_tracked = {path for path in everywhere if path.startswith(prefix)}
         return self._known_tracked
 
@@ -198,7 +206,7 @@ class Walk:
                 batch = [hit for hit in batch if not is_ignored(hit[0])]
             return take(batch)
 
-        async with ripgrep(self._workspace.root, everything, [self.start]) as output:
+        async with ripgrep(self._root, everything, [self.start], self.workspace.root) as output:
             async for chunk in output:
                 if not await offload(offer, chunk, unless=chunk.count(0) <= FEW_ITEMS):
                     return False
@@ -210,7 +218,7 @@ class Walk:
         options = ["--hidden", "--no-ignore-dot", "--glob=!.git"]
         if self.enters_ignored:
             return [*options, "--no-ignore"], None
-        root = self._workspace.root
+        root = self._root
         if any(os.path.lexists(folder / ".git") for folder in (root, *root.parents)):
             return options, None
         options.append("--no-require-git")
