@@ -78,6 +78,19 @@ async def test_odd_spellings_outside_the_change_stay(project):
     assert "id" not in written["cells"][2]  # format 4.2 has none
 
 
+async def test_a_notebook_as_other_programs_write_it(project):
+    odd = sales().replace('"code"', '"Code"').replace(": 7,", ": 7.0,").replace(": 5\n", ": 5.0\n")
+    project.write({"a.ipynb": odd})
+    async with quick_agent(project.root) as agent:
+        assert "[Cell 2: Code, run as In [7]]" in await agent.ok("notebook_read", path="a.ipynb")
+        assert "removes 1 output" in await edit(agent, cell=2, source="x")
+        await edit(agent, cell=1, action="insert", source="x")
+        await agent.ok("notebook_edit", path="NEW.IPYNB", cell=1, action="insert", source="x")
+    new, _, changed, _ = json.loads(project.read("a.ipynb"))["cells"]
+    assert "id" in new
+    assert (changed["outputs"], changed["execution_count"]) == ([], None)
+
+
 async def test_a_new_kind_keeps_the_source_and_never_drops_an_attachment(project):
     note = v4.new_markdown_cell("![](attachment:a.png)", attachments={"a.png": plot(png()).data})
     project.write({"a.ipynb": stored(code("# Title", printed("1")), note)})

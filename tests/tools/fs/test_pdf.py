@@ -26,6 +26,13 @@ async def test_it_reads_as_text_by_page(project):
         assert "a PDF of 3 pages" in await agent.fails("invalid", "fs_read", path="a.pdf", offset=4)
 
 
+async def test_ligatures_read_as_their_letters(project):
+    data = pdf(b"BT /F 9 Tf (con\xaegure the \xafag) Tj ET")
+    project.write({"a.pdf": data.replace(b" /WinAnsiEncoding", b"/StandardEncoding")})
+    async with quick_agent(project.root) as agent:
+        assert await agent.ok("fs_read", path="a.pdf") == "[Page 1 of 1]\nconfigure the flag"
+
+
 async def test_following_its_notes_gives_every_word_once(project):
     pages = [
         [f"p{page}w{n}" + "x" * 30 for n in range(size)]

@@ -8,11 +8,14 @@ import logging
 import re
 import resource
 import sys
+import unicodedata
 import warnings
 from contextlib import suppress
 from typing import Any
 
 _UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Typesetters join letters such as f and i. Copied into code or a search, those match nothing.
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 
 
 def _say(**what: object) -> None:
@@ -54,6 +57,7 @@ def _parse(job: dict[str, Any]) -> str:
                 _say(text=None)
                 continue
             text = _UNPRINTABLE.sub("\ufffd", "\n".join(text.strip().splitlines()))
+            text = text.translate(_LIGATURES)
             if skip and skip >= len(text):
                 return "column"
             _say(text=text[skip : skip + job["characters"]])

@@ -118,7 +118,7 @@ class FsRead(ToolCall):
             )
             raise ToolError("invalid", f"{quoted(self._path)} {problem}. Begin earlier.")
         notes = [f"[Read as {encoding}. Edits keep that.]"] if encoding != UTF8 else []
-        if self._path.endswith(".ipynb"):
+        if self._path.lower().endswith(".ipynb"):
             notes += ["[A notebook: notebook_read shows its cells, and notebook_edit changes one.]"]
         line, column = page.end
         if column > 1:

@@ -40,7 +40,7 @@ class Notebook:
             if joined(cell.get("source", "")) is None:
                 raise self._no_notebook(f"the source of cell {number} is not text")
         minor, metadata = top.get("nbformat_minor"), mapping(top.get("metadata"))
-        self.has_ids = isinstance(minor, int) and minor >= 5
+        self.has_ids = isinstance(minor, int | float) and minor >= 5
         self.language = mapping(metadata.get("kernelspec")).get("language") or mapping(
             metadata.get("language_info")
         ).get("name")

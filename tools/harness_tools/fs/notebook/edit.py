@@ -52,8 +52,8 @@ class NotebookEdit(ChangingCall):
 
     def plan(self) -> None:
         path, arguments = self._file.path, self._arguments
-        may_create = (arguments.action, arguments.cell) == ("insert", 1) and path.endswith(".ipynb")
-        if may_create and self.draft.get(path) is None:
+        is_first_cell = (arguments.action, arguments.cell) == ("insert", 1)
+        if is_first_cell and path.lower().endswith(".ipynb") and self.draft.get(path) is None:
             self.draft.create(path, self._changed(Notebook(path, ""), UTF8))
             return
         try:

@@ -122,7 +122,7 @@ def _show_cell(number: int, cell: Json, first: int) -> Result:
 
 def _heading(number: int, cell: Json) -> str:
     order = cell.get("execution_count")
-    run = f", run as In [{label(order)}]" if isinstance(order, int) else ""
+    run = "" if order is None else f", run as In [{label(order).removesuffix('.0')}]"
     return f"[Cell {number}: {label(cell['cell_type'])}{run}]"
 
 

@@ -54,7 +54,7 @@ class Splicer:
             cell.set("cell_type", style.scalar(kind), style)
             cell.discard("outputs")
             cell.discard("attachments" if kind == "code" else "execution_count")
-        if kind == "code":
+        if kind == "code" or cell.index("outputs") is not None:  # a kind that we do not know
             cell.set("execution_count", "null", style)
             cell.set("outputs", "[]", style)
         self._cells.put(number - 1, str(cell))
