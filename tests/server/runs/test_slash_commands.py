@@ -37,6 +37,7 @@ EXPANSIONS = [
     ("$1|$2|$3", "a 'b c'", "a|b c|$3"),
     ("$0|$1|$ARGUMENTS[2]", 'a "b c" d', "a|b c|d"),
     ("$1|$2", "a \u201cb c\u201d", "a|b c"),
+    ("---\n---\nFix $1.", "it", "Fix it."),
     ("$1 $2", "don't stop", "don't stop"),
     ("$ARGUMENTS, $1", r"$1 \1 $ARGUMENTS", r"$1 \1 $ARGUMENTS, $1"),
     (r"It costs \$1 or $100.", "why", "It costs $1 or $100.\n\nwhy"),

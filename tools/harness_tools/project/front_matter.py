@@ -14,7 +14,10 @@ def split_front_matter(text: str) -> tuple[dict[str, Any], str]:
     """The block's entries, and the text after it. Any kind of line end becomes a line feed."""
     text = re.sub(r"\r\n?", "\n", text)
     block = _BLOCK.match(text)
-    if not block or not (entries := _yaml(block[1]) or _entry_by_entry(block[1])):
+    if not block:
+        return {}, text
+    entries = _yaml(block[1]) or _entry_by_entry(block[1])
+    if not entries and block[1].strip():
         return {}, text  # two horizontal rules, with prose between them
     return entries, text[block.end() :]
 
