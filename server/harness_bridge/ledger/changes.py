@@ -214,6 +214,11 @@ class Changes:
         """What a run's switches, merges and stashes wrote. None of it is among its steps."""
         return self._steps("run = ? AND applied AND origin = 'git'", run)
 
+    def calls_that_had_git_write(self, run: str) -> set[int]:
+        """The numbers of the calls that `written_by_git` comes from."""
+        query = "SELECT call FROM batches WHERE run = ? AND applied AND origin = 'git'"
+        return {call for (call,) in self._database.query(query, (run,))}
+
     def exist_for(self, run: str) -> bool:
         """Whether a run has changed anything, recorded or not."""
         query = (

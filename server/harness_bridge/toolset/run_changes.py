@@ -40,7 +40,7 @@ class ShowChanges(ToolCall):
     def __init__(
         self, ledger: Ledger, run: RunRecord, arguments: ChangesArguments, context: Context
     ) -> None:
-        self._store, self._calls, self._run = ledger.changes, ledger.calls, run
+        self._ledger, self._store, self._run = ledger, ledger.changes, run
         self._offset, self._context = arguments.offset, context
         self.actions = [Action(Category.READ, context.tool, ".", surveys=True)]
 
@@ -49,10 +49,7 @@ class ShowChanges(ToolCall):
 
     def _report(self) -> str:
         notes, shown, hidden = [], [], 0
-        by_git, note = (
-            overtaken(self._store, self._run.id),
-            not_covered(self._calls.of_run(self._run.id)),
-        )
+        by_git, note = overtaken(self._store, self._run.id), not_covered(self._ledger, self._run.id)
         for path, steps in by_path(self._store.steps(self._run.id)).items():
             change, remarks = net_change(self._store, steps, by_git)
             if not self._context.may_read(path):
@@ -78,7 +75,7 @@ class UndoChanges(ToolCall):
     def __init__(
         self, ledger: Ledger, run: RunRecord, arguments: UndoArguments, context: Context
     ) -> None:
-        self._store, self._calls, self._run = ledger.changes, ledger.calls, run
+        self._ledger, self._store, self._run = ledger, ledger.changes, run
         self._paths, self._context = arguments.paths, context
 
     async def name_actions(self) -> None:
@@ -143,7 +140,7 @@ class UndoChanges(ToolCall):
             lines.append("Restored these. Read a file again before you edit it.")
             taken = (quoted(p) + (" (removed)" if p in done.removed else "") for p in visible)
             lines.append("\n".join(taken) + withheld(len(done) - len(visible)))
-        note = not_covered(self._calls.of_run(self._run.id))
+        note = not_covered(self._ledger, self._run.id)
         return "\n".join(filter(None, [*(lines or ["There is nothing to undo."]), note]))
 
 

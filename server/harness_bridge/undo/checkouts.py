@@ -5,9 +5,10 @@ files of one branch on another. But it tells which of the run's edits the files 
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.calls import CallRecord
 from harness_bridge.ledger.changes import ChangeRecord, Changes, StoredEntry
 from harness_bridge.undo.history import by_path
@@ -76,17 +77,21 @@ def remarks_on(steps: Iterable[ChangeRecord], found: Overtaken) -> list[str]:
     return remarks
 
 
-def not_covered(calls: Iterable[CallRecord], turn: int | None = None) -> str:
+def not_covered(ledger: Ledger, run_id: str, turn: int | None = None) -> str:
     """A sentence on what the run had git do, which neither its diff nor its undo holds."""
+    calls, wrote = ledger.calls.of_run(run_id), ledger.changes.calls_that_had_git_write(run_id)
     done = [call for call in calls if call.outcome == "ok" and turn in (None, call.turn)]
-    named = [escape_line(name) for call in done if (name := _name(call.tool, call.arguments))]
+    named = [escape_line(name) for call in done if (name := _name(call, call.number in wrote))]
     if len(named) > _LISTED:
         named[_LISTED:] = [f"and {len(named) - _LISTED:,} more"]
     return f"Not covered, because git did it: {', '.join(named)}." if named else ""
 
 
-def _name(tool: str, arguments: Mapping[str, object]) -> str | None:
-    match tool, arguments:
+def _name(call: CallRecord, wrote: bool) -> str | None:
+    arguments = call.arguments
+    match call.tool, arguments:
+        case "git_commit", _ if wrote:
+            return "the picks of a rebase"
         case "git_switch", {"ref": ref}:
             return f"the switch to {ref}"
         case "git_merge", _ if arguments.get("abort"):

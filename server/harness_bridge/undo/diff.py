@@ -26,7 +26,7 @@ def run_diff(ledger: Ledger, run_id: str, *, turn: int | None = None) -> bytes:
     """A patch for `git apply`. The lines before its first file mark what tools did not do alone."""
     store, run = ledger.changes, ledger.runs.get(run_id)
     steps = store.steps(run.id) if turn is None else in_effect(store, run, turn)
-    by_git, note = overtaken(store, run.id), not_covered(ledger.calls.of_run(run.id), turn)
+    by_git, note = overtaken(store, run.id), not_covered(ledger, run.id, turn)
     heading, patch = [f"# {note}\n".encode()] if note else [], []
     for path, its_steps in by_path(steps).items():
         change, remarks = net_change(store, its_steps, by_git)

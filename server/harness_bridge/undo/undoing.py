@@ -59,7 +59,7 @@ def undo(
         if not dry_run:
             apply_plan(plan, workspace, journal, ledger.changes)
     result = result_of(plan)
-    result.note = not_covered(ledger.calls.of_run(run_id), turn)
+    result.note = not_covered(ledger, run_id, turn)
     return result
 
 

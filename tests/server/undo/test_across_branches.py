@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.branches import LINES, branch, files, fork, stashes, status
+from tests.support.branches import LINES, branch, change, files, fork, stashes, status
 from tests.support.commits import ALLOWING
 
 EDITED = LINES.replace("5", "five")
@@ -108,3 +108,17 @@ async def test_a_command_in_the_background_is_not_blamed_for_a_stash(project, ho
         await agent.ok("cmd_run", argv=["sleep", "60"], background=True)
         await agent.ok("git_stash", action="push")
     assert project.harness("diff").stdout == ""
+
+
+async def test_the_picks_that_a_commit_went_on_with_are_named_and_stay(project, agent):
+    fork(project, {"a": "side\n"}, {"a": "main\n"})
+    change(project, {"a": "main\n", "b": "later\n"})
+    project.git("rebase", "side", check=False)
+    marked = project.read("a")
+    async with agent as agent:
+        await edit(agent, "a", "right\n")
+        await agent.ok("git_commit", paths=["a"])
+    note = "Not covered, because git did it: the picks of a rebase."
+    assert project.harness("diff").stdout.startswith(f"# {note}\ndiff --git a/a b/a\n")
+    assert project.harness("undo").stderr.endswith(f"1 commit will stay.\n{note}\n")
+    assert (branch(project), files(project)) == ("main", {"a": marked, "b": "later\n"})
