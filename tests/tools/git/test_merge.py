@@ -138,7 +138,8 @@ async def test_abort_goes_back_and_keeps_the_resolutions(project, agent, command
     assert files(project) == before | {"notes": "mine\n", "loose": "mine\n"}
     assert (branch(project), history(project), stashes(project)) == ("main", commits, 0)
     assert status(project) == [" M notes", "?? loose"]
-    assert not (project.root / ".git/sequencer").exists()
+    for name in ("sequencer", "MERGE_MSG", "REBASE_HEAD"):
+        assert not (project.root / ".git" / name).exists()
     project.git("gc", "--prune=now")
     assert project.git("show", "refs/harness-bridge/aborted:a") == "resolved\n"
 
@@ -159,3 +160,25 @@ async def test_a_resolution_that_changes_while_a_person_decides_stops_the_abort(
     async with project.agent(approver=Approver(lambda: project.write({"a": "mine\n"}))) as agent:
         await agent.fails("stale", "git_merge", abort=True)
     assert (project.read("a"), status(project)) == ("mine\n", ["UU a"])
+
+
+@pytest.mark.parametrize("command", ["cherry-pick main..side", "revert main~2 main"])
+async def test_a_series_that_waits_between_two_commits_is_under_way(project, agent, command):
+    fork(project, {"a": "side\n"}, {"a": "main\n"})
+    change(project, {"a": "main again\n"})
+    change(project, {"c": "c\n"})
+    project.git("switch", "side")
+    change(project, {"b": "b\n"})
+    project.git("switch", "main")
+    project.git(*command.split(), check=False)
+    project.write({"a": "resolved\n"})
+    kind = command.split()[0]
+    async with agent as agent:
+        await agent.ok("git_commit", paths=["a"])
+        text = await agent.ok("git_status")
+        assert f"A {kind} is under way." in text
+        assert f"`git {kind} --continue`" in text
+        assert "under way" in await agent.fails("failed", "git_switch", ref="side")
+        await agent.ok("git_merge", abort=True)
+        assert "under way" not in await agent.ok("git_status")
+    assert (status(project), project.read("a")) == ([], "resolved\n")

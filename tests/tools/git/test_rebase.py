@@ -9,7 +9,7 @@ from harness_bridge import Answer
 from tests.support.approvals import Approver, Person
 from tests.support.branches import LINES, branch, change, everything, files, fork, history, status
 from tests.support.commits import ALLOWING
-from tests.support.repositories import Tripwire
+from tests.support.repositories import Tripwire, sibling, subfolder
 
 pytestmark = pytest.mark.usefixtures("identity")
 
@@ -113,3 +113,65 @@ async def test_an_exec_line_is_neither_run_nor_skipped(project, agent, home):
         assert "Its next step is `exec`" in await agent.ok("git_commit")
     assert (history(project)[0], tripwire.runs) == ("Step 2", "")
     assert tripwire.is_run_by(project, "rebase", "--continue")
+
+
+async def test_a_pause_lasts_for_as_many_commits_as_it_takes(project, agent):
+    fork(project, {"b": "b\n"}, {"c": "c\n"})
+    change(project, {"d": "d\n"}, "Last")
+    editor = {"GIT_SEQUENCE_EDITOR": "sed -i '1s/pick/edit/'"}
+    project.git("rebase", "-i", "side", env=os.environ | editor)
+    project.write({"c": "better\n", "e": "e\n"})
+    async with agent as agent:
+        await agent.ok("git_commit", amend=True, paths=["c"])
+        await agent.ok("git_commit", message="Between", paths=["e"])
+        assert "git_commit with no arguments" in await agent.ok("git_status")
+        assert "The rebase is finished" in await agent.ok("git_commit")
+    assert history(project, "main") == ["Last", "Between", "Ours", "Theirs", "Base"]
+    assert (project.read("c"), status(project)) == ("better\n", [])
+
+
+async def test_no_other_worktree_takes_the_branch_meanwhile(project):
+    stopped(project)
+    linked = sibling(project, "linked")
+    project.git("worktree", "add", str(linked.root), "side")
+    async with linked.agent(linked.policy(ALLOWING)) as agent:
+        assert "being rebased" in await agent.fails("failed", "git_switch", ref="main")
+    assert branch(linked) == "side"
+
+
+@pytest.mark.parametrize("ending", [{}, {"abort": True}])
+async def test_a_stop_at_an_empty_pick_leaves_nothing_behind(project, agent, ending):
+    fork(project, {"a": "same\n", "b": "b\n"}, {"a": "same\n"})
+    change(project, {"c": "c\n"}, "Last")
+    project.git("-c", "sequence.editor=true", "rebase", "-i", "side", check=False)
+    assert branch(project) is None
+    async with agent as agent:
+        await agent.ok("git_merge" if ending else "git_commit", **ending)
+        assert "under way" not in await agent.ok("git_status")
+    assert history(project) == ["Last", "Ours" if ending else "Theirs", "Base"]
+    assert (branch(project), status(project)) == ("main", [])
+
+
+async def test_in_a_linked_worktree(project):
+    fork(project, {"a": "side\n"}, {"a": "main\n"})
+    change(project, {"b": "b\n"}, "Last")
+    linked = sibling(project, "linked")
+    project.git("worktree", "add", "-b", "work", str(linked.root))
+    linked.git("rebase", "side", check=False)
+    linked.write({"a": "resolved\n"})
+    async with linked.agent(linked.policy(ALLOWING)) as agent:
+        await agent.ok("git_commit", paths=["a"])
+    assert (branch(linked), history(linked)) == ("work", ["Last", "Ours", "Theirs", "Base"])
+    assert (status(linked), status(project), project.read("a")) == ([], [], "main\n")
+
+
+async def test_from_a_subfolder_no_pick_reaches_outside_it(project):
+    fork(project, {"app/a": "side\n"}, {"app/a": "main\n"}, {"app/a": "base\n"})
+    change(project, {"top": "1\n"})
+    project.git("rebase", "side", check=False)
+    project.write({"app/a": "resolved\n"})
+    app = subfolder(project, "app")
+    async with app.agent(app.policy(ALLOWING)) as agent:
+        before = everything(project)
+        await agent.fails("outside_root", "git_commit", paths=["a"])
+    assert everything(project) == before

@@ -98,6 +98,7 @@ class Basis:
         git, lines = repository.git, [f"The {self.operation} is concluded."]
         if self.operation == "rebase":  # only this step of it
             await anyio.Path(repository.git_folder / "MERGE_MSG").unlink(missing_ok=True)
+            await git.output("update-ref", "-d", "CHERRY_PICK_HEAD")  # left by an empty pick
             return []
         if await _read(repository, "MERGE_AUTOSTASH"):
             lines.append("The uncommitted work that git had set aside for it is now in the stash.")

@@ -62,6 +62,14 @@ class Repository:
         folder = self.git_folder
         return next((name for mark, name in _OPERATIONS.items() if (folder / mark).exists()), None)
 
+    @property
+    def paused_series(self) -> str | None:
+        """The cherry-pick or revert of several commits that waits between two of them."""
+        if self.operation in (None, "bisect"):
+            with suppress(FileNotFoundError), (self.git_folder / "sequencer/todo").open("rb") as f:
+                return "revert" if f.read(6) == b"revert" else "cherry-pick"
+        return None
+
     async def head(self) -> str | None:
         """The id of the current commit, or None before the first."""
         return await self.look_up("HEAD")

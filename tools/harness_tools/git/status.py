@@ -75,8 +75,8 @@ class GitStatus(ToolCall):
         ]
         hidden = len(state.items) - len(shown)
         lines = describe_branch(state.branch, self._fetched)
-        if operation := repository.operation:
-            lines += [f"Next: {_way_on(operation)}", f"A {operation} is under way."]
+        if operation := repository.paused_series or repository.operation:
+            lines += [f"Next: {_way_on(repository, operation)}", f"A {operation} is under way."]
         if repository.prefix:
             lines.append(f"The workspace is {quoted(repository.prefix)}; the rest is not shown.")
         sections = _sections(shown)
@@ -87,19 +87,23 @@ class GitStatus(ToolCall):
         return Result("\n".join(lines) + withheld(hidden))
 
 
-def under_way(operation: str) -> str:
+def under_way(repository: Repository, operation: str) -> str:
     """What is under way, and the calls that end it."""
-    return f"A {operation} is under way. Next: {_way_on(operation)}"
+    return f"A {operation} is under way. Next: {_way_on(repository, operation)}"
 
 
-def _way_on(operation: str) -> str:
+def _way_on(repository: Repository, operation: str) -> str:
     if operation in ("git am", "bisect"):
         return f"only the user can end the {operation}."
-    goes_on = "continue" if operation == "rebase" else "conclude"
-    return (
-        f"resolve any conflicts and git_commit those paths, to {goes_on} the {operation}. "
-        "Or give it up: git_merge with abort=true."
-    )
+    folder = repository.git_folder
+    if repository.paused_series or (folder / "rebase-apply").exists():
+        step = f"only the user can go on, with `git {operation} --continue`"
+    elif operation == "rebase" and not (folder / "MERGE_MSG").exists():
+        step = "git_commit with no arguments continues the rebase"
+    else:
+        goes_on = "continue" if operation == "rebase" else "conclude"
+        step = f"resolve any conflicts and git_commit those paths, to {goes_on} the {operation}"
+    return f"{step}. Or give it up: git_merge with abort=true."
 
 
 def describe_branch(branch: Mapping[str, str], fetched: FetchTimes) -> list[str]:

@@ -46,15 +46,19 @@ class Abort(Operation):
             f"Aborted the {self.kind}: back on {self.target} at {target[:12]}. What the files "
             f"held, resolutions too, is in the commit {saved[:12]}, which git_show can read."
         )
-        return Ending(report, commands, tidying=[(self.kind, "--quit")], next_step=autostash(trees))
+        tidying: list[Command] = [(self.kind, "--quit")]
+        if self.kind == "rebase":  # its `--quit` leaves the stopped pick and its message
+            tidying += [("update-ref", "-d", "REBASE_HEAD"), ("cherry-pick", "--quit")]
+        return Ending(report, commands, tidying=tidying, next_step=autostash(trees))
 
 
 async def plan_abort(trees: Trees) -> Abort:
-    kind, position = trees.repository.operation, await trees.position()
+    kind = trees.repository.paused_series or trees.repository.operation
+    position = await trees.position()
     if kind is None or position.commit is None:
         raise ToolError("invalid", "No merge, cherry-pick, revert or rebase is under way.")
     if kind in ("git am", "bisect"):
-        raise ToolError("failed", under_way(kind))
+        raise ToolError("failed", under_way(trees.repository, kind))
     target = await _beginning(trees, kind, position)
     commit = str(target.commit)
     items = (await read_state(trees.repository)).items

@@ -23,10 +23,10 @@ from harness_tools.workspace.paths import Location
 
 
 class RebasingCommit(ToolCall):
-    """A commit, if there is one to make, and then the remaining picks."""
+    """The commit that resolves a conflict, if there is one, and then the remaining picks."""
 
-    def __init__(self, commit: ToolCall, arguments: CommitArguments, context: Context) -> None:
-        self._commit, self._arguments, self._context = commit, arguments, context
+    def __init__(self, commit: ToolCall, context: Context) -> None:
+        self._commit, self._context = commit, context
 
     async def name_actions(self) -> None:
         context = self._context
@@ -37,13 +37,12 @@ class RebasingCommit(ToolCall):
             for entries in await self._todo.changes(trees):
                 actions = await file_actions(context, trees.prefix, entries)
                 self._foreseen |= dict.fromkeys(actions)
-        self._commits = self._resolves or bool(self._arguments.paths) or self._arguments.amend
-        if self._commits:
+        if self._resolves:
             await self._commit.name_actions()
-        self.actions = [*(self._commit.actions if self._commits else ()), *self._foreseen]
+        self.actions = [*(self._commit.actions if self._resolves else ()), *self._foreseen]
 
     async def prepare(self, decision: Decision) -> None:
-        if self._commits:
+        if self._resolves:
             await self._commit.prepare(decision)
         self._diff = await self._asked_changes()
 
@@ -74,14 +73,14 @@ class RebasingCommit(ToolCall):
         return await anyio.to_thread.run_sync(readable_diff, changes)
 
     def preview(self) -> Preview:
-        own = self._commit.preview() if self._commits else Preview("continue the rebase")
+        own = self._commit.preview() if self._resolves else Preview("continue the rebase")
         steps = [f"  {escape_line(clip(step.line, 200))}" for step in self._todo.steps]
         lines = [own.detail, "The rebase then goes on, with no hooks:", *steps, self._diff]
         detail = "\n".join(lines) if steps else own.detail
         return Preview(own.summary, detail, "diff", own.binding + repr(self._todo))
 
     async def apply(self) -> Result:
-        if not self._commits:
+        if not self._resolves:
             return await self._continue()
         made = await self._commit.apply()
         try:
@@ -113,5 +112,9 @@ def _begin(
     context: Context,
 ) -> ToolCall:
     commit = begin(arguments, context)
-    is_rebasing = (Repository(context.workspace.root).git_folder / "rebase-merge").is_dir()
-    return RebasingCommit(commit, arguments, context) if is_rebasing else commit
+    folder = Repository(context.workspace.root).git_folder
+    # A pause at `edit` or `break` may be meant for several commits, so none of them ends it.
+    is_bare = not (arguments.paths or arguments.amend or arguments.message)
+    goes_on = is_bare or (folder / "MERGE_MSG").exists()
+    is_rebasing = (folder / "rebase-merge").is_dir()
+    return RebasingCommit(commit, context) if is_rebasing and goes_on else commit

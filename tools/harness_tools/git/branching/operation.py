@@ -208,8 +208,9 @@ async def file_actions(context: Context, prefix: str, new: Entries) -> list[Acti
 
 
 def require_nothing_under_way(trees: Trees) -> None:
-    if (operation := trees.repository.operation) not in (None, "bisect"):
-        raise ToolError("failed", under_way(operation))
+    repository = trees.repository
+    if (operation := repository.paused_series or repository.operation) not in (None, "bisect"):
+        raise ToolError("failed", under_way(repository, operation))
 
 
 async def _finish(trees: Trees, ending: Ending) -> list[str]:

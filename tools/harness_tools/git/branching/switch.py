@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 
+import anyio
+
 from harness_tools.errors import ToolError
+from harness_tools.git.branching.abort import read_mark
 from harness_tools.git.branching.checkout import Checkout
 from harness_tools.git.branching.operation import (
     CATEGORIES,
@@ -93,6 +96,7 @@ async def _plan(arguments: SwitchArguments, trees: Trees) -> Switch | str:
                 f"{name} is checked out in the worktree {quoted(folder)}. "
                 f"Make a branch from it instead, with create=true and start={name}.",
             )
+        await _require_not_rebased(trees, name)
         target = Position(local[name].commit, name)
     else:
         target, upstream = await _find_elsewhere(trees, name, list(local))
@@ -132,6 +136,19 @@ async def _find_elsewhere(trees: Trees, name: str, local: list[str]) -> tuple[Po
         f"There is no branch or commit {quoted(name)}. {close}"
         "Pass create=true to make it, or call git_fetch if it is new on a remote.",
     )
+
+
+async def _require_not_rebased(trees: Trees, name: str) -> None:
+    """A worktree's HEAD is detached during a rebase, so git does not list it with its branch."""
+    shared = await trees.repository.shared_folder()
+
+    def rebased() -> set[str]:
+        folders = [shared, *(head.parent for head in shared.glob("worktrees/*/HEAD"))]
+        states = ("rebase-merge", "rebase-apply")
+        return {read_mark(folder / state / "head-name") for folder in folders for state in states}
+
+    if LOCAL + name in await anyio.to_thread.run_sync(rebased):
+        raise ToolError("failed", f"{name} is being rebased in another worktree. Tell the user.")
 
 
 async def _require_no_orphans(trees: Trees, position: Position, target: Position) -> None:
