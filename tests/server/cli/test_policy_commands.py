@@ -79,7 +79,8 @@ def test_explain_names_the_rule_and_neither_runs_nor_records(project):
     for tool, arguments, expected in [
         ("cmd_run", {"argv": ["touch", "made"]}, "allow"),
         ("fs_write", {"path": "made", "content": ""}, "allow"),
-        ("fs_read", {"path": "../outside"}, "deny"),
+        ("fs_read", {"path": "../outside"}, "ask"),
+        ("fs_write", {"path": "../outside", "content": ""}, "deny"),
         ("db__query", {}, "ask"),
     ]:
         assert explain(project, tool, "--policy", policy, **arguments)["verdict"] == expected
