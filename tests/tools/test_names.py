@@ -36,6 +36,11 @@ CALLS = [
     *(("fs_mkdir", {"path": path}) for path in (f"{NEW}2", f"{NEW}2", FILE)),
     *(("fs_move", {"source": NEW, "destination": to}) for to in (FOLDER, FILE, f"{NEW}3")),
     *(("fs_delete", {"path": path}) for path in (FOLDER, GONE, f"{NEW}2")),
+    *(("notebook_read", {"path": path}) for path in (FILE, BINARY, GONE, f"../{NAME}")),
+    *(
+        ("notebook_edit", {"path": f"{NEW}.ipynb", "cell": cell, "action": "insert", "source": "x"})
+        for cell in (1, 9)
+    ),
     ("git_status", {}),
     *(("git_diff", its) for its in ({}, {"stat": True}, {"paths": [GONE]})),
     ("git_log", {"path": GONE}),
