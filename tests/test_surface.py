@@ -154,8 +154,10 @@ def losses(old, new, path=""):
 
 
 def keeps(old, new, path):
-    if new is None or path.endswith("/required"):
-        return new == old
+    if path.endswith("/required"):
+        return set(new or ()) <= set(old)
+    if new is None:
+        return old is None or path.endswith("/minItems")  # a bound that is lifted refuses no call
     if path.startswith("/exports"):  # further parameters come last, and have defaults
         added = new.removeprefix(old[:-1]).strip(", )").split(", ")
         return new == old or (new.startswith(old[:-1]) and all("=" in p or p == "*" for p in added))

@@ -31,7 +31,6 @@ class ChangesArguments(Arguments):
     """The arguments of run_changes."""
 
     offset: int = Field(default=0, ge=0)
-    """How many lines of the result to skip."""
 
 
 class ShowChanges(ToolCall):
@@ -66,7 +65,7 @@ class UndoArguments(Arguments):
     """The arguments of run_undo."""
 
     paths: list[str] = Field(default_factory=list)
-    """Files or folders. Default: all that this run changed."""
+    """Files or folders. Default: all."""
 
 
 class UndoChanges(ToolCall):
@@ -148,14 +147,14 @@ def run_tools(ledger: Ledger, run: RunRecord) -> list[Tool[Any]]:
     return [
         Tool(
             "run_changes",
-            "Show what this run has changed so far, as a diff. Earlier changes are left out.",
+            "Review what this run alone has changed so far, as a diff.",
             ChangesArguments,
             partial(ShowChanges, ledger, run),
             [Category.READ],
         ),
         Tool(
             "run_undo",
-            "Take back this run's changes to files, all or nothing. The user's own edits are kept.",
+            "Take back this run's changes to files. The user's own edits are kept.",
             UndoArguments,
             partial(UndoChanges, ledger, run),
             [Category.WRITE, Category.DELETE],

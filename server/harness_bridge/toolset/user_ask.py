@@ -11,7 +11,7 @@ class AskArguments(Arguments):
 
     question: str = Field(min_length=1, max_length=4_000)
     choices: list[str] = Field(default_factory=list, max_length=9)
-    """At most 9 answers to suggest."""
+    """Answers to suggest."""
 
 
 class AskUser(ToolCall):

@@ -23,9 +23,9 @@ class PollArguments(Selection, StopArguments):
     """The arguments of cmd_poll."""
 
     offset: int | None = Field(None, ge=0)
-    """Read the output from this byte. The first 64 MB are kept."""
+    """Read the output from this byte."""
     wait_s: float = Field(0, ge=0)
-    """How long to wait for the command to end."""
+    """How long to wait for its end."""
 
 
 class CmdPoll(ToolCall):
@@ -65,7 +65,7 @@ def follow_tools(jobs: Jobs) -> list[Tool[Any]]:
     return [
         Tool(
             "cmd_poll",
-            "Get a command's state and its new output. tail and grep look at all of its output.",
+            "Get a command's state and new output. tail and grep look at all its output.",
             PollArguments,
             partial(CmdPoll, jobs),
             [Category.COMMAND],

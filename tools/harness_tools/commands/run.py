@@ -43,14 +43,13 @@ class _CommandArguments(Arguments):
     """What to run, and how."""
 
     argv: list[str] = Field(min_length=1)
-    """The program and its arguments, a word each."""
+    """A word each."""
     cwd: str = "."
     timeout_s: float | None = Field(None, gt=0)
     """600 by default; none in the background."""
     background: bool = False
-    """Return an id at once, as for a server."""
+    """For a server: returns at once."""
     env: dict[str, str] | None = None
-    """Variables to set."""
 
     @field_validator("argv", mode="before")
     @classmethod
@@ -190,8 +189,8 @@ class CmdRun(ToolCall):
 def cmd_run(jobs: Jobs, checks: CheckKeys, *, may_connect: bool) -> Tool[RunArguments]:
     return Tool(
         "cmd_run",
-        "Run a program that the policy allows, with no shell and no input. Returns its exit code, "
-        "output and the files that changed, or an id for cmd_poll if it takes long. "
+        "Run a program, with no shell and no input. Returns its exit code, output and "
+        "changed files, or an id for cmd_poll if it takes long. "
         + jobs.around.describe(may_connect=may_connect),
         RunArguments,
         partial(CmdRun, jobs, checks),

@@ -21,9 +21,9 @@ class Selection(Arguments):
     """The arguments that cmd_run and cmd_poll share."""
 
     tail: int | None = Field(None, ge=1)
-    """Show only the last lines."""
+    """Only the last lines."""
     grep: str | None = None
-    """Show only lines that match this regular expression."""
+    """Only lines that match this regex."""
 
     @property
     def is_set(self) -> bool:

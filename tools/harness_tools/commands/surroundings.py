@@ -53,7 +53,7 @@ class Surroundings:
             ports = ", ".join(map(str, self.network.forwarded[:20]))
             text += f"Of the machine's own ports it reaches {ports}. "
         if may_connect:
-            return text + "Installs and downloads go through a proxy; the policy decides each host."
+            return text + "Installs and downloads work if the policy allows the host."
         return text + "It reaches no other host."
 
     @asynccontextmanager

@@ -27,8 +27,8 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
     return [
         Tool(
             "fs_read",
-            "Read a text file of any size as numbered lines, a PDF by page, or an image. "
-            "Read a file before you change it. A library's full path works too.",
+            "Read text as numbered lines, a PDF by page, or an image. Read a file before you "
+            "change it. A library's full path works too.",
             ReadArguments,
             FsRead,
             [Category.READ],
@@ -43,7 +43,7 @@ def file_tools(policy: Policy) -> list[Tool[Any]]:
         ),
         Tool(
             "fs_edit",
-            "Change files that you have read, by replacing exact text. All or nothing.",
+            "Replace exact text in files that you have read. All or nothing.",
             EditArguments,
             partial(FsEdit, refuse_credentials=refuse),
             [Category.WRITE],

@@ -34,14 +34,13 @@ class Replacement(Arguments):
     """Without line numbers. It must occur once, unless `all` is set."""
     new: str
     all: bool = False
-    """Replace every occurrence."""
 
 
 class EditArguments(Arguments):
     """The arguments of fs_edit."""
 
     edits: list[Replacement] = Field(min_length=1)
-    """Applied in order. At most 1,000 files."""
+    """Applied in order."""
 
 
 class FsEdit(ChangingCall):

@@ -21,7 +21,6 @@ class PatchArguments(Arguments):
     """The arguments of fs_patch."""
 
     patch: str
-    """At most 1,000 files."""
 
 
 class FsPatch(ChangingCall):

@@ -35,11 +35,10 @@ class ReadArguments(Arguments):
 
     path: str
     offset: int = 1
-    """The first line, counted from 1. A negative offset counts from the end."""
+    """The first line, from 1. If negative, from the end."""
     limit: int | None = Field(None, ge=1)
-    """The most lines to return."""
     column: int = Field(1, ge=1)
-    """Where to begin in the first line, to go on with a very long one."""
+    """Where to go on in a very long first line."""
 
 
 class FsRead(ToolCall):

@@ -33,7 +33,7 @@ class MoveArguments(Arguments):
 
     source: str
     destination: str
-    """The whole new path, which must not exist."""
+    """The whole new path."""
 
 
 class DeleteArguments(Arguments):
@@ -41,7 +41,6 @@ class DeleteArguments(Arguments):
 
     path: str
     recursive: bool = False
-    """Needed for a folder that is not empty."""
 
 
 class FsMkdir(ChangingCall):

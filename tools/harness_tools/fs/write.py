@@ -12,7 +12,7 @@ class WriteArguments(Arguments):
     path: str
     content: str
     overwrite: bool = False
-    """Replace the file if it exists. You must have read all of it."""
+    """Replace a file that you have read whole."""
 
 
 class FsWrite(ChangingCall):

@@ -127,8 +127,7 @@ def _parse(output: bytes) -> Iterator[_Line]:
 
 GIT_BLAME = Tool(
     "git_blame",
-    "Show the commit that last changed each line, to learn why code is as it is. "
-    "offset is the first line.",
+    "Learn why code is as it is: the commit behind each line, from line offset.",
     BlameArguments,
     GitBlame,
     [Category.READ],

@@ -317,9 +317,8 @@ def _removed(items: list[StatusEntry]) -> set[str]:
 def git_commit(sandbox: Sandbox, watching: ChangeTracking) -> Tool[CommitArguments]:
     return Tool(
         "git_commit",
-        "Commit these files or folders as they are now, new and deleted files included. "
-        "Other staged work stays staged. To conclude a merge, cherry-pick, revert or rebase, name "
-        "the resolved paths; message is then optional. amend redoes the last commit, if unpushed.",
+        "Commit just these paths as they are now, new and deleted files too. To conclude a merge, "
+        "pick or rebase, name the resolved paths. amend redoes the last commit, if unpushed.",
         CommitArguments,
         partial(GitCommit, sandbox, watching, _Memory()),
         [Category.COMMIT],

@@ -22,7 +22,7 @@ class DiffArguments(Arguments):
     """The arguments of git_diff."""
 
     ref: str | None = None
-    """A commit to compare with, or a range: A..B, A...B."""
+    """A commit, A..B or A...B."""
     staged: bool = False
     paths: list[str] = Field(default_factory=list, max_length=1_000)
     stat: bool = False

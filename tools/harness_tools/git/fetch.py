@@ -78,7 +78,7 @@ class GitFetch(ToolCall):
 def git_fetch(fetched: FetchTimes) -> Tool[GitFetchArguments]:
     return Tool(
         "git_fetch",
-        "Fetch a configured remote, by default the branch's own. No file or local branch changes.",
+        "Learn what is new on a remote, by default the branch's. No file changes.",
         GitFetchArguments,
         partial(GitFetch, fetched),
         [Category.NETWORK],

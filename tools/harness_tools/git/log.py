@@ -142,8 +142,8 @@ def _in_any_case(text: str) -> str:
 
 GIT_LOG = Tool(
     "git_log",
-    "List the commits of ref or of a range A..B, newest first, 20 unless limit is set. To find "
-    "one, give plain text: grep (in the message), author, or changed (which it adds or removes).",
+    "List the commits of ref or A..B, newest first. To find one, give plain text: "
+    "grep (in the message), author, or changed (which it adds or removes).",
     LogArguments,
     GitLog,
     [Category.READ],

@@ -236,8 +236,7 @@ def _listed(title: str, items: Sequence[str]) -> list[str]:
 def git_push(sandbox: Sandbox, watching: ChangeTracking) -> Tool[PushArguments]:
     return Tool(
         "git_push",
-        "Push the current branch and set its upstream, when the user wants it published. "
-        "Never forced.",
+        "Push this branch, when the user wants it published. Never forced.",
         PushArguments,
         partial(GitPush, sandbox, watching),
         [Category.PUSH],

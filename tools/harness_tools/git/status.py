@@ -171,7 +171,7 @@ def _laid_out(sections: Mapping[str, Sequence[str]]) -> list[str]:
 def git_status(fetched: FetchTimes) -> Tool[StatusArguments]:
     return Tool(
         "git_status",
-        "Show the branch, its upstream, and conflicted, staged, unstaged and untracked files.",
+        "See where you stand: the branch, its upstream, conflicts and uncommitted files.",
         StatusArguments,
         partial(GitStatus, fetched),
         [Category.READ],

@@ -47,7 +47,7 @@ class InspectArguments(Arguments):
     """The arguments of project_inspect."""
 
     changed: list[str] | None = None
-    """List only the checks that changes to these paths could break."""
+    """Only the checks that these paths could break."""
 
 
 class ProjectInspect(ToolCall):
@@ -157,7 +157,7 @@ class SkillArguments(Arguments):
 
     name: str
     resource: str = SKILL_FILE
-    """Another of its files, relative to the skill."""
+    """Another file of the skill."""
 
 
 class ProjectSkill(ToolCall):
@@ -244,14 +244,14 @@ def project_tools(project: ProjectInfo) -> list[Tool[Any]]:
     return [
         Tool(
             "project_inspect",
-            "Describe the project: its packages, rules files, checks, dev servers and skills.",
+            "Start here: the project's packages, rules, checks, dev servers and skills.",
             InspectArguments,
             partial(ProjectInspect, project),
             [Category.READ],
         ),
         Tool(
             "project_skill",
-            "Load the instructions of a skill that project_inspect lists.",
+            "Load a skill that project_inspect lists.",
             SkillArguments,
             partial(ProjectSkill, project),
             [Category.READ],

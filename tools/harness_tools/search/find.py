@@ -20,7 +20,7 @@ class FindArguments(Arguments):
     """The arguments of fs_find."""
 
     glob: str = Field(max_length=1_000)
-    """Relative to path, like src/**/*.{js,ts}. With no slash it matches at any depth."""
+    """Like src/**/*.{js,ts}. With no slash it matches at any depth."""
     path: str = "."
     ignored: bool = False
     limit: int = Field(200, ge=1)

@@ -118,8 +118,8 @@ async def _kind_of(trees: Trees, name: str) -> str:
 
 GIT_MERGE = Tool(
     "git_merge",
-    "Merge ref into the current branch; after git_fetch, this pulls. Resolve any conflicts, then "
-    "git_commit. abort=true ends a merge, cherry-pick, revert or rebase under way.",
+    "Merge ref into this branch; after git_fetch, this pulls. Resolve conflicts, then git_commit. "
+    "abort ends a merge, pick or rebase under way.",
     MergeArguments,
     lambda arguments, context: OperationCall(partial(_plan, arguments), context),
     CATEGORIES,

@@ -34,7 +34,7 @@ class StashArguments(Arguments):
 
     action: Literal["push", "pop", "list"]
     paths: list[str] = Field(default_factory=list)
-    """For push: only these, untracked files too."""
+    """Push only these, even untracked."""
 
 
 @dataclass(frozen=True)
@@ -148,8 +148,7 @@ async def _plan_pop(trees: Trees, position: Position, head: str) -> Pop:
 
 GIT_STASH = Tool(
     "git_stash",
-    "Put uncommitted changes aside (push) when they block a switch or a merge, "
-    "and bring the latest back (pop).",
+    "Put changes aside (push) when they block a switch or merge; pop brings them back.",
     StashArguments,
     lambda arguments, context: OperationCall(partial(_plan, arguments, context), context),
     [Category.READ, Category.COMMIT],

@@ -30,7 +30,7 @@ class SwitchArguments(Arguments):
     ref: str
     create: bool = False
     start: str | None = None
-    """Where a new branch begins. Default: HEAD."""
+    """Where a new branch begins."""
 
 
 @dataclass(frozen=True)
@@ -165,8 +165,7 @@ async def _require_no_orphans(trees: Trees, position: Position, target: Position
 
 GIT_SWITCH = Tool(
     "git_switch",
-    "Change to a branch, also one that only a remote has, or with create=true start one. "
-    "Uncommitted changes come along.",
+    "Change to a branch, local or remote, or create one. Uncommitted changes come along.",
     SwitchArguments,
     lambda arguments, context: OperationCall(partial(_plan, arguments), context),
     CATEGORIES,
