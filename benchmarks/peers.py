@@ -17,6 +17,7 @@ from benchmarks.bench import django_trees, isolate, medians, run, timed
 from benchmarks.client import RawClient, bridge
 from benchmarks.harnesses import harness_rows
 from benchmarks.proxy import proxy_rows
+from benchmarks.relay import relay_rows
 from benchmarks.report import row
 from harness_policy import Action, Category, Facts, decide, load_policy
 from tests.support.harnesses import from_npm
@@ -161,6 +162,7 @@ SECTIONS = {
     "proxy": proxy_rows,
     "start": start_rows,
     "harnesses": harness_rows,
+    "relay": relay_rows,
     "ledger": ledger_rows,
 }
 

@@ -4,6 +4,7 @@ import fcntl
 import os
 import re
 import select
+import signal
 import subprocess
 import termios
 import time
@@ -59,10 +60,9 @@ class Terminal:
 
     @property
     def text(self):
-        """What has been printed, without colours and moves of the cursor."""
-        return re.sub(
-            r"\x1b\[[0-9;]*[mAGJK]|\x1b\[\?\d+[hl]|\r", "", self.raw.decode(errors="replace")
-        )
+        """What has been printed, without colours and moves. A line that is redrawn comes again."""
+        text = re.sub(r"\r(?=[^\r\n])", "\n", self.raw.decode(errors="replace"))
+        return re.sub(r"\x1b\[[0-9;]*[mAGJK]|\x1b\[\?\d+[hl]|\r", "", text)
 
     def expect(self, wanted, timeout=90):
         deadline = time.monotonic() + timeout
@@ -129,7 +129,8 @@ class Terminal:
         return self
 
     def __exit__(self, *exception):
-        self.process.terminate()
+        is_shell = self.process.args[0] == "sh"  # which ignores SIGTERM
+        self.process.send_signal(signal.SIGHUP if is_shell else signal.SIGTERM)
         self.process.wait(10)
         os.close(self._screen)
         assert UNRAISABLE not in self.text, self.text

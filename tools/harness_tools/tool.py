@@ -106,6 +106,8 @@ class Context:
 
     Raises `ToolError` if the call has to end for the client to ask.
     """
+    outputs: dict[int, Callable[[], str]] | None = None
+    """For whoever watches: by call, how to get the end of the output that it is waiting for."""
 
     def action(self, category: Category, location: Location, **details: Any) -> Action:
         return Action(category, self.tool, location.path, location.alias, **details)

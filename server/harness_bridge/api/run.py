@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 
 from harness_bridge.api.recorded_run import RecordedRun
-from harness_bridge.base.arguments import expect
+from harness_bridge.base.arguments import expect, expect_count
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, RunFinished
 from harness_bridge.ledger import Ledger
@@ -57,6 +57,15 @@ class Run(RecordedRun):
             raise BridgeError(
                 f"Run {self.id} was not launched by this bridge. Stop it where it was started."
             )
+
+    def command_output(self, call: int) -> str:
+        """The end of what a command has printed, while the call with this number waits for it.
+
+        Otherwise, and in a run that this bridge did not launch, it is empty. It is never stored.
+        """
+        expect_count("call", call, "a call's number")
+        conversation = self._conversations.get(self.id)
+        return conversation.command_output(call) if conversation else ""
 
     async def follow_up(self, prompt: str) -> None:
         """Wait for this turn to end, then start the next one on the same terms."""

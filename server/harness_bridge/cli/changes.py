@@ -9,8 +9,9 @@ from harness_bridge import RecordedRun, UndoResult
 from harness_bridge.api.display import count, escape_line, quoted_path
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.records import asynchronous, chosen_run
+from harness_bridge.cli.ui.diffstat import diffstat
 from harness_bridge.cli.ui.formats import print_json
-from harness_bridge.cli.ui.terminal import print_patch
+from harness_bridge.cli.ui.terminal import open_console, print_patch
 from harness_bridge.errors import RefusalError
 
 _run_argument = click.argument("run", required=False)
@@ -22,14 +23,19 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Only list what w
 @_run_argument
 @root_option
 @_turn_option
+@click.option("--stat", is_flag=True, help="Only count each file's added and removed lines.")
 @asynchronous
-async def diff(run: str | None, root: str, turn: int | None) -> None:
+async def diff(run: str | None, root: str, turn: int | None, stat: bool) -> None:
     """Print what RUN changed, by default this root's latest run with changes.
 
     Into a file or a pipe, this is a patch for `git apply`.
     """
     async with chosen_run(run, root, "changes") as found:
-        print_patch(await found.diff(turn=turn))
+        patch = await found.diff(turn=turn)
+    if not stat:
+        print_patch(patch)
+    elif patch:
+        open_console().print(diffstat(patch))
 
 
 @click.command()

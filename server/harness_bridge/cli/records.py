@@ -8,8 +8,8 @@ from typing import Literal, ParamSpec
 
 import anyio
 
-from harness_bridge import RecordedRun, Records
-from harness_bridge.errors import RefusalError
+from harness_bridge import RecordedRun, Records, Scope
+from harness_bridge.errors import BridgeError, RefusalError
 
 Options = ParamSpec("Options")
 
@@ -45,3 +45,16 @@ async def chosen_run(
                 "`harness runs --all` lists all runs."
             )
         yield found
+
+
+async def latest_run(harness: str, root: str) -> str:
+    """The run that `--continue` means: the one in which this harness last worked in this root."""
+    # A host's runs for its tenants are not the person's own.
+    async with Records(root, scope=Scope()) as records:
+        runs = [run for run in await records.runs() if run.harness == harness]
+    if not runs:
+        raise BridgeError(
+            f"{harness} has no run in {os.path.realpath(os.path.expanduser(root))} to continue. "
+            "Leave out --continue, or see `harness runs --all`."
+        )
+    return max(runs, key=lambda run: run.finished or run.started).id

@@ -21,6 +21,9 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
     help="Who answers when the policy asks. Default: terminal if there is one, else deny.",
 )
 @click.option(
+    "--continue", "latest", is_flag=True, help="As --resume, with this harness's latest run here."
+)
+@click.option(
     "--resume",
     metavar="RUN",
     help="Add a turn to an earlier run. It keeps every option that you do not give again,"
@@ -57,6 +60,8 @@ def run(context: click.Context, /, **options: Any) -> None:
         options["root"] = None
     if options["repo"] is not None and (options["root"], options["resume"]) != (None, None):
         raise click.UsageError("--repo makes a new root, so it goes without --root and --resume.")
+    if options["latest"] and (options["resume"], options["repo"]) != (None, None):
+        raise click.UsageError("--continue finds the run, so it goes without --resume and --repo.")
     preload_server()
     from harness_bridge.cli.running import run_turn
 

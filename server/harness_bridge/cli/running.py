@@ -13,12 +13,16 @@ import click
 from harness_bridge import Bridge, Require, Run, clone
 from harness_bridge.api.clones import discard_clone
 from harness_bridge.api.run import MAX_PROMPT_BYTES, check_prompt_size
-from harness_bridge.cli.records import records_for
+from harness_bridge.api.tasks import background_tasks
+from harness_bridge.cli.records import latest_run, records_for
 from harness_bridge.cli.signals import on_interrupt
+from harness_bridge.cli.ui.footer import Footer
 from harness_bridge.cli.ui.live import LiveView
 from harness_bridge.cli.ui.prompt import TerminalApprover
+from harness_bridge.cli.ui.status import Status
 from harness_bridge.cli.ui.terminal import open_console, print_patch
 from harness_bridge.errors import BridgeError
+from harness_bridge.events import RunFinished
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
 
@@ -35,10 +39,13 @@ def run_turn(
     schema: Path | None,
     repo: str | None,
     as_json: bool,
+    latest: bool,
     **terms: Any,
 ) -> int:
     """Run one turn, show it, and return the exit code."""
     require = None if check is None else Require(checks=check)
+    if latest:
+        terms["resume"] = anyio.run(latest_run, terms["harness"], root or ".")
     if terms["resume"] is not None:
         checkout, require = anyio.run(_look_up, terms["resume"], root or ".", check)
         root = checkout if root is None else root
@@ -56,9 +63,9 @@ def run_turn(
     async def work() -> int:
         approver: TerminalApprover | Literal["queue", "deny"]
         approver = "queue" if approvals == "queue" else "deny"
-        screen = anyio.Lock()
+        footer = Footer(console)
         if approvals == "terminal" or (approvals is None and has_terminal):
-            approver = TerminalApprover(lambda: screen)
+            approver = TerminalApprover(footer.lifted)
         async with AsyncExitStack() as stack:
             # Until there is a run to cancel, an interrupt stops the clone, or waits for the run.
             started, cloning = None, anyio.CancelScope()
@@ -78,8 +85,11 @@ def run_turn(
                 unless_started.pop_all()
             if cloning.cancel_called:
                 started.cancel()
-            view = None if as_json else LiveView(console, queued=approvals == "queue")
-            await _follow(started, view, screen)
+            if as_json:
+                async for event in started.events():
+                    click.echo(event.to_json())
+            else:
+                await _watch(started, LiveView(console, queued=approvals == "queue"), footer)
             if repo and not as_json:
                 print_patch(await started.diff())
             status = (await started.result()).status
@@ -96,13 +106,19 @@ async def _look_up(run: str, root: str, check: bool | None) -> tuple[str, Requir
     return str(earlier.checkout), require
 
 
-async def _follow(started: Run, view: LiveView | None, screen: anyio.Lock) -> None:
-    async for event in started.events():
-        if view is None:
-            click.echo(event.to_json())
-        else:
-            async with screen:
-                view.show(event)
+async def _watch(started: Run, view: LiveView, footer: Footer) -> None:
+    status = Status(started.command_output, anyio.current_time())
+    async with background_tasks() as tasks:
+        tasks.start_soon(footer.animate, status.lines)
+        async for event in started.events():
+            async with footer.lock:
+                status.hear(event, anyio.current_time())
+                if isinstance(event, RunFinished) and footer.is_possible:
+                    footer.close()
+                    if status.tasks:  # until now they stood in the footer
+                        view.show(status.tasks)
+                if not (event is status.tasks and footer.is_possible):
+                    view.show(event)
 
 
 def _read_prompt() -> str:

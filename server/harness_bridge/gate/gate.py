@@ -92,6 +92,8 @@ class Gate:
         self.instructions = instructions
         """None for a client that we did not launch: that reads the project's files by itself."""
         self.recorder = Recorder(turn, checker.reader("run_changes"))
+        self.outputs: dict[int, Callable[[], str]] = {}
+        """For each call that is waiting for a command, the end of that command's output."""
         self._turn, self._budget_s = turn, budget_s
         self._approvals = Approvals(turn, answering)
         self._tools = {tool.name: tool for tool in tools}
@@ -172,6 +174,7 @@ class Gate:
             progress=caller.progress,
             allows=self.checker.allows,
             side_calls=self._side_calls,
+            outputs=self.outputs,
             attend=partial(self._attend, caller) if caller.relay else None,
         )
         context.ask = partial(self._approvals.question, context, caller.approver)

@@ -37,6 +37,7 @@ class Conversation:
         self._run, self._manifest, self._setup = run, manifest, setup
         self._terms, self._tasks = terms, tasks
         self._cancellable: set[anyio.CancelScope] = set()
+        self._gates: list[Gate] = []
         self.turn = 0
         """The latest turn that was started here."""
         self.feed = EventFeed()
@@ -83,12 +84,16 @@ class Conversation:
     def is_working(self) -> bool:
         return bool(self._cancellable)
 
+    def command_output(self, call: int) -> str:
+        return next((gate.outputs[call]() for gate in self._gates if call in gate.outputs), "")
+
     def cancel(self) -> None:
         for scope in self._cancellable:
             scope.cancel()
 
     async def _take_turn(self, prompt: str, turn: Turn, scope: anyio.CancelScope) -> None:
         attempt = _Attempt(self._manifest, self._setup, turn)
+        self._gates = attempt.gates
         try:
             with scope, anyio.move_on_after(self._terms.timeout) as limit:
                 await attempt.make(prompt)
@@ -105,6 +110,7 @@ class Conversation:
                     logger.exception("Run %s failed unexpectedly", turn.record.id)
                     attempt.fail("internal", f"{type(error).__name__}: {error}")
         finally:
+            self._gates = []
             await end_turn(turn, attempt.gates, attempt.end)
 
 

@@ -1,8 +1,11 @@
 """What a person sees of a run."""
 
+import json
 import re
+import shlex
 
 from tests.support import cursor_agent, harnesses
+from tests.support.project import HARNESS
 from tests.support.terminal import Terminal
 
 
@@ -46,3 +49,164 @@ def test_the_model_cannot_forge_a_line_of_ours(project, monkeypatch):
     assert not any(line.startswith(("✓ FORGED", "FORGED")) for line in lines)
     assert max(len(line) + line.count("字") for line in lines) <= 40
     assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028]", terminal.text)
+
+
+WAIT = "import os, time\nprint('early\\n' * 9 + '\\a✓ last', flush=True)\n"
+WAIT += "while not os.path.exists('go'): time.sleep(0.05)"
+
+
+def working(project, monkeypatch):
+    """A run that stays in a command until the file `go` exists. Returns its arguments."""
+    monkeypatch.setenv("CURSOR_API_KEY", harnesses.KEY)
+    project.write({"wait.py": WAIT})
+    tasks = [{"text": "Look", "state": "done"}, {"text": "Test\n✓ FORGED", "state": "doing"}]
+    cursor_agent.install(
+        {"call": "run_tasks", "arguments": {"tasks": tasks}},
+        {"call": "cmd_run", "arguments": {"argv": ["python3", "wait.py"]}},
+        {"say": "**Done.**"},
+    )
+    policy = project.policy("extends = 'coding'\n[[allow]]\ncommands = ['python3 wait.py']")
+    return ["run", "cursor", "Go.", "--policy", str(policy)]
+
+
+def test_a_footer_shows_what_is_going_on_and_leaves_no_trace(project, monkeypatch):
+    arguments = working(project, monkeypatch)
+    env = {"PS1": "shell> ", "ENV": ""}
+    with Terminal(project, "-i", program="sh", env=env, columns=200) as terminal:
+
+        def footer():
+            return "\n".join(terminal.lines).rstrip().partition("Tasks ")[2]
+
+        terminal.type(f"{shlex.join([str(HARNESS), *arguments])}\n")
+        terminal.see("✓ last")
+        assert re.fullmatch(
+            r"1 of 2 done\n  \[x\] Look\n  \[>\] Test\\n✓ FORGED\n"
+            r"[⠀-⣿] cmd_run python3 wait.py  \d+ s\n(  │ early\n){4}  │ \\x07✓ last",
+            footer(),
+        )
+        terminal.type("\x1a")
+        terminal.see("Stopped")
+        assert not footer()
+        assert not terminal.screen.cursor.hidden
+        terminal.type("fg\n")
+        terminal.see("✓ last")
+        assert "fg" in "".join(terminal.lines)  # the echo was back
+        terminal.type("\n\n")
+        project.write({"go": ""})
+        terminal.see("Resume")
+        assert not terminal.screen.cursor.hidden
+        screen = "\n".join(terminal.lines)
+    assert "\n✓ cmd_run python3 wait.py\n" in screen
+    assert "  » Done.\nTasks 1 of 2 done\n" in screen
+    assert screen.count("Tasks") == 1
+    assert not re.search("[⠀-⣿]|early", screen)
+
+
+def test_into_a_pipe_nothing_moves_and_nothing_is_rendered(project, monkeypatch):
+    project.write({"go": ""})
+    printed = project.harness(*working(project, monkeypatch)).stdout
+    assert (
+        "Tasks 1 of 2 done\n  [x] Look\n  [>] Test\\n✓ FORGED\n"
+        "✓ cmd_run python3 wait.py\n  » **Done.**\n\nRun finished"
+    ) in printed
+
+
+MARKDOWN = """\
+# Fixed
+It **skipped** `a[0]`: see [this](https://docs.example.org/a), List<T>, __init__.py &#x202e;
+
+9. A point that has to be folded in this window, behind its number
+   - nested
+
+```python
+def f():\treturn 1
+```
+
+| File | Change |
+|---|---|
+| a.py | one |
+
+| Wide | Wider |
+|---|---|
+| aaaaaaaaaaaaaaaaaaaaaaaaa | bbbbbbbbbbbbbbbbbbbbbbbbb |
+
+| One |
+|---|
+| a | dropped |
+
+<!-- hidden -->
+[unused]: https://docs.example.org/b
+"""
+RENDERED = """\
+  » Fixed
+  » It skipped a[0]: see this
+  » (https://docs.example.org/a), List<T>,
+  » __init__.py &#x202e;
+  »
+  » 9. A point that has to be folded in this
+  »    window, behind its number
+  »    • nested
+  »
+  »   def f():    return 1
+  »
+  » File  Change
+  » a.py  one
+  »
+  » • Wide: aaaaaaaaaaaaaaaaaaaaaaaaa
+  »   Wider: bbbbbbbbbbbbbbbbbbbbbbbbb
+  »
+  » | One |
+  » |---|
+  » | a | dropped |
+  »
+  » <!-- hidden -->
+  » [unused]: https://docs.example.org/b
+"""
+
+
+def test_markdown_is_rendered_and_no_word_is_lost(project, monkeypatch):
+    monkeypatch.setenv("CURSOR_API_KEY", harnesses.KEY)
+    deep = [">" * 40 + " bottom", "*a " * 2000 + "middle" + "* " * 2000, "[" * 60_000 + "far"]
+    cursor_agent.install(*({"say": text} for text in [*deep, MARKDOWN]))
+    with Terminal(project, "run", "cursor", "Hi.", "--policy", "coding", columns=50) as terminal:
+        assert terminal.exit_code() == 0
+    assert RENDERED in "\n".join(terminal.lines)
+    assert all(word in terminal.text for word in ("bottom", "middle", "far"))
+    assert b"\x1b[1mskipped" in terminal.raw
+    assert b"\x1b[35mdef" in terminal.raw
+
+
+def test_continue_takes_the_run_that_this_harness_last_worked_in(project, monkeypatch):
+    monkeypatch.setenv("CURSOR_API_KEY", harnesses.KEY)
+    seen = cursor_agent.install({"say": "Yes."})
+    refused = project.harness("run", "cursor", "Hi.", "--continue", exits=2)
+    assert "cursor has no run in" in refused.stderr
+    for prompt in ("First.", "Second."):
+        project.harness("run", "cursor", prompt, "--policy", "coding")
+    first = project.json("runs")[1]["id"]
+    project.harness("run", "cursor", "Again.", "--resume", first[:5])
+    project.harness("run", "cursor", "More.", "--continue")
+    assert [run["follow_ups"] for run in project.json("runs")] == [[], ["Again.", "More."]]
+    assert len(json.loads(seen.read_text())["prompts"]) == 3
+    project.harness("run", "codex", "Hi.", "--continue", exits=2)
+    project.harness("run", "cursor", "Hi.", "--continue", "--resume", first, exits=2)
+
+
+async def test_diff_stat_counts_each_file(project):
+    project.write({"a b": "-- x\nkept\n", "gone": "x\n"})
+    async with project.agent() as agent:
+        for path in ("a b", "gone"):
+            await agent.ok("fs_read", path=path)
+        await agent.ok(
+            "fs_write", path="a b", content="++ y\nkept\ndiff --git a/x b/x", overwrite=True
+        )
+        await agent.ok("fs_delete", path="gone")
+        await agent.ok("fs_write", path="año\n1 file", content="x\n" * 100)
+    assert project.harness("diff", "--stat").stdout == (
+        " a b           |   3 +-\n"
+        ' "año\\n1 file" | 100 ++++++++++++++++++++ (new)\n'
+        " gone          |   1 - (deleted)\n"
+        "3 files changed, 102 lines added, 2 removed\n"
+    )
+    project.harness("undo")
+    assert project.harness("diff", "--stat", agent.endpoint.run[:4]).stdout == ""

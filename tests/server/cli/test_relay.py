@@ -1,10 +1,12 @@
 """The relay, between a real pseudo-terminal and a program that sets the harnesses' modes."""
 
 import json
+import os
 import shlex
 import signal
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from http.client import HTTPException
 
 import pytest
 from anyio.to_thread import run_sync
@@ -13,6 +15,7 @@ from mcp.client.oauth import BearerAuth
 
 from tests.support import full_screen
 from tests.support.approvals import harness, meanwhile, waiting
+from tests.support.cursor_agent import Connection
 from tests.support.project import CHECKOUT, Agent
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
@@ -31,13 +34,8 @@ async def relayed(project, tmp_path, screen="alternate"):
         terminal.type(f"{shlex.join(map(str, argv))}\n")
         await run_sync(terminal.see, "Program at 80x24")
         endpoint = json.loads(address.read_text())
-        try:
-            client = Client(endpoint["url"], auth=BearerAuth(endpoint["token"]))
-            async with client:
-                terminal.relay = endpoint["pid"]
-                yield Agent(client), terminal
-        finally:
-            terminal.process.send_signal(signal.SIGHUP)
+        async with Client(endpoint["url"], auth=BearerAuth(endpoint["token"])) as client:
+            yield Agent(client), terminal
 
 
 def write(agent, path="a.py"):
@@ -144,3 +142,25 @@ async def test_ctrl_z_and_fg_with_and_without_a_prompt(project, tmp_path):
             await call
         await run_sync(terminal.see, "Program at 80x24")
     assert not (tmp_path / "received").exists()
+
+
+async def test_a_program_that_dies_in_mid_sequence_leaves_a_usable_terminal(project, tmp_path):
+    async with relayed(project, tmp_path) as (_, terminal):
+        terminal.type("!")
+        assert await is_fit_for_a_shell(terminal)
+
+
+async def test_ending_the_relay_at_a_prompt_leaves_a_usable_terminal(project, tmp_path):
+    def call():
+        headers = {"Authorization": f"Bearer {endpoint['token']}"}
+        connection = Connection({"url": endpoint["url"], "headers": headers})
+        with suppress(OSError, HTTPException):  # the server goes away under this call
+            connection.send("tools/call", name="fs_write", arguments={"path": "a", "content": ""})
+
+    async with relayed(project, tmp_path) as (_, terminal):
+        endpoint = json.loads((tmp_path / "address").read_text())
+        async with meanwhile(run_sync(call)):
+            await run_sync(terminal.see, "Allow?")
+            os.kill(endpoint["pid"], signal.SIGTERM)
+            assert await is_fit_for_a_shell(terminal)
+    assert project.tree() == {}

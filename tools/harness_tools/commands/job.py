@@ -3,7 +3,8 @@
 import errno
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -146,7 +147,7 @@ class Job:
         prolongs the wait.
         """
         until = anyio.current_time() + seconds
-        with anyio.move_on_at(context.deadline):
+        with anyio.move_on_at(context.deadline), self._on_view(context):
             async with background_tasks() as tasks:
                 tasks.start_soon(self._report_progress, context)
                 if context.attend:
@@ -155,6 +156,15 @@ class Job:
                     await self.ended.wait()
                 while context.attend and self._side_calls.wants_client:  # noqa: ASYNC110
                     await anyio.sleep(_DIALOG_POLL_S)
+
+    @contextmanager
+    def _on_view(self, context: Context) -> Iterator[None]:
+        outputs = {} if context.outputs is None else context.outputs
+        outputs[context.number] = self.output.ending
+        try:
+            yield
+        finally:
+            del outputs[context.number]
 
     async def _report_progress(self, context: Context) -> None:
         while True:

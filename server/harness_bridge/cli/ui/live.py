@@ -15,13 +15,13 @@ from rich.text import Text
 from harness_bridge import events
 from harness_bridge.api.display import count, escape_line, folder_in_checkout
 from harness_bridge.cli.ui.calls import describe_call
+from harness_bridge.cli.ui.status import TASK_MARKS
 from harness_bridge.cli.ui.terminal import labelled, quoted
 
 _MAX_DIFF_LINES = 60
 _MAX_CHECK_LINES = 20
 _MAX_FILES = 20
 _OUTCOMES = {"finished": "bold green", "failed": "bold red", "cancelled": "bold yellow"}
-_TASKS = {"open": ("  [ ] ", "none"), "doing": ("  [>] ", "bold"), "done": ("  [x] ", "dim")}
 
 
 class LiveView:
@@ -53,6 +53,10 @@ class LiveView:
                 self._line("! ", event.text, "dim")
             case events.PortOpened():
                 self._line("→ ", f"Port {event.port} is open at {event.url}", "cyan")
+            case events.Text() if self._console.file.isatty():
+                from harness_bridge.cli.ui.markdown import rendered
+
+                self._console.print(rendered(event.text.strip("\n"), self._console.width))
             case events.Text():  # its own margin, or it could pass for more of a diff
                 self._console.print(replace(quoted(event.text.strip("\n")), margin="  » "))
             case events.ToolStarted():
@@ -103,7 +107,7 @@ class LiveView:
         self._line("Tasks ", f"{sum(task.state == 'done' for task in tasks)} of {len(tasks)} done")
         for index, task in enumerate(tasks):
             if not (is_known and task == earlier[index]):
-                label, style = _TASKS[task.state]
+                label, style = TASK_MARKS[task.state]
                 self._line(label, task.text, style)
 
     def _connection(self, call: str, end: events.ToolFinished) -> None:
@@ -156,7 +160,8 @@ class LiveView:
 
     def _diff(self, diff: str) -> None:
         lines = diff.removesuffix("\n").split("\n")
-        self._console.print(quoted("\n".join(lines[:_MAX_DIFF_LINES]), diff=True))
+        shown = "\n".join(lines[:_MAX_DIFF_LINES])
+        self._console.print(quoted(shown, diff=True, syntax=self._console.is_terminal))
         if len(lines) > _MAX_DIFF_LINES:
             self._line("    ", f"and {count(len(lines) - _MAX_DIFF_LINES, 'more line')}", "dim")
 

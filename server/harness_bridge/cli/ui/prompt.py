@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import anyio
@@ -120,9 +121,11 @@ class Prompt:
     def _record(self, parts: list[Margined], outcome: str) -> str:
         """What replaces the prompt, for the terminal's own history."""
         width = self._device.size.columns
-        rows = _fold([part.first(_MAX_KEPT_ROWS) for part in parts], width)[:_MAX_KEPT_ROWS]
-        if (left_out := sum(len(part.lines) for part in parts) - _MAX_KEPT_ROWS) > 0:
-            rows.append(Text(f"    and {count(left_out, 'more line')}", "dim"))
+        rows: list[Text] = []
+        for part in parts:
+            rows += islice(all_rows := part.rows(width), _MAX_KEPT_ROWS)
+            if next(all_rows, None) is not None:
+                rows.append(Text(f"    … of {count(len(part.lines), 'line')}"[:width], "dim"))
         rows += _fold([labelled("  ", outcome, "bold")], width)
         return self._changes(rows) + "\r\n"
 

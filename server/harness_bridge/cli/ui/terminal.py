@@ -3,8 +3,7 @@
 import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 from unicodedata import east_asian_width
 
 import click
@@ -53,12 +52,8 @@ class Margined:
             margins = ("  ┆ ", "  ┆ ")
         room = max(width - max(map(len, margins)), 2)
         for line in self.lines:
-            breaks = list(_breaks(line.plain, room))
-            for number, piece in enumerate(line.divide(breaks) if breaks else [line]):
+            for number, piece in enumerate(fold(line, room)):
                 yield Text.assemble((margins[number > 0], self.margin_style), piece)
-
-    def first(self, lines: int) -> Self:
-        return replace(self, lines=self.lines[:lines])
 
 
 def cells(text: str) -> int:
@@ -66,6 +61,21 @@ def cells(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(2 if c >= "\U0001f000" or east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def clipped(text: str, width: int) -> str:
+    """A line, or as much of its beginning as fits with an ellipsis."""
+    if len(text) <= width and cells(text) <= width:
+        return text
+    text = text[: max(width - 1, 0)]
+    while text and cells(text) >= width:
+        text = text[:-1]
+    return f"{text}…"
+
+
+def fold(line: Text, width: int) -> Iterable[Text]:
+    breaks = list(_breaks(line.plain, width))
+    return line.divide(breaks) if breaks else [line]
 
 
 def _breaks(line: str, width: int) -> Iterator[int]:
@@ -81,8 +91,8 @@ def _breaks(line: str, width: int) -> Iterator[int]:
         yield start
 
 
-def quoted(text: str, *, diff: bool = False) -> Margined:
-    """Foreign lines, none of which can pass for one of ours."""
+def quoted(text: str, *, diff: bool = False, syntax: bool = True) -> Margined:
+    """Foreign lines, none of which can pass for one of ours. `syntax` colours a diff's code."""
     lines = []
     for line in escape(text).removesuffix("\n").split("\n"):
         if diff and line[:1] in ("+", "-"):
@@ -91,7 +101,7 @@ def quoted(text: str, *, diff: bool = False) -> Margined:
             line = kept.replace("\t", "→   ") + "·" * (len(line) - len(kept))
         style = _DIFF_STYLES.get(line[:1], "none") if diff else "none"
         lines.append(Text.assemble((line.replace("\t", "    "), style)))
-    if diff:
+    if diff and syntax:
         from harness_bridge.cli.ui.syntax import colour_diff
 
         colour_diff(lines)
