@@ -46,6 +46,13 @@ CALLS = [
     ("git_log", {"path": GONE}),
     *(("git_show", {"ref": "HEAD", "path": path}) for path in (".", BINARY, EMPTY, GONE)),
     *(("git_commit", {"message": "m", "paths": its}) for its in ([GONE], [FILE, EMPTY])),
+    *(("git_blame", {"path": path}) for path in (EMPTY, GONE)),
+    *(("git_stash", {"action": "push", "paths": [path]}) for path in (GONE, f"{NEW}3")),
+    ("git_stash", {"action": "pop"}),
+    ("git_switch", {"ref": "side"}),
+    ("git_switch", {"ref": "main"}),
+    ("git_merge", {"ref": "side"}),
+    ("git_branch", {"delete": NAME}),
     ("project_inspect", {}),
     *(
         ("project_skill", {"name": NAME, "resource": its})
@@ -80,6 +87,9 @@ def named(project):
             f"{SKILL}/{NAME}": b"\0\1\2",
         }
     )
+    project.git("switch", "--create", "side")
+    project.commit({f"{NAME}s": "side\n"})
+    project.git("switch", "main")
     project.git("config", "user.name", "test")
     project.git("config", "user.email", "test@example.invalid")
     return project

@@ -84,7 +84,7 @@ def not_covered(ledger: Ledger, run_id: str, turn: int | None = None) -> str:
     named = [escape_line(name) for call in done if (name := _name(call, call.number in wrote))]
     if len(named) > _LISTED:
         named[_LISTED:] = [f"and {len(named) - _LISTED:,} more"]
-    return f"Not covered, because git did it: {', '.join(named)}." if named else ""
+    return f"Not covered by diff or undo, because git did it: {', '.join(named)}." if named else ""
 
 
 def _name(call: CallRecord, wrote: bool) -> str | None:

@@ -21,7 +21,7 @@ async def edit(agent, path, content):
 
 async def test_what_a_switch_wrote_is_not_the_runs(project, agent):
     fork(project, {"a": LINES + "side\n", "b": "b\n"})
-    note = "Not covered, because git did it: the switch to side."
+    note = "Not covered by diff or undo, because git did it: the switch to side."
     async with agent as agent:
         await agent.ok("git_switch", ref="side")
         assert await agent.ok("run_changes") == f"{note}\nThere are no changes to show."
@@ -118,7 +118,7 @@ async def test_the_picks_that_a_commit_went_on_with_are_named_and_stay(project, 
     async with agent as agent:
         await edit(agent, "a", "right\n")
         await agent.ok("git_commit", paths=["a"])
-    note = "Not covered, because git did it: the picks of a rebase."
+    note = "Not covered by diff or undo, because git did it: the picks of a rebase."
     assert project.harness("diff").stdout.startswith(f"# {note}\ndiff --git a/a b/a\n")
     assert project.harness("undo").stderr.endswith(f"1 commit will stay.\n{note}\n")
     assert (branch(project), files(project)) == ("main", {"a": marked, "b": "later\n"})

@@ -235,7 +235,7 @@ class GitCommit(ToolCall):
         if files:
             lines.append(clip("\n".join(f"  {quoted(path)}" for path in files[:200]), 6_000))
         if self._basis.amends:
-            lines.append(f"It replaces {self._basis.head:.12}, whose changes it keeps.")
+            lines.append(f"It replaces {self._basis.head:.12}, whose changes and parents it keeps.")
         lines += made.notes
         if self._unchanged and (left := {place.path for place in self._unchanged} - {*files}):
             unchanged = ", ".join(quoted(p.path) for p in self._unchanged if p.path in left)

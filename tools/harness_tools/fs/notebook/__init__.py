@@ -20,7 +20,7 @@ def notebook_tools(*, refuse_credentials: bool) -> list[Tool[Any]]:
         ),
         Tool(
             "notebook_edit",
-            "Change one cell (from 1) of an .ipynb you have read. Clears its outputs.",
+            "Change a cell (from 1) of an .ipynb you have read. An insert gets that number.",
             NotebookEditArguments,
             partial(NotebookEdit, refuse_credentials=refuse_credentials),
             [Category.WRITE],

@@ -116,7 +116,8 @@ class OperationCall(ToolCall):
         context = self._context
         asked = {a.path for a in self.actions[1:] if not context.allows(a)}
         shown = [c for c in changes if c.path in asked and context.may_read(c.path)]
-        return f"{_listed(changes, context, 200) or 'No file changes.'}\n\n{readable_diff(shown)}"
+        listed = _listed("Changes to", changes, context, 200)
+        return f"{listed or 'No file changes.'}\n\n{readable_diff(shown)}"
 
     def preview(self) -> Preview:
         return self._preview
@@ -140,7 +141,8 @@ class OperationCall(ToolCall):
             with anyio.CancelScope(shield=True):
                 await self._change(trees, checkout, indexed, changes, ending.commands)
                 failures = await _finish(trees, ending)
-        lines = [ending.report, await anyio.to_thread.run_sync(_listed, changes, context, 40)]
+        listed = await anyio.to_thread.run_sync(_listed, "That updated", changes, context, 40)
+        lines = [ending.report, listed]
         lines += self._submodules(checkout, trees.prefix)
         if pointers := [quoted(path) for path in files.pointers if context.may_read(path)]:
             names = clip(", ".join(pointers), 2_000)
@@ -227,7 +229,7 @@ async def _finish(trees: Trees, ending: Ending) -> list[str]:
     return failures
 
 
-def _listed(changes: Sequence[Change], context: Context, limit: int) -> str:
+def _listed(lead: str, changes: Sequence[Change], context: Context, limit: int) -> str:
     def is_file(side: Entry | None) -> bool:
         return side is not None and side.kind != "folder"
 
@@ -241,5 +243,5 @@ def _listed(changes: Sequence[Change], context: Context, limit: int) -> str:
     hidden = len(files) - len(lines)
     if len(lines) > limit:
         lines[limit:] = [f"  [And {len(lines) - limit:,} more.]"]
-    heading = f"Changes to {count(len(files), 'file')}:"
+    heading = f"{lead} {count(len(files), 'file')}:"
     return clip("\n".join([heading, *lines]), 10_000) + withheld(hidden) if files else ""
