@@ -22,12 +22,14 @@ if TYPE_CHECKING:
     from harness_bridge.errors import BridgeError
     from harness_bridge.harnesses.discovery import Harness, discover
     from harness_bridge.runs.checkouts import clone
+    from harness_bridge.runs.worktrees.applying import ApplyResult
     from harness_bridge.toolset.host import HostTool
     from harness_bridge.undo import UndoResult
     from harness_tools.errors import ToolError
 
 __all__ = [
     "Answer",
+    "ApplyResult",
     "Bridge",
     "BridgeError",
     "CallInfo",
@@ -54,6 +56,7 @@ __all__ = [
 # Loaded on first use: the MCP SDK takes most of a second, which `harness --help` should not pay.
 _MODULES = {
     "Answer": ".base.requests",
+    "ApplyResult": ".runs.worktrees.applying",
     "Bridge": ".api.bridge",
     "BridgeError": ".errors",
     "CallInfo": ".api.listings",

@@ -250,6 +250,8 @@ class RunDiff(Event):
 
     type: ClassVar[str] = "run.diff"
     diff: str
+    branch: str | None = None
+    """The branch that was made for the worktree. None in a clone, or if it is gone."""
 
 
 @dataclass(frozen=True)

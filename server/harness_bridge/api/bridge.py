@@ -30,7 +30,7 @@ from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.mcp.stdio import serve_stdio
 from harness_bridge.project import open_project, policy_reference
-from harness_bridge.runs.checkouts import add_worktree, is_ours
+from harness_bridge.runs.checkouts import is_ours
 from harness_bridge.runs.conversation import Conversation
 from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.resuming import load_resumed
@@ -108,7 +108,7 @@ class Bridge(Records):
             timeout: Seconds after which a turn fails.
             schema: A JSON Schema that the result's `output` must match.
             require: What else must hold for a turn to count as finished.
-            worktree: Work on a new branch in a git worktree, and leave the root alone.
+            worktree: Work on a new branch in a git worktree, with copies of the dependencies.
             resume: An earlier run's id or its beginning, for another turn. The run keeps its model,
                 timeout, schema and requirements, except those that are given here.
         """
@@ -140,13 +140,14 @@ class Bridge(Records):
             checks = await finish_in_thread(ensure_checks, setup.project, state.checks)
             if not worktree:  # which has other files, and so its own checks
                 state = replace(state, checks=checks)
-        if worktree and not record:
-            workspace, notices = await add_worktree(setup.project.workspace)
-            project = replace(setup.project, workspace=workspace)
-            setup = replace(setup, project=project, notices=notices)
-        run = record.id if record else NewRun(harness, state)
-        conversation = Conversation(run, manifest, setup, terms, self._tasks)
-        record = await conversation.start_turn(prompt)
+        async with AsyncExitStack() as starting:
+            if worktree and not record:
+                from harness_bridge.runs.worktrees.making import in_new_worktree
+
+                setup, state = await starting.enter_async_context(in_new_worktree(setup, state))
+            run = record.id if record else NewRun(harness, state)
+            conversation = Conversation(run, manifest, setup, terms, self._tasks)
+            record = await conversation.start_turn(prompt)
         self._conversations[record.id] = conversation
         return self._as_run(record)
 

@@ -20,7 +20,7 @@ class RunInfo:
     root: Path
     scope: Scope
     harness: str | None
-    """None for a served run."""
+    """None for a served run, and for an apply."""
     policy: str
     status: Status
     started: float

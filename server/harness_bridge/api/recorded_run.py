@@ -4,11 +4,12 @@ import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
 from harness_bridge.api.listings import CallInfo, call_info
-from harness_bridge.base.arguments import expect_count
+from harness_bridge.base.arguments import expect, expect_count
 from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope, scope_of
 from harness_bridge.events import Event, RunFinished
@@ -16,8 +17,12 @@ from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.replay import rebuild_end, replay
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.runs.settling import settle_commands
+from harness_bridge.runs.worktrees.applied import apply_to_undo, run_to_redo
 from harness_bridge.undo import UndoResult, redo, run_diff, undo
 from harness_tools.process.threads import finish_in_thread
+
+if TYPE_CHECKING:
+    from harness_bridge.runs.worktrees.applying import ApplyResult
 
 
 class RecordedRun:
@@ -87,18 +92,50 @@ class RecordedRun:
     ) -> UndoResult:
         """Take back the run, or one turn or some paths of it. Returns the paths that changed.
 
+        While an apply of the run stands, and no turn is given, the latest apply is taken back.
         What the user has changed since is kept. On a conflict nothing is touched, and
         `BridgeError` names it. What cannot be taken back without a loss stays, and is in `left`.
         """
         _check_turn(turn)
         await self._settle()
-        return await finish_in_thread(
-            partial(undo, self._ledger(), self.id, turn=turn, paths=paths, dry_run=dry_run)
+        ledger = self._ledger()
+        applied = None if turn else await anyio.to_thread.run_sync(apply_to_undo, ledger, self.id)
+        result = await finish_in_thread(
+            partial(undo, ledger, applied or self.id, turn=turn, paths=paths, dry_run=dry_run)
         )
+        if applied:
+            result.note = "This is about the apply to the checkout. The worktree is not touched."
+        return result
 
     async def redo(self, *, dry_run: bool = False) -> UndoResult:
         """Take back the latest undo. Returns the paths that changed."""
-        return await finish_in_thread(partial(redo, self._ledger(), self.id, dry_run=dry_run))
+        undone = await anyio.to_thread.run_sync(run_to_redo, self._ledger(), self.id)
+        return await finish_in_thread(partial(redo, self._ledger(), undone, dry_run=dry_run))
+
+    async def apply(self, *, dry_run: bool = False) -> "ApplyResult":
+        """Bring the changes in the run's worktree into its checkout. Returns the changed paths.
+
+        The checkout's own changes are kept. On a conflict nothing is touched, and `BridgeError`
+        names it. `undo` takes the apply back.
+        """
+        from harness_bridge.runs.worktrees.applying import apply_worktree  # it loads git
+
+        await self._settle()
+        record = await anyio.to_thread.run_sync(self._ledger().runs.get, self.id)
+        return await apply_worktree(self._ledger(), record, dry_run=dry_run)
+
+    async def discard(self, *, force: bool = False) -> str | None:
+        """Remove the run's worktree and its branch. Returns the branch if it stays for its commits.
+
+        Changes there that the run did not make and the checkout lacks raise `BridgeError`.
+        With `force` they are given up, and so are the commits.
+        """
+        from harness_bridge.runs.worktrees.discarding import discard_worktree
+
+        expect("force", force, bool, "True or False")
+        await self._settle()
+        record = await anyio.to_thread.run_sync(self._ledger().runs.get, self.id)
+        return await discard_worktree(self._ledger(), record, force=force)
 
     async def _settle(self) -> None:
         await settle_commands(self._ledger(), lambda run: run.root == self.root)

@@ -40,6 +40,8 @@ _SECTIONS = {
         "diff": ("changes", "Print what a run changed, as a patch"),
         "undo": ("changes", "Take back a run's changes, and keep your own"),
         "redo": ("changes", "Take back the latest undo"),
+        "apply": ("worktrees", "Bring the changes of a run's worktree into the checkout"),
+        "discard": ("worktrees", "Remove a run's worktree"),
         "memory": ("memory", "List or forget what runs have kept for later runs"),
     },
     "Policy": {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from harness_bridge import RecordedRun, UndoResult
+from harness_bridge import UndoResult
 from harness_bridge.api.display import count, escape_line, quoted_path
 from harness_bridge.cli.options import json_option, root_option
 from harness_bridge.cli.records import asynchronous, chosen_run
@@ -74,7 +74,7 @@ async def undo(
     if not (done or done.left):
         raise RefusalError(f"Run {found.id} has nothing to undo. `harness runs` lists the others.")
     verbs = ("Would restore", "Would remove") if dry_run else ("Restored", "Removed")
-    _report(found, root, done, verbs, as_json)
+    _report(root, done, verbs, as_json)
     if done.observed and not (dry_run or as_json):
         click.echo("If a change marked * was your own, `harness redo` brings it all back.")
     for path, reason in done.left.items():
@@ -95,18 +95,16 @@ async def redo(run: str | None, root: str, dry_run: bool, as_json: bool) -> None
         redone = await found.redo(dry_run=dry_run)
     if not redone:
         raise RefusalError(f"Run {found.id} has nothing to redo.")
-    _report(found, root, redone, ("Would redo",) * 2 if dry_run else ("Redid",) * 2, as_json)
+    _report(root, redone, ("Would redo",) * 2 if dry_run else ("Redid",) * 2, as_json)
 
 
-def _report(
-    run: RecordedRun, root: str, done: UndoResult, verbs: tuple[str, str], as_json: bool
-) -> None:
+def _report(root: str, done: UndoResult, verbs: tuple[str, str], as_json: bool) -> None:
     """Print each path after one of two verbs: for a path that is written, and one that is gone."""
     if as_json:
         print_json(done)
         return
-    is_here = os.fspath(run.root) == os.path.realpath(root)
+    is_here = os.fspath(done.root) == os.path.realpath(root)
     for path in done:
-        name = escape_line(quoted_path(path if is_here else os.path.join(run.root, path)))
+        name = escape_line(quoted_path(path if is_here else os.path.join(done.root, path)))
         mark = " * seen during a command" if path in done.observed else ""
         click.echo(f"{verbs[path in done.removed]} {name}{mark}")

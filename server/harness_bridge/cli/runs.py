@@ -33,7 +33,7 @@ def _row(run: RunInfo, with_root: bool) -> dict[str, str]:
     row = {
         "Run": run.id,
         "Started": local_time(run.started),
-        "Harness": run.harness or "(served)",
+        "Harness": run.harness or ("" if run.prompt else "(served)"),
         "Status": run.status,
         "Calls": str(run.calls),
         "Files": str(len(run.changed_files)),

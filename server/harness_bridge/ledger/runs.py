@@ -133,6 +133,10 @@ class Runs:
         """What the run's commands see at `/tmp`. The first of them makes it."""
         return self._folder / run / "tmp"
 
+    def applied_folder(self, run: str) -> Path:
+        """Where a run in a worktree keeps what has been applied to the checkout."""
+        return self._folder / run / "applied"
+
     def events_file(self, run: str, turn: int) -> Path:
         """Where a turn's events are stored. It goes when the run's folder is pruned."""
         return self._folder / run / "events" / f"{turn}.jsonl"
@@ -146,7 +150,7 @@ class Runs:
         The terms are stored at once, so that they hold even if the turn never reaches its end.
         """
         execute = self._database.execute
-        with self._claim(run):
+        with self.claim(run):
             state = self.state(run).with_terms(terms)
             with self._database.transaction():
                 execute(
@@ -171,7 +175,7 @@ class Runs:
 
     def forget(self, record: RunRecord) -> None:
         """Delete a run's rows, unless it is live or has had another turn since `record`."""
-        with suppress(_BusyError), self._claim(record.id):
+        with suppress(_BusyError), self.claim(record.id):
             self._database.execute(
                 "DELETE FROM runs WHERE id = ? AND turn = ?", (record.id, record.turn)
             )
@@ -192,7 +196,8 @@ class Runs:
         return replace(record, status="died") if latest == record else latest
 
     @contextmanager
-    def _claim(self, run: str) -> Iterator[None]:
+    def claim(self, run: str) -> Iterator[None]:
+        """Hold a run for the block, so that no turn begins. Raises if one is under way."""
         with ExitStack() as held:
             try:
                 held.enter_context(locked(self.private_folder(run) / _TURN_LOCK, wait_s=0.2))

@@ -30,12 +30,22 @@ class Terms:
     require: Require = field(default_factory=Require)
 
 
+@dataclass(frozen=True)
+class WorktreeOrigin:
+    """What a worktree was made from."""
+
+    commit: str
+    copied: tuple[str, ...] = ()
+    """The ignored paths that were copied into it, from the top of the repository."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunState:
     """All that the next turn starts from. While a turn is under way, only `Turn` changes it."""
 
     checkout: str
     """The root from which the run was started. A run in a worktree works elsewhere."""
+    worktree: WorktreeOrigin | None = None
     terms: Terms = field(default_factory=Terms)
     calls_due: tuple[str, ...] = ()
     """Those of `Require.calls_before_write` that have not succeeded yet."""

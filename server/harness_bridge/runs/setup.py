@@ -11,6 +11,7 @@ import anyio
 from harness_bridge import events
 from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Answering
+from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Gate
 from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.turn import EventListener, Turn, open_turn
@@ -58,6 +59,8 @@ class RunSetup:
     ) -> Iterator[Turn]:
         """Begin a turn. A new run is made in the same step, so no cancel leaves it without one."""
         ledger, root = self.project.ledger, self.project.workspace.root
+        if isinstance(run, str) and not root.is_dir():
+            raise BridgeError(f"{root}, where run {run} worked, is gone. Start a new run.")
         if isinstance(run, NewRun):
             policy = self.project.policy.base.name
             run = ledger.runs.create(root, self.scope, run.harness, policy, run.state).id

@@ -38,6 +38,16 @@ def revert(
     return Entry("file", _merge(after.data, before.data, current.data, force), mode)
 
 
+def replay(current: Entry | None, before: Entry | None, after: Entry | None) -> Entry | None:
+    """`current` with the change from `before` to `after`, which was made to another copy."""
+    merged = revert(current, after, before)
+    if current and before and after and merged and current.kind == before.kind == after.kind:
+        # The copies may differ in other bits, as by another umask.
+        flipped = before.mode ^ after.mode
+        return merged.with_mode(current.mode & ~flipped | after.mode & flipped)
+    return merged
+
+
 def overrule(current: Entry | None, before: Entry | None, after: Entry | None) -> Entry | None:
     """Like `revert`, but later changes that stand in the way go too. For showing, never writing."""
     try:

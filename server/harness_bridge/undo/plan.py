@@ -10,7 +10,7 @@ from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.undo.checkouts import REPLACED, RESOLVES, overtaken
 from harness_bridge.undo.gaps import possible_traces, uncovered
 from harness_bridge.undo.history import by_path, in_effect, stretches
-from harness_bridge.undo.merge import ConflictError, revert
+from harness_bridge.undo.merge import ConflictError, replay, revert
 from harness_tools.errors import ToolError
 from harness_tools.git.repository import Repository
 from harness_tools.text.changes import Change, Entry
@@ -161,6 +161,26 @@ def plan_reversal(
     return ReversalPlan(
         ordered, taken_back, conflicts, dict(sorted({**left, **scope.left}.items()))
     )
+
+
+def plan_merge(workspace: Workspace, wanted: Sequence[Change]) -> ReversalPlan:
+    """Plan to make here some changes that were made to another copy of these paths."""
+    changes: dict[str, Change] = {}
+    conflicts: dict[str, str] = {}
+    for change in wanted:
+        try:
+            current = workspace.reference(change.path)
+            merged = replay(current, change.before, change.after)
+        except ConflictError as error:
+            conflicts[change.path] = str(error)
+        except ToolError as error:
+            conflicts[change.path] = error.message
+        else:
+            if merged != current:
+                changes[change.path] = Change(change.path, current, merged)
+    _keep_folders_in_use(workspace, changes, conflicts, {})
+    _add_missing_folders(workspace, changes, conflicts)
+    return ReversalPlan(list(changes.values()), [], conflicts, {})
 
 
 def _drop_impossible(changes: dict[str, Change]) -> list[str]:

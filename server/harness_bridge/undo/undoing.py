@@ -20,6 +20,8 @@ from harness_tools.workspace.writer import recover
 class UndoResult(list[str]):
     """The paths that an undo or a redo changed, with what else is known of them."""
 
+    root: Path
+    """The folder that they are in."""
     removed: frozenset[str] = frozenset()
     """Those that are gone now."""
     observed: frozenset[str] = frozenset()
@@ -60,6 +62,7 @@ def undo(
             apply_plan(plan, workspace, journal, ledger.changes)
     result = result_of(plan)
     result.note = not_covered(ledger, run_id, turn)
+    result.root = workspace.root
     return result
 
 
@@ -73,7 +76,9 @@ def redo(ledger: Ledger, run_id: str, *, dry_run: bool = False) -> UndoResult:
         )
         if not dry_run:
             apply_plan(plan, workspace, journal, ledger.changes)
-    return result_of(plan)
+    result = result_of(plan)
+    result.root = workspace.root
+    return result
 
 
 @contextmanager

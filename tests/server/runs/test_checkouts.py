@@ -1,6 +1,5 @@
 """Runs in a worktree or a clone, which leave the user's checkout alone."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,8 +34,9 @@ def test_a_worktree_run_has_its_own_branch(buggy, claude):
     assert (worktree / "calc.py").read_text() == FIXED
     assert "+    return a + b" in diff["diff"]
     assert end["changed_files"] == ["calc.py"]
-    assert "uncommitted changes are not in the worktree" in start["notices"][-2]
-    assert "may need .venv" in start["notices"][-1]
+    assert diff["branch"] == f"harness/{worktree.name}"
+    assert "with its own copy of .venv." in start["notices"][-2]
+    assert "uncommitted changes are not in the worktree" in start["notices"][-1]
 
     claude.extend([calc.edit("a + b", "b + a")])
     buggy.harness("run", "claude", "Swap them.", "--resume", start["run"])
@@ -57,9 +57,9 @@ def test_the_printed_commands_apply_and_discard_a_worktree(project, claude, fold
     project.commit({f"{folder}/{name}": text for name, text in calc.FILES.items()})
     claude.extend([READ, FIX])
     lines = project.harness(*RUN, "--worktree", cwd=project.root / folder).stdout.splitlines()
-    for label in ("Apply ", "! git worktree"):
+    for label in ("Apply ", "Discard "):
         (line,) = [line for line in lines if line.startswith(label)]
-        subprocess.run(["sh", "-c", line.partition(" ")[2]], cwd=project.root / folder, check=True)
+        project.harness(*line.split()[2:], cwd=project.root / folder)
     assert project.read(f"{folder}/calc.py") == FIXED
     assert project.git("branch") == "* main\n"
 

@@ -33,6 +33,7 @@ class LiveView:
         self._usage: events.Usage | None = None
         self._root = Path()
         self._apply: str | None = None
+        self._worktree: events.RunDiff | None = None
         self._calls: dict[int, str] = {}
         self._diffs: dict[int, list[str]] = {}
         self._previewed: set[int] = set()
@@ -92,6 +93,8 @@ class LiveView:
                     self._quote("\n".join(event.output.rstrip().split("\n")[-_MAX_CHECK_LINES:]))
             case events.Usage():
                 self._usage = event
+            case events.RunDiff() if event.branch:
+                self._worktree = event
             case events.RunDiff() if event.diff:
                 # Without --directory, git would pass over a subfolder's patch in silence.
                 folder = folder_in_checkout(self._root)
@@ -141,6 +144,10 @@ class LiveView:
             self._command("Undo     ", f"harness undo {end.run}{turn}")
         if self._apply:
             self._command("Apply    ", f"harness diff {end.run} | {self._apply}")
+        if self._worktree and self._worktree.diff:
+            self._command("Apply    ", f"harness apply {end.run}")
+        if self._worktree:
+            self._command("Discard  ", f"harness discard {end.run}")
         if self._harness and (self._usage or end.changed_files or not end.error):
             self._command("Resume   ", f"harness run {self._harness} --resume {end.run} PROMPT")
 
