@@ -1,8 +1,12 @@
 """What a person sees of a run."""
 
+import itertools
 import json
+import random
 import re
 import shlex
+
+from rich.cells import cell_len
 
 from tests.support import cursor_agent, harnesses
 from tests.support.project import HARNESS
@@ -210,3 +214,23 @@ async def test_diff_stat_counts_each_file(project):
     )
     project.harness("undo")
     assert project.harness("diff", "--stat", agent.endpoint.run[:4]).stdout == ""
+
+
+def test_any_markdown_keeps_its_words_and_stays_behind_the_margin(project, monkeypatch):
+    monkeypatch.setenv("CURSOR_API_KEY", harnesses.KEY)
+    marks = ["\n", "\n", "\n\n", " ", "\t", "- ", "1. ", "> ", "# ", "```", "`", "*", "**", "_"]
+    marks += ["[", "](", ")", "![", "<", ">", "|", "|\n|-|-|\n|", "\n---\n", "&#10;", "\\", "\r"]
+    pick, words = random.Random(1), (chr(0x4E00 + n) for n in itertools.count())
+    texts = [
+        "".join(next(words) if pick.random() < 0.3 else pick.choice(marks) for _ in range(40))
+        for _ in range(300)
+    ]
+    cursor_agent.install(*({"say": text} for text in texts))
+    with Terminal(project, "run", "cursor", "Hi.", "--policy", "coding", columns=30) as terminal:
+        assert terminal.exit_code() == 0
+    shown = set(terminal.text)
+    assert [text for text in texts if not set(re.findall("[一-鿿]", text)) <= shown] == []
+    for line in terminal.text.split("\n"):
+        if re.search("[一-鿿]", line):
+            assert line.startswith(("  » ", "  ┆ "))
+            assert cell_len(line) <= 30

@@ -16,20 +16,29 @@ from harness_bridge.cli.ui.terminal import Margined, fold, quoted
 
 _MARGIN = "  » "
 _MAX_CHARACTERS = 50_000
+_MAX_TOKENS = 20_000
+"""A table's short rows are filled up with cells, so a small text can have very many."""
 _MAX_DEPTH = 16
 """Below the parser's own limit, past which it drops text."""
 _MIN_WIDTH = 10
 _STYLES = {"strong": "bold", "em": "italic", "code_inline": "cyan", "link": "underline"}
 
 
+class _Parser(MarkdownIt):
+    def normalizeLink(self, url: str) -> str:  # noqa: N802 (the library's name)
+        """As it was written: it is only shown, never followed."""
+        return url
+
+
 def rendered(text: str, width: int) -> Margined:
     """Markdown for a window of this width. What is too long or too deep stays as it was written."""
     if len(text) <= _MAX_CHARACTERS:
         # What is turned off would hide something. Entities would also undo the escaping.
-        parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+        parser = _Parser("commonmark", {"html": False}).enable("table")
         source = escape(text)
         tokens = parser.disable(["entity", "image", "reference", "autolink"]).parse(source)
-        if all(t.level < _MAX_DEPTH for top in tokens for t in (top, *(top.children or ()))):
+        levels = (token.level for top in tokens for token in (top, *(top.children or ())))
+        if len(tokens) <= _MAX_TOKENS and max(levels, default=0) < _MAX_DEPTH:
             blocks = SyntaxTreeNode(tokens).children
             lines = _Page(source).blocks(blocks, width - len(_MARGIN))
             return Margined(list(lines), _MARGIN, "  ┆ ")
@@ -61,7 +70,8 @@ class _Page:
             case "fence" | "code_block":
                 code = [Text(line.expandtabs(4)) for line in node.content.split("\n")]
                 code = code if code[-1] else code[:-1]
-                colour_code(code, node.info.strip().partition(" ")[0])
+                if not colour_code(code, node.info.strip()) and node.info.strip():
+                    code.insert(0, Text(node.info.strip().expandtabs(4), "dim"))
                 return _indented(code, "  ", "  ")
             case "table":
                 return self._table(node, width)
@@ -76,9 +86,9 @@ class _Page:
             [*map(_inline, row.children)] for part in table.children for row in part.children
         ]
         source = self._source[slice(*table.map or (0, 0))]
-        bars = (line.replace("\\|", "").strip(" >|\t").count("|") for line in source)
+        kept = (cell.content for cell in table.walk() if cell.type == "inline")
         widths = [max(cell.cell_len for cell in column) for column in zip(head, *rows, strict=True)]
-        if max(bars) >= len(head):  # the parser has dropped cells
+        if _letters(source) > _letters(kept):  # the parser drops cells that have no heading
             yield from (Text(line.expandtabs(4)) for line in source)
         elif sum(widths) + 2 * (len(widths) - 1) <= width or not rows:
             for row in (head, *rows):
@@ -90,7 +100,7 @@ class _Page:
         else:
             for row in rows:
                 pairs = zip(head, row, strict=True)
-                record = Text("\n").join(Text.assemble(h, ": ", c) for h, c in pairs if c)
+                record = Text("\n").join(Text.assemble(h, ": ", c) for h, c in pairs)
                 yield from _indented(_wrapped(record, width - 2), "• ", "  ")
 
 
@@ -108,6 +118,10 @@ def _inline(node: SyntaxTreeNode) -> Text:
         if target != text.plain:
             text.append(f" ({escape_line(target)})", "dim")
     return text
+
+
+def _letters(texts: Iterable[str]) -> int:
+    return sum(character.isalnum() for text in texts for character in text)
 
 
 def _wrapped(text: Text, width: int) -> Iterator[Text]:

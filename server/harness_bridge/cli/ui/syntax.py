@@ -1,7 +1,6 @@
 """Colours code. Only styles are added, so no lexer can change or hide a character."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 
@@ -45,11 +44,15 @@ def colour_diff(lines: Sequence[Text]) -> None:
             _colour([line for line in run if not line.plain.startswith("-")], lexer, indent=1)
 
 
-def colour_code(lines: Sequence[Text], language: str) -> None:
-    """Colour lines in a language that is named as after a Markdown fence, if it is known."""
-    with suppress(ClassNotFound):
-        short = [line for line in lines[:_MAX_LINES] if len(line) <= _MAX_LINE_CHARACTERS]
-        _colour(short, get_lexer_by_name(language), indent=0)
+def colour_code(lines: Sequence[Text], language: str) -> bool:
+    """Colour lines in a language named as after a Markdown fence. False if it is unknown."""
+    try:
+        lexer = get_lexer_by_name(language)
+    except ClassNotFound:
+        return False
+    short = [line for line in lines[:_MAX_LINES] if len(line) <= _MAX_LINE_CHARACTERS]
+    _colour(short, lexer, indent=0)
+    return True
 
 
 @lru_cache(maxsize=256)
