@@ -18,6 +18,8 @@ class AttachTarget:
 
     root: Path
     environment: Mapping[str, str] = field(repr=False)
+    is_tracked: Callable[[Path], bool] = lambda _: False
+    """Whether git tracks a file, so that a change to it would show and could be committed."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,14 @@ class EditFile:
     """Turns the old text into the new. Empty text stands for a missing file."""
 
 
-AttachStep = InvokeProgram | EditFile
+@dataclass(frozen=True)
+class Caveat:
+    """A step that only tells the user something."""
+
+    text: str
+
+
+AttachStep = InvokeProgram | EditFile | Caveat
 
 
 def require_ours(entry: Any, path: Path) -> None:
@@ -67,6 +76,16 @@ def server_entry(path: Path, table: str, entry: Mapping[str, Any] | None) -> Edi
         return jsonc.put(text, [table, SERVER_NAME], entry)
 
     return EditFile(path, change)
+
+
+def unless_tracked(project: AttachTarget, permission: EditFile) -> AttachStep:
+    """A permission only saves a prompt, which is not worth a change to a file that others share."""
+    if not project.is_tracked(permission.path):
+        return permission
+    return Caveat(
+        f"Git tracks {permission.path}, so it stays as it is. Unless it allows the bridge's tools, "
+        "the harness asks before it calls them."
+    )
 
 
 def with_rule(text: str, rule: str, *, wanted: bool) -> str:

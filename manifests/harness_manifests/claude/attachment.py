@@ -12,6 +12,7 @@ from harness_manifests.attaching import (
     InvokeProgram,
     ServerCommand,
     require_ours,
+    unless_tracked,
     with_rule,
 )
 from harness_manifests.launching import CALL_TIMEOUT_S, SERVER_NAME
@@ -26,7 +27,7 @@ def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
     add = InvokeProgram(["mcp", "add-json", "--scope", "local", SERVER_NAME, json.dumps(entry)])
     present = _existing_entry(project)
     steps = [] if present == entry else [add] if present is None else [_REMOVE, add]
-    return [*steps, _permission(project, wanted=True)]
+    return [*steps, unless_tracked(project, _permission(project, wanted=True))]
 
 
 def detach(project: AttachTarget) -> list[AttachStep]:

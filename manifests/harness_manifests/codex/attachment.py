@@ -1,10 +1,13 @@
-"""Adds the bridge to the user's Codex configuration.
+"""Adds the bridge to the user's Codex configuration, behind a script that looks at the folder.
 
-A project's own file would need the project trusted, which starts its hooks and servers too.
+A project's own file would need the project trusted, which starts its hooks and servers too, and
+lets Codex's own shell write there.
 """
 
+import shlex
 import tomllib
-from dataclasses import asdict
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,43 +27,83 @@ from harness_manifests.launching import SERVER_NAME
 from harness_manifests.program import user_folder
 from harness_manifests.user_files import read_config, table_in
 
+_SHELL = "/bin/sh"
+_SCRIPT = "harness-attach.sh"
+
 
 def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
-    settings = EditFile(_config_file(project), _with_settings)  # `mcp add` has no options for these
-    present = _existing_entry(project) or {}
-    if all(present.get(key) == value for key, value in asdict(server).items()):
-        return [settings]
-    variables = [f"--env={name}={value}" for name, value in server.env.items()]
-    add = InvokeProgram(["mcp", "add", SERVER_NAME, *variables, "--", server.command, *server.args])
-    return [add, settings]
+    config = _config_file(project)
+    present = _existing_entry(config)
+    return _serve(config, present, _commands(present, config) | {str(project.root): _line(server)})
 
 
 def detach(project: AttachTarget) -> list[AttachStep]:
-    if (present := _existing_entry(project)) is None:
+    config = _config_file(project)
+    present = _existing_entry(config)
+    commands = _commands(present, config)
+    if commands.pop(str(project.root), None) is None:
+        if present and present["command"] != _SHELL:
+            raise RecipeError(
+                f"Codex is attached to another root, as {config} shows. Name that one with --root."
+            )
         return []
-    if str(project.root) not in present.get("args", ()):
+    if commands:
+        return _serve(config, present, commands)
+    remove_script = EditFile(config.with_name(_SCRIPT), lambda _: "")
+    return [InvokeProgram(["mcp", "remove", SERVER_NAME]), remove_script]
+
+
+def _serve(config: Path, present: Any, commands: Mapping[str, str]) -> list[AttachStep]:
+    """The steps to an entry that runs each root's command in that root."""
+    script, text = config.with_name(_SCRIPT), Path(__file__).with_name("by_folder.sh").read_text()
+    # The first root that fits is served, so one inside another comes before it.
+    args = [str(script), *(word for pair in sorted(commands.items())[::-1] for word in pair)]
+    steps: list[AttachStep] = [EditFile(script, lambda _: text)]
+    if present is None:
+        steps.append(InvokeProgram(["mcp", "add", SERVER_NAME, "--", _SHELL, *args]))
+    return [*steps, EditFile(config, partial(_with_entry, args=args))]
+
+
+def _line(server: ServerCommand) -> str:
+    variables = shlex.join(f"{name}={value}" for name, value in server.env.items())
+    return f"export {variables}; exec {shlex.join([server.command, *server.args])}"
+
+
+def _commands(entry: Any, config: Path) -> dict[str, str]:
+    """Each root that an entry serves, with its command."""
+    if entry is None:
+        return {}
+    try:
+        args = entry["args"]
+        if entry["command"] == _SHELL:
+            return dict(zip(args[1::2], args[2::2], strict=True))
+        # Earlier versions started one root's server directly, in every folder.
+        server = ServerCommand(entry["command"], args, entry["env"])
+        return {args[args.index("--root") + 1]: _line(server)}
+    except (LookupError, TypeError, ValueError):
         raise RecipeError(
-            f"Codex is attached to another root, as {_config_file(project)} shows. "
-            "Name that one with --root."
-        )
-    return [InvokeProgram(["mcp", "remove", SERVER_NAME])]
+            f"The server {SERVER_NAME} in {config} is no longer as `harness attach` wrote it. "
+            f"Run `codex mcp remove {SERVER_NAME}`, then attach again."
+        ) from None
 
 
 def _config_file(project: AttachTarget) -> Path:
-    return user_folder(project.environment, "CODEX_HOME", ".codex") / "config.toml"
+    return user_folder(project.environment, "CODEX_HOME", ".codex").absolute() / "config.toml"
 
 
-def _existing_entry(project: AttachTarget) -> Any:
-    path = _config_file(project)
-    entry = table_in(read_config(path, tomllib.loads), "mcp_servers", path).get(SERVER_NAME)
-    require_ours(entry, path)
+def _existing_entry(config: Path) -> Any:
+    entry = table_in(read_config(config, tomllib.loads), "mcp_servers", config).get(SERVER_NAME)
+    require_ours(entry, config)
     return entry
 
 
-def _with_settings(text: str) -> str:
+def _with_entry(text: str, args: list[str]) -> str:
     config = tomlkit.parse(text)
     servers = config.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
     entry = servers.setdefault(SERVER_NAME, tomlkit.table())
+    for name, words in {"command": _SHELL, "args": args}.items():
+        if entry.get(name) != words:
+            entry[name] = words
     # `required` makes Codex wait for the bridge, where it would silently drop a slow one.
     for key, value in {**BRIDGE_SETTINGS, "required": True}.items():
         entry.setdefault(key, value)

@@ -1,6 +1,7 @@
 """Adds the bridge to a project's Cursor files. Cursor has no command for that."""
 
 from dataclasses import asdict
+from functools import partial
 
 from harness_manifests import jsonc
 from harness_manifests.attaching import (
@@ -10,6 +11,7 @@ from harness_manifests.attaching import (
     InvokeProgram,
     ServerCommand,
     server_entry,
+    unless_tracked,
     with_rule,
 )
 from harness_manifests.cursor.isolation import ALLOW_THE_BRIDGE
@@ -19,9 +21,10 @@ _LISTS = (["permissions", "allow"], ["permissions", "deny"])
 
 
 def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
+    permit = EditFile(project.root / ".cursor" / "cli.json", partial(_permit, wanted=True))
     return [
         server_entry(project.root / ".cursor" / "mcp.json", "mcpServers", asdict(server)),
-        EditFile(project.root / ".cursor" / "cli.json", lambda text: _permit(text, wanted=True)),
+        unless_tracked(project, permit),
         InvokeProgram(["mcp", "enable", SERVER_NAME], is_change=False),
     ]
 

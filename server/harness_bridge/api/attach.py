@@ -4,12 +4,20 @@ from pathlib import Path
 
 from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError
-from harness_bridge.harnesses.attaching import Listener, Ran, Rewritten, configure, serve_command
+from harness_bridge.harnesses.attaching import (
+    Effect,
+    Listener,
+    Ran,
+    Rewritten,
+    configure,
+    serve_command,
+)
 from harness_bridge.harnesses.installed import manifest_of
 from harness_bridge.project import open_project, policy_reference
+from harness_manifests.attaching import Caveat
 from harness_tools.process.threads import open_in_thread
 
-__all__ = ["Ran", "Rewritten", "attach_harness", "detach_harness"]
+__all__ = ["Caveat", "Effect", "Ran", "Rewritten", "attach_harness", "detach_harness"]
 
 
 async def attach_harness(

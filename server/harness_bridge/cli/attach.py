@@ -6,7 +6,7 @@ from functools import partial
 import anyio
 import click
 
-from harness_bridge.api.attach import Ran, Rewritten, attach_harness, detach_harness
+from harness_bridge.api.attach import Caveat, Effect, Ran, Rewritten, attach_harness, detach_harness
 from harness_bridge.api.catalog import manifests
 from harness_bridge.api.display import escape_line
 from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_option
@@ -75,7 +75,10 @@ class _StepPrinter:
         self._dry_run, self._console = dry_run, open_console()
         self._printed: set[str] = set()
 
-    def show(self, step: Rewritten | Ran) -> None:
+    def show(self, step: Effect) -> None:
+        if isinstance(step, Caveat):
+            self._console.print(escape_line(step.text), style="yellow", soft_wrap=True)
+            return
         if isinstance(step, Ran):
             line = f"{'Would run' if self._dry_run else 'Ran'} {step.command}"
         else:

@@ -14,17 +14,20 @@ import anyio
 
 from harness_bridge.base import locations
 from harness_bridge.errors import BridgeError, RefusalError
+from harness_bridge.harnesses.excluding import Checkout
 from harness_bridge.harnesses.installed import InstalledProgram, empty_folder, locate, not_installed
 from harness_manifests import Manifest, adapter
 from harness_manifests.attaching import (
     STATE_VARIABLE,
     AttachStep,
     AttachTarget,
+    Caveat,
     EditFile,
     InvokeProgram,
     ServerCommand,
 )
 from harness_manifests.errors import RecipeError
+from harness_tools.errors import ToolError
 from harness_tools.process.threads import open_in_thread
 
 
@@ -45,7 +48,13 @@ class Ran:
     is_change: bool
 
 
-Listener = Callable[[Rewritten | Ran], None]
+Effect = Rewritten | Ran | Caveat
+Listener = Callable[[Effect], None]
+
+_SHOWS = (
+    "`git status` shows {}, because git tracks it or a .gitignore includes it. "
+    "What was added is for this machine alone, so do not commit it."
+)
 
 
 def serve_command(root: Path, options: Sequence[str]) -> ServerCommand:
@@ -68,30 +77,58 @@ async def configure(
     async with open_in_thread(empty_folder()) as cwd:
         program = await locate(manifest, root, cwd)
     try:
-        steps = await anyio.to_thread.run_sync(_steps, manifest, root, server)
+        checkout = await Checkout.at(root)
+        steps = await anyio.to_thread.run_sync(_steps, manifest, root, server, checkout)
         if program is None and (server or any(isinstance(step, InvokeProgram) for step in steps)):
             raise RefusalError(not_installed(manifest))
         # Always a dry run first, so that one bad file leaves all of them unchanged.
         planned = await anyio.to_thread.run_sync(_dry_run, steps, root, program)
+        written = await anyio.to_thread.run_sync(_written, steps, root) if server else []
+        if checkout:
+            exclusion = await anyio.to_thread.run_sync(checkout.exclusion, manifest.id, written)
+            planned += await anyio.to_thread.run_sync(_dry_run, [exclusion], root, program)
+            steps = [*steps, exclusion]
         if dry_run:
             for effect in planned:
                 tell(effect)
             return
-        for step in steps:
-            if isinstance(step, InvokeProgram):
-                assert program is not None
-                tell(await _invoke(replace(program, cwd=root), step))
-            elif edit := await anyio.to_thread.run_sync(_apply, step, root):
-                tell(edit)
+        await _take(steps, root, program, tell)
+        for path in written:
+            if checkout and await checkout.shows(path):
+                tell(Caveat(_SHOWS.format(path)))
     except RecipeError as error:
         raise BridgeError(str(error)) from None
+    except ToolError as error:
+        raise BridgeError(error.message.removesuffix("\nTell the user.")) from None
     except OSError as error:
         raise BridgeError(f"{error}. Fix that, then try again.") from None
 
 
-def _steps(manifest: Manifest, root: Path, server: ServerCommand | None) -> Sequence[AttachStep]:
-    harness, project = adapter(manifest.id), AttachTarget(root, os.environ)
+def _steps(
+    manifest: Manifest, root: Path, server: ServerCommand | None, checkout: Checkout | None
+) -> Sequence[AttachStep]:
+    project = AttachTarget(root, os.environ, lambda path: bool(checkout and checkout.tracks(path)))
+    harness = adapter(manifest.id)
     return harness.attach(project, server) if server else harness.detach(project)
+
+
+def _written(steps: Sequence[AttachStep], root: Path) -> list[Path]:
+    """The project's files that get something of ours, as opposed to those that lose it."""
+    edits = (step for step in steps if isinstance(step, EditFile))
+    return list({e.path: None for e in edits if e.path.is_relative_to(root) and e.change("")})
+
+
+async def _take(
+    steps: Sequence[AttachStep], root: Path, program: InstalledProgram | None, tell: Listener
+) -> None:
+    for step in steps:
+        if isinstance(step, Caveat):
+            tell(step)
+        elif isinstance(step, InvokeProgram):
+            assert program is not None
+            tell(await _invoke(replace(program, cwd=root), step))
+        elif edit := await anyio.to_thread.run_sync(_apply, step, root):
+            tell(edit)
 
 
 def _apply(step: EditFile, root: Path) -> Rewritten | None:
@@ -105,12 +142,12 @@ def _apply(step: EditFile, root: Path) -> Rewritten | None:
 
 def _dry_run(
     steps: Sequence[AttachStep], root: Path, program: InstalledProgram | None
-) -> list[Rewritten | Ran]:
-    effects: list[Rewritten | Ran] = []
+) -> list[Effect]:
+    effects: list[Effect] = []
     texts: dict[Path, str] = {}
     for step in steps:
-        if isinstance(step, InvokeProgram):
-            effects.append(_described(program, step))
+        if not isinstance(step, EditFile):
+            effects.append(step if isinstance(step, Caveat) else _described(program, step))
             continue
         edit = _edited(step, texts[step.path] if step.path in texts else _read(step.path, root))
         texts[step.path] = edit.new
@@ -160,7 +197,8 @@ def _write(edit: Rewritten) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
         try:
-            draft.write((edit.new or "{}\n").encode(errors="surrogateescape"))
+            empty = "{}\n" if edit.path.suffix in (".json", ".jsonc") else ""
+            draft.write((edit.new or empty).encode(errors="surrogateescape"))
             draft.flush()
             if path.exists():
                 shutil.copymode(path, draft.name)
