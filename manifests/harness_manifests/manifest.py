@@ -61,6 +61,16 @@ class AttachNotes:
 
 
 @dataclass(frozen=True)
+class Dialog:
+    """How a harness shows a server's form to the user."""
+
+    client: str
+    """The name that it gives as an MCP client."""
+    short_message: bool = False
+    """It shows three lines of the message, and a field's description in full."""
+
+
+@dataclass(frozen=True)
 class Manifest:
     """The contents of one harness's `manifest.toml`."""
 
@@ -89,6 +99,7 @@ class Manifest:
     """Whether a resumed turn takes the briefing anew. Most keep that of the first turn."""
     caveat: str | None = None
     """What a user should know before relying on our support for it."""
+    dialog: Dialog | None = None
 
     def how_to(self, action: str) -> str:
         """One of `actions`, as text to show the user."""
@@ -112,5 +123,7 @@ def manifests() -> Mapping[str, Manifest]:
         table = tomllib.loads(path.read_text(encoding="utf-8"))
         for key, kind in _TABLES.items():
             table[key] = kind(**table[key])
+        if "dialog" in table:
+            table["dialog"] = Dialog(**table["dialog"])
         found[path.parent.name] = Manifest(id=path.parent.name, **table)
     return found

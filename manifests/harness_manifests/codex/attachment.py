@@ -34,7 +34,15 @@ _SCRIPT = "harness-attach.sh"
 def attach(project: AttachTarget, server: ServerCommand) -> list[AttachStep]:
     config = _config_file(project)
     present = _existing_entry(config)
-    return _serve(config, present, _commands(present, config) | {str(project.root): _line(server)})
+    args = _arguments(config, _commands(present, config) | {str(project.root): _line(server)})
+    script = Path(__file__).with_name("by_folder.sh").read_text(encoding="utf-8")
+    steps: list[AttachStep] = [EditFile(config.with_name(_SCRIPT), lambda _: script)]
+    if present is None:
+        # `env` ends the entry. Without it our settings would follow the file's closing comment,
+        # which would then be removed with them.
+        variables = [f"--env={name}={value}" for name, value in server.env.items()]
+        steps.append(InvokeProgram(["mcp", "add", SERVER_NAME, *variables, "--", _SHELL, *args]))
+    return [*steps, EditFile(config, partial(_with_entry, args=args))]
 
 
 def detach(project: AttachTarget) -> list[AttachStep]:
@@ -48,20 +56,15 @@ def detach(project: AttachTarget) -> list[AttachStep]:
             )
         return []
     if commands:
-        return _serve(config, present, commands)
+        return [EditFile(config, partial(_with_entry, args=_arguments(config, commands)))]
     remove_script = EditFile(config.with_name(_SCRIPT), lambda _: "")
     return [InvokeProgram(["mcp", "remove", SERVER_NAME]), remove_script]
 
 
-def _serve(config: Path, present: Any, commands: Mapping[str, str]) -> list[AttachStep]:
-    """The steps to an entry that runs each root's command in that root."""
-    script, text = config.with_name(_SCRIPT), Path(__file__).with_name("by_folder.sh").read_text()
+def _arguments(config: Path, commands: Mapping[str, str]) -> list[str]:
     # The first root that fits is served, so one inside another comes before it.
-    args = [str(script), *(word for pair in sorted(commands.items())[::-1] for word in pair)]
-    steps: list[AttachStep] = [EditFile(script, lambda _: text)]
-    if present is None:
-        steps.append(InvokeProgram(["mcp", "add", SERVER_NAME, "--", _SHELL, *args]))
-    return [*steps, EditFile(config, partial(_with_entry, args=args))]
+    pairs = sorted(commands.items(), reverse=True)
+    return [str(config.with_name(_SCRIPT)), *(word for pair in pairs for word in pair)]
 
 
 def _line(server: ServerCommand) -> str:

@@ -20,6 +20,7 @@ from harness_bridge.base.requests import (
 )
 from harness_bridge.gate.path_locks import PathLocks
 from harness_bridge.gate.turn import Turn
+from harness_bridge.ledger.queue import POLL_S
 from harness_policy import Action, Category, Decision, Grant
 from harness_tools.errors import ToolError
 from harness_tools.process.tasks import background_tasks
@@ -30,7 +31,6 @@ from harness_tools.tool import Context, Preview
 
 logger = logging.getLogger(__name__)
 
-_POLL_S = 0.05
 _REMINDER_S = 15
 
 
@@ -222,7 +222,7 @@ class Approvals:
                 if approver:
                     tasks.start_soon(consult, approver)
                 while answer is None and anyio.current_time() < context.deadline:
-                    with anyio.move_on_after(_POLL_S):
+                    with anyio.move_on_after(POLL_S):
                         await answered.wait()
                     is_last_look = answered.is_set()
                     answer = await queue.take_answer(request.id)

@@ -134,11 +134,20 @@ class Gate:
         )
         return result
 
-    async def deliver(self, request: Request, answer: Answer | None) -> None:
-        """Take a client's answer to a command's request."""
-        if answer:
-            self._questions.delivered.add(request.id)
-            await anyio.to_thread.run_sync(self._turn.ledger.queue.answer, request.id, answer)
+    async def deliver(self, request: Request, answer: Answer | None) -> bool:
+        """Take a client's answer to a command's request. Returns whether that was still open."""
+        if answer is None:
+            return True
+        self._questions.delivered.add(request.id)
+        return await anyio.to_thread.run_sync(self._turn.ledger.queue.answer, request.id, answer)
+
+    def answer_to(self, request: Request) -> Answer | None:
+        """The answer that waits for a request's call to be repeated, if any."""
+        return self._turn.ledger.queue.answer_to(request.id)
+
+    async def wait_for_answer(self, request: Request) -> Answer | None:
+        """Like `answer_to`, once there is one. None if the request ends."""
+        return await self._turn.ledger.queue.wait_for_answer(request.id)
 
     def _side_calls(self) -> CommandCalls:
         return CommandCalls(self._side_call, self._questions)

@@ -15,6 +15,7 @@ from harness_tools.text.changes import Entry
 
 LIFETIME_S = 600
 """How long a request outlives the call that made it, and how long an answer waits to be used."""
+POLL_S = 0.05
 
 
 class Queue:
@@ -79,6 +80,21 @@ class Queue:
                 (json.dumps(asdict(answer)), now + LIFETIME_S, request, now),
             )
         )
+
+    async def wait_for_answer(self, request: str) -> Answer | None:
+        """Like `answer_to`, once there is an answer. None if the request ends."""
+        is_open = "SELECT 1 FROM requests WHERE id = ? AND answer IS NULL AND expires > ?"
+        while self._database.query(is_open, (request, time.time())):  # noqa: ASYNC110 (another process writes it)
+            await anyio.sleep(POLL_S)
+        return self.answer_to(request)
+
+    def answer_to(self, request: str) -> Answer | None:
+        """The answer that waits to be used, if any."""
+        rows = self._database.query(
+            "SELECT answer FROM requests WHERE id = ? AND answer IS NOT NULL AND expires > ?",
+            (request, time.time()),
+        )
+        return Answer(**json.loads(rows[0]["answer"])) if rows else None
 
     async def take_answer(self, request: str) -> Answer | None:
         """Use up the answer, if there is one. Only one caller ever gets it."""

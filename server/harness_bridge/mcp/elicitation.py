@@ -6,29 +6,27 @@ import secrets
 import time
 from typing import Any
 
+import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from harness_bridge.base.requests import Answer, Request, Span, brief
+from harness_bridge.base.requests import Answer, Request
 from harness_bridge.ledger.queue import LIFETIME_S
+from harness_bridge.mcp.forms import answer_from, form_for
+from harness_manifests.manifest import Dialog, manifests
 from harness_tools.errors import ToolError
-from harness_tools.text.escaping import escape, escape_line
+from harness_tools.text.escaping import escape_line
 
 logger = logging.getLogger(__name__)
 
-_BY = "client"
 _KEY = "answer"
 # A longer preview goes to the queue: a dialog cannot show it, and a cut would hide part of it.
 _MAX_PREVIEW = 50_000
 # The SDK's client repeats a call ten times at most.
 _MAX_ROUNDS = 7
-_DECLINED = (
-    "Some clients decline without asking: if the user saw no prompt, they can start the server "
-    "with `--approvals queue`. Otherwise ask what they want instead."
-)
 
 
 class OpenForms:
@@ -74,6 +72,10 @@ class Elicitation:
         self._response = (params.input_responses or {}).get(_KEY)
         self.unanswered: types.InputRequiredResult | None = None
         """In the modern era, the form with which the call has to end."""
+        self.held_up_by: Request | None = None
+        """The request in that form, if it is the call's own and not a running command's."""
+        self.withdrawn: Request | None = None
+        """In the handshake era, the call's own request if its dialog was ended from our side."""
 
     @property
     def is_offered(self) -> bool:
@@ -91,7 +93,7 @@ class Elicitation:
     @property
     def answer(self) -> Answer | None:
         """What this call brings for the request that it has `answered`."""
-        return _answer_from(self.answered, self._response) if self.answered else None
+        return answer_from(self.answered, self._response) if self.answered else None
 
     async def ask(self, request: Request, command: int | None = None) -> Answer | None:
         if len(request.preview) > _MAX_PREVIEW:
@@ -99,7 +101,7 @@ class Elicitation:
         # A request's id stands for one prepared change, so no answer carries over to another.
         if self.answered and self.answered.id == request.id:
             return self.answer
-        message, schema = _message(request), _schema(request)
+        message, schema = form_for(request, self._dialog())
         if self._is_modern:
             form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
             waited_for = f".{command}.{self._rounds + 1}" if command else ""
@@ -107,55 +109,24 @@ class Elicitation:
                 input_requests={_KEY: types.ElicitRequest(params=form)},
                 request_state=self._forms.add(request) + waited_for,
             )
+            self.held_up_by = None if command else request
             raise ToolError("approval_pending", "The client is asking the user.")
         try:
             response = await self._context.session.elicit_form(
                 message, schema, related_request_id=self._context.request_id
             )
+        except anyio.get_cancelled_exc_class():
+            self.withdrawn = None if command else request
+            raise
         except (MCPError, ValidationError) as error:
             logger.warning(
                 "The client could not ask about %s: %s", request.id, escape_line(str(error))
             )
             return None
-        return _answer_from(request, response)
+        return answer_from(request, response)
 
-
-def _message(request: Request) -> str:
-    if request.kind == "question":
-        choices = (f"- {escape_line(choice)}" for choice in request.choices)
-        return "\n".join(["The model asks:", escape(request.summary), *choices])
-    lines = [f"Allow {escape_line(request.tool)}: {escape_line(request.summary)}?"]
-    lines += [f"Asked by {escape_line(reason)}" for reason in request.reasons]
-    preview = escape(request.preview).removesuffix("\n")
-    return "\n".join(lines + [f"│ {line}" for line in preview.split("\n") if preview])
-
-
-def _schema(request: Request) -> dict[str, Any]:
-    if request.kind == "question":
-        reply = {"type": "string", "title": "Your answer"}
-        return {"type": "object", "properties": {"reply": reply}, "required": ["reply"]}
-    fields: dict[str, Any] = {"allow": {"type": "boolean", "title": "Allow", "default": False}}
-    if request.remembers:
-        fields["remember"] = {
-            "type": "string",
-            "title": "Remember",
-            "description": f"run and always cover: {escape_line(brief(request.remembers))}",
-            "enum": ["once", "run", "always"],
-            "default": "once",
-        }
-    fields["reason"] = {"type": "string", "title": "If not, a reason for the model"}
-    return {"type": "object", "properties": fields, "required": ["allow"]}
-
-
-def _answer_from(request: Request, response: object) -> Answer | None:
-    """The answer in a response, which nothing has yet validated against the form."""
-    if not isinstance(response, types.ElicitResult) or response.action == "cancel":
-        return None
-    content = response.content or {} if response.action == "accept" else {}
-    if request.kind == "approval" and content.get("allow") is True:
-        spans: dict[str, Span] = {"run": "run", "always": "always"}
-        return Answer.allow(spans.get(str(content.get("remember")), "once"), by=_BY)
-    text = content.get("reply" if request.kind == "question" else "reason")
-    if not (isinstance(text, str) and text.strip()):
-        return Answer.deny(_DECLINED, by=_BY)
-    return Answer.reply(text, by=_BY) if request.kind == "question" else Answer.deny(text, by=_BY)
+    def _dialog(self) -> Dialog | None:
+        client = self._context.session.client_params
+        name = client and client.client_info.name
+        dialogs = (manifest.dialog for manifest in manifests().values())
+        return next((dialog for dialog in dialogs if dialog and dialog.client == name), None)

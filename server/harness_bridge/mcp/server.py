@@ -1,7 +1,8 @@
 """Translates between MCP and the gate."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -11,13 +12,16 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from harness_bridge.base.requests import Request
 from harness_bridge.gate import Caller, Gate
 from harness_bridge.mcp.elicitation import Elicitation, OpenForms
 from harness_bridge.mcp.internals import disable_tracing
+from harness_bridge.mcp.stand_ins import StandIns
 from harness_bridge.version import __version__
 from harness_manifests import SERVER_NAME
 from harness_policy import Category
-from harness_tools.results import Result, valid_unicode
+from harness_tools.process.tasks import background_tasks
+from harness_tools.results import Result, bounded, valid_unicode
 from harness_tools.tool import Tool
 
 _DESTRUCTIVE = {Category.WRITE, Category.DELETE, Category.COMMAND, Category.EXTERNAL}
@@ -38,6 +42,7 @@ class BridgeServer(Server[Any]):
                 "to it. A policy decides each call; an error says what to do next."
                 f"\n\n{memory}".rstrip()
             ),
+            lifespan=lambda _: _stand_ins(gate),
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_list_prompts=self._list_prompts,
@@ -86,18 +91,34 @@ class BridgeServer(Server[Any]):
         ask = client.ask if client and client.is_offered else None
         name, arguments = params.name, params.arguments or {}
         caller = Caller(progress, ask, relay=ask)
-        if client and client.command:
+        if client is None:
+            return _to_wire(await self._gate.call(name, arguments, caller))
+        stand_ins: StandIns = context.lifespan_context
+        if client.command:
+            asked = client.answered
+            is_late = asked and not await self._gate.deliver(asked, client.answer)
             result = await self._resume(client, name, arguments, caller)
+            if asked and is_late:
+                result = _too_late(result, asked, "already answered elsewhere, or had ended")
+        elif made := await stand_ins.relieve(
+            (name, arguments), is_from_dialog=bool(params.request_state)
+        ):
+            asked, first, result = made
+            verb = "answered" if asked.kind == "question" else "approved"
+            how = f"already {verb if first.approved else 'denied'} elsewhere"
+            result = _too_late(result, asked, how)
         else:
             result = await self._gate.call(name, arguments, caller)
-        return client.unanswered if client and client.unanswered else _to_wire(result)
+            if client.held_up_by:
+                stand_ins.start((name, arguments), client.held_up_by)
+            elif client.withdrawn and result.error != "approval_pending":
+                result = _too_late(result, client.withdrawn, "already answered elsewhere")
+        return client.unanswered or _to_wire(result)
 
     async def _resume(
         self, client: Elicitation, name: str, arguments: Mapping[str, Any], caller: Caller
     ) -> Result:
         """Go on with a call that ended for a command's question. The command must not run again."""
-        if client.answered:
-            await self._gate.deliver(client.answered, client.answer)
         if name in self._listed:
             arguments = self._listed[name].correct(arguments)
         polling = {key: arguments[key] for key in ("tail", "grep", "offset") if key in arguments}
@@ -114,6 +135,21 @@ class BridgeServer(Server[Any]):
                 with anyio.CancelScope(shield=True):
                     await self._gate.call("cmd_stop", {"id": client.command}, Caller())
             raise
+
+
+@asynccontextmanager
+async def _stand_ins(gate: Gate) -> AsyncIterator[StandIns]:
+    async with background_tasks() as tasks:
+        yield StandIns(gate, tasks)
+
+
+def _too_late(result: Result, request: Request, how: str) -> Result:
+    """Add that the dialog did not decide. The result is our only way to the person."""
+    note = (
+        f"Tell the user: request {request.id} was {how}. "
+        "The first answer counts, so one given in the dialog changed nothing."
+    )
+    return replace(result, text=bounded(f"{result.text}\n\n{note}"))
 
 
 def _describe(tool: Tool[Any]) -> types.Tool:

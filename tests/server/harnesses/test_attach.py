@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from harness_bridge.testing import Call, ScriptedModel
+from harness_manifests import manifests
 from tests.support import cursor_agent, harnesses
 from tests.support.project import Project
 
@@ -195,7 +196,8 @@ def test_codex_gets_each_root_in_its_own_folder_and_nothing_elsewhere(project, h
         harnesses.install("codex")
         harnesses.sign_in("codex", model)
         by_hand("codex", other.root)
-        untouched = model.requests[-1].tools
+        # Codex offers the three for resources as soon as it has any server.
+        untouched = {*model.requests[-1].tools, *manifests()["codex"].harmless_tools}
         for root in (inner, project, gone):
             root.harness("attach", "codex", "--policy", "coding")
         gone.root.rmdir()
@@ -208,11 +210,12 @@ def test_codex_gets_each_root_in_its_own_folder_and_nothing_elsewhere(project, h
         assert "is already attached" in inner.harness("attach", "codex", "--policy=coding").stdout
         config = home / ".codex/config.toml"
         assert "trust" not in config.read_text()
-        config.write_text(config.read_text().replace(sys.executable, "/uninstalled"))
+        assert "; exec " in config.read_text()
+        config.write_text(config.read_text().replace("; exec ", "; exec /uninstalled"))
         for folder in (other.root, project.root):
             by_hand("codex", folder)
-            assert model.requests[-1].tools == untouched
-            assert str(inner.root.name) not in json.dumps(model.requests[-1].body)
+            assert set(model.requests[-1].tools) == untouched
+            assert "These tools work on" not in json.dumps(model.requests[-1].body)
 
 
 def released_codex_entry(root, home):

@@ -162,6 +162,19 @@ async def test_a_cancelled_call_ends_a_command_that_has_asked(project, site, era
         await until(lambda: not sleepers(nap))
 
 
+async def test_a_dialog_that_the_queue_has_overtaken_is_told_so(project, site):
+    async def decline_late(context, params):
+        (request,) = await waiting(project)
+        await harness(project, "approve", request["id"])
+        await until(lambda: site.visits)
+        return types.ElicitResult(action="decline")
+
+    async with asking_client(project, decline_late) as agent:
+        text = await agent.ok("cmd_run", argv=fetching(site.url))
+    assert text.startswith("Exit code 0.\nhello")
+    assert "already answered elsewhere" in text
+
+
 async def test_an_answer_that_comes_too_late_serves_the_repeated_command(project, site):
     class Slow(Dialog):
         async def __call__(self, context, params):
