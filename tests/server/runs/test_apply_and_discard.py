@@ -2,13 +2,17 @@
 
 import random
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from harness_bridge import Bridge, BridgeError, Records
+from harness_bridge.base import locations
 from harness_bridge.testing import Call
 from tests.support import calc
 from tests.support.calc import BUGGY, FIX, FIXED, READ
+from tests.support.project import Project
 from tests.support.worktrees import has_no_worktree, run_in_worktree
 
 NEW = Call("fs_write", {"path": "docs/new.md", "content": "new\n"})
@@ -120,6 +124,32 @@ def test_what_cannot_be_applied_is_named(project, claude):
     assert "Left ../top: it is outside the run's root." in done.stderr
     assert "Left node_modules/b: " in done.stderr
     assert "  ../top\n" in project.harness("discard", run, exits=1).stderr
+
+
+def test_work_in_a_submodule_or_a_merge_is_not_passed_over(project, claude):
+    library = Project(project.root.with_name("library"))
+    library.commit({"a": "a"})
+    project.commit({})
+    locally = ("-c", "protocol.file.allow=always", "submodule")
+    project.git(*locally, "add", str(library.root))
+    project.commit({})
+    run, worktree, _ = run_in_worktree(project)
+    assert project.json("apply", run) == []
+    worktree.git(*locally, "update", "--init")
+    worktree.write({"library/a": "mine"})
+    assert "Left library/: " in project.harness("apply", run, exits=1).stderr
+    assert "  library/\n" in project.harness("discard", run, exits=1).stderr
+
+    project.commit({"b": "b"})
+    worktree.git("merge", "--no-ff", "--no-commit", "main")
+    assert "A merge is under way" in project.harness("apply", run, exits=1).stderr
+
+
+def test_a_worktree_of_the_released_format_is_applied(buggy, fixed):
+    with closing(sqlite3.connect(locations.state_folder() / "ledger.db")) as ledger, ledger:
+        ledger.execute("UPDATE runs SET memory = json_remove(memory, '$.worktree')")
+    buggy.commit({"later": "later"})
+    assert buggy.json("apply", fixed[0]) == ["calc.py", "docs/new.md"]
 
 
 def test_a_sparse_checkout_loses_no_file(project, claude):

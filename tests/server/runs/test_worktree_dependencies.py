@@ -118,6 +118,18 @@ def test_no_write_reaches_the_checkouts_copies(project, claude, home):
     assert project.tree() == before
 
 
+def test_a_linked_dependency_is_copied_and_no_other_target(project, claude, home):
+    project.commit({".gitignore": "node_modules\nvendor\n"})
+    harnesses.write_home({"shared/node_modules/dep.js": "dep", "private/notes": "mine"})
+    (project.root / "node_modules").symlink_to(home / "shared/node_modules")
+    (project.root / "vendor").symlink_to(home / "private")
+    _, worktree, _ = run_in_worktree(project)
+    assert worktree.read("node_modules/dep.js") == "dep"
+    worktree.write({"node_modules/dep.js": "x"})
+    assert project.read("node_modules/dep.js") == "dep"
+    assert (worktree.root / "vendor").is_symlink()
+
+
 def test_generated_files_come_along_but_no_secret_cache_or_bulk(project, claude):
     project.commit({".gitignore": "*\n!.gitignore\n"})
     wanted = {

@@ -16,6 +16,7 @@ from harness_bridge.runs.worktrees.applied import keep_applied
 from harness_bridge.runs.worktrees.difference import difference_of
 from harness_bridge.runs.worktrees.worktree import as_refusal, worktree_of
 from harness_bridge.undo.plan import ReversalPlan, plan_merge
+from harness_tools.git.repository import Repository
 from harness_tools.process.threads import finish_in_thread, open_in_thread
 from harness_tools.text.changes import Change
 from harness_tools.text.quoting import quoted
@@ -43,6 +44,10 @@ async def apply_worktree(ledger: Ledger, run: RunRecord, *, dry_run: bool) -> Ap
     if not _is_in_place(run.checkout):
         raise RefusalError(f"{run.checkout}, where run {run.id} began, is gone. Put it back first.")
     with as_refusal():
+        if (operation := Repository(worktree.place).operation) not in (None, "bisect"):
+            raise RefusalError(
+                f"A {operation} is under way in {worktree.place}. Conclude or abort it first."
+            )
         async with (
             open_in_thread(ledger.runs.claim(run.id)),
             difference_of(ledger, run, worktree) as difference,

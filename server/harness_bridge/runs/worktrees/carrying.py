@@ -46,8 +46,10 @@ class Carried:
         return [*self.dependencies, *sorted(self.others)]
 
 
-def is_dependency(path: Path) -> bool:
-    return (path.name in _DEPENDENCIES and path.is_dir()) or is_environment(path)
+def is_dependency(top: Path, path: str) -> bool:
+    """Whether a folder holds installed packages, as `node_modules` or `vendor/bundle` does."""
+    is_named = not _DEPENDENCIES.isdisjoint(Path(path).parts[-2:])
+    return (is_named and os.path.isdir(top / path)) or is_environment(top / path)
 
 
 class Carrier:
@@ -69,7 +71,7 @@ class Carrier:
         """Copy the ignored paths. Of the untracked ones, only dependencies count."""
         carried = self._carried
         self._carry_environment()
-        installed = (path for path in untracked if is_dependency(self._top / path))
+        installed = (path for path in untracked if is_dependency(self._top, path))
         sizes: dict[str, int] = {}
         for path in sorted({path.removesuffix("/") for path in (*ignored, *installed)}):
             source = self._top / path
@@ -77,9 +79,8 @@ class Carrier:
                 continue
             if self._is_hidden(str(source), source.lstat(), in_dependency=False):
                 carried.hidden.append(path)
-            elif is_dependency(source):
-                self._copy(source, path, self._relocation, is_installed=True)
-                carried.dependencies.append(path)
+            elif is_dependency(self._top, path):
+                self._carry_dependency(self._behind_link(source), path)
             else:
                 sizes[path] = self._size(source)
         room = MAX_OTHER_BYTES
@@ -97,9 +98,26 @@ class Carrier:
         path = str(self._root.relative_to(self._top) / ".venv")
         if source is None or not self._has_room(path):
             return
-        if not is_environment(source):
+        if is_environment(source) and self._is_apart(source):
+            self._carry_dependency(source, path)
+        else:
             self._carried.shared_python = source
-        elif self._is_hidden(str(source), source.lstat(), in_dependency=False, alias=path):
+
+    def _behind_link(self, source: Path) -> Path:
+        """The folder outside that a link stands for, which the two would otherwise share.
+
+        A command may have planted the link, so its target has to look like a dependency itself.
+        """
+        real = source.resolve()
+        is_outside = not real.is_relative_to(self._top) and self._is_apart(real)
+        is_alike = real.name == "node_modules" or is_environment(real)
+        return real if is_outside and is_alike else source
+
+    def _is_apart(self, folder: Path) -> bool:
+        return not (self._root.is_relative_to(folder) or self._place.is_relative_to(folder))
+
+    def _carry_dependency(self, source: Path, path: str) -> None:
+        if self._is_hidden(str(source), source.lstat(), in_dependency=False, alias=path):
             self._carried.hidden.append(path)
         else:
             moves = {str(self._top): str(self._place), str(source): str(self._place / path)}
@@ -188,7 +206,7 @@ def _copy_entry(source: str, status: os.stat_result, copy: str, relocation: Relo
 
 def _is_disposable(source: Path) -> bool:
     """Whether it is a cache, which may be of the checkout's code, or another repository."""
-    if is_dependency(source):
+    if is_environment(source):  # uv marks them as caches
         return False
     marks = (source / "CACHEDIR.TAG", source / ".git")
     return source.name in _CACHES or not os.path.lexists(source) or any(map(os.path.exists, marks))

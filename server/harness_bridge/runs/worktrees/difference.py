@@ -25,6 +25,7 @@ from harness_tools.process.threads import open_in_thread
 from harness_tools.text.changes import Change
 from harness_tools.workspace.paths import Workspace
 
+_SUBMODULE = "160000"
 _OUTSIDE = "it is outside the run's root"
 _REPOSITORY = "it is a repository of its own"
 _INSTALLED = "it is in the worktree's own copy of an ignored folder"
@@ -66,7 +67,10 @@ async def difference_of(
         names = b"".join(os.fsencode(path) + b"\0" for path in edited)
         await git.output("checkout-index", f"--prefix={folder}/old/", "-z", "--stdin", stdin=names)
         committed = [entry[2:] for entry in listing]
-        known = set(await git.fields("ls-files", "-z"))
+        entries = [entry.split("\t", 1) for entry in await git.fields("ls-files", "-z", "--stage")]
+        known = {path for _, path in entries}
+        submodules = (path for mode, path in entries if mode.startswith(_SUBMODULE))
+        added += [f"{path}/" for path in submodules if (worktree.place / path / ".git").exists()]
         forced = [path for path in committed if path not in known]  # added although ignored
         comparison = _Comparison(ledger, run, worktree, origin, Path(folder, "old"))
         yield await anyio.to_thread.run_sync(comparison.make, edited, [*added, *forced], known)

@@ -3,16 +3,15 @@
 import os
 from pathlib import Path
 
-from harness_bridge.runs.worktrees.relocation import Relocation, is_environment
+from harness_bridge.runs.worktrees.relocation import Relocation
 
 _INSTALLS = ("*.pth", "*.egg-link", "*.dist-info/direct_url.json")
 
 
 def environment_elsewhere(root: Path, relocation: Relocation) -> Path | None:
-    """Where `.venv` links to, or else the first Python on PATH, if it leads to the checkout."""
-    own = root / ".venv"
-    if own.exists():
-        return own.resolve() if own.is_symlink() and is_environment(own) else None
+    """The first Python on PATH, if it leads to a checkout that has no `.venv`."""
+    if (root / ".venv").exists():
+        return None
     for folder in map(Path, os.get_exec_path()):
         if folder.is_absolute() and os.path.exists(folder / "python"):
             prefix = folder.parent.resolve()

@@ -33,7 +33,10 @@ _NAMED = 5
 async def in_new_worktree(
     setup: RunSetup, state: RunState
 ) -> AsyncIterator[tuple[RunSetup, RunState]]:
-    """What a new run starts from in a worktree of HEAD. If the block fails, that is removed."""
+    """What a new run starts from in a worktree of HEAD.
+
+    If the block fails before there is a run, the worktree is removed.
+    """
     root = setup.project.workspace.root
     git = Git(root, short_lived=True)
     try:
@@ -56,7 +59,7 @@ async def in_new_worktree(
             replace(state, worktree=WorktreeOrigin(commit, tuple(carried.paths))),
         )
     except BaseException:
-        await worktree.abandon()
+        await worktree.abandon(setup.project.ledger)
         raise
 
 

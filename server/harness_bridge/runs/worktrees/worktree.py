@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from harness_bridge.base.locations import folder_in_checkout
-from harness_bridge.errors import RefusalError
+from harness_bridge.errors import BridgeError, RefusalError
+from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.runs.checkouts import is_ours
 from harness_tools.errors import ToolError
@@ -70,13 +71,14 @@ class Worktree:
                 return None
         return self.branch
 
-    async def abandon(self) -> None:
-        """Remove a worktree in which nothing has been done, even if the task is cancelled."""
+    async def abandon(self, ledger: Ledger) -> None:
+        """Remove it unless a run has begun in it, even if the task is cancelled."""
 
         async def remove() -> None:
             try:
-                await self.remove(with_commits=True)
-            except (RefusalError, ToolError) as error:
+                if not await finish_in_thread(ledger.runs.of_root, self.root):
+                    await self.remove(with_commits=True)
+            except (BridgeError, ToolError) as error:
                 logger.warning("The worktree %s could not be removed. %s", self.place, error)
 
         if cancelled := await wait_uncancelled(asyncio.ensure_future(remove())):
