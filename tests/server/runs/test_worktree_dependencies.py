@@ -64,6 +64,23 @@ def test_the_checks_test_the_worktrees_python(project, claude, home, monkeypatch
     assert project.tree() == before
 
 
+@pytest.mark.parametrize(("folder", "is_edited"), [("src", False), ("", False), ("src", True)])
+def test_uv_installs_again_only_for_another_manifest(project, claude, folder, is_edited):
+    manifest = (
+        '[project]\nname = "calc"\nversion = "1"\n'
+        '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
+        f'[tool.uv.build-backend]\nmodule-root = "{folder}"\n'
+    )
+    project.commit({"pyproject.toml": manifest, f"./{folder}/calc/__init__.py": ""})
+    if is_edited:
+        project.write({"pyproject.toml": f'{manifest}[project.scripts]\ncalc = "calc:main"\n'})
+    sync = ["uv", "sync", "--offline", "--python", sys.executable]
+    subprocess.run(sync, cwd=project.root, check=True)
+    _, worktree, _ = run_in_worktree(project)
+    done = subprocess.run(sync, cwd=worktree.root, check=True, capture_output=True, text=True)
+    assert ("Installed 1 package" in done.stderr) == is_edited, done.stderr
+
+
 def test_scripts_work_where_the_worktrees_path_has_a_space(project, home, monkeypatch, request):
     monkeypatch.setenv("HARNESS_BRIDGE_STATE_DIR", str(home / "Application Support"))
     install_editable(project, project.root / ".venv", project.root / "src")

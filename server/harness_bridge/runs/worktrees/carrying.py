@@ -14,6 +14,7 @@ from pathlib import Path
 
 from harness_bridge.runs.worktrees.environments import environment_elsewhere
 from harness_bridge.runs.worktrees.relocation import Relocation, is_environment
+from harness_bridge.runs.worktrees.uv_stamps import renew_uv_stamps
 from harness_tools.sandbox.marks import Mark, Marker
 
 MAX_OTHER_BYTES = 200 * 1024 * 1024
@@ -122,6 +123,7 @@ class Carrier:
         else:
             moves = {str(self._top): str(self._place), str(source): str(self._place / path)}
             self._copy(source, path, Relocation(moves), is_installed=True)
+            renew_uv_stamps(self._place / path, self._top, self._place)
             self._carried.dependencies.append(path)
 
     def _has_room(self, path: str) -> bool:

@@ -33,7 +33,7 @@ class Relocation:
         self._moves = dict(sorted(moves.items(), reverse=True))
         self._real = cache(os.path.realpath)
         spelled = "|".join(map(re.escape, self._moves))  # these may hold spaces
-        self._paths = re.compile(f"({_URL})|{_START}(?:{spelled}|/){_REST}")
+        self._paths = re.compile(f"({_URL})|{_START}(?:{spelled}|/(?!/)){_REST}")
 
     def path(self, path: str) -> str:
         """The same place in the copy, also if links lead there. Any other path stays."""

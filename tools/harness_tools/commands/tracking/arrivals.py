@@ -19,11 +19,11 @@ def existed_before(path: Path, moment_ns: int) -> bool:
         status = os.lstat(path)
     except OSError:
         return False
-    born_ns = _birth_ns(path, status) or status.st_mtime_ns
+    born_ns = birth_ns(path, status) or status.st_mtime_ns
     return status.st_nlink == 1 and born_ns < moment_ns - CLOCK_TICK_NS
 
 
-def _birth_ns(path: Path, status: os.stat_result) -> int | None:
+def birth_ns(path: Path, status: os.stat_result) -> int | None:
     """When the file was created, if the disk says. On Linux, only statx(2) gives that."""
     if sys.platform != "linux":
         return int(getattr(status, "st_birthtime", 0) * 1e9)
