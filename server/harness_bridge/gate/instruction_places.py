@@ -1,5 +1,6 @@
 """Where instructions are looked for: wherever any of the harnesses would, whichever is launched."""
 
+import os
 import posixpath
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +19,13 @@ def collect_users(collector: Collector) -> None:
             collector.add_files([start / name for name in places.user_files], ".")
             for name in places.user_rule_folders:
                 collector.add_rules(start / name, ".")
+
+
+def users_folders() -> tuple[str, ...]:
+    """Where the harnesses keep the user's files, as named and as they really are. With a slash."""
+    patterns = (pattern for m in manifests().values() for pattern in m.instructions.user_folders)
+    folders = [os.path.abspath(folder) for folder in map(expand, patterns) if folder]
+    return tuple(f"{form}/" for folder in folders for form in (folder, os.path.realpath(folder)))
 
 
 def collect_folder(collector: Collector, folder: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import anyio
 
 from harness_bridge.events import Notice
-from harness_bridge.gate.instruction_places import collect_folder, collect_users
+from harness_bridge.gate.instruction_places import collect_folder, collect_users, users_folders
 from harness_bridge.gate.policy_checker import PolicyChecker
 from harness_bridge.gate.turn import Turn
 from harness_policy import Action, Category
@@ -117,17 +117,13 @@ class Instructions:
         self, collect: Callable[[Collector], None], known: set[str], max_bytes: int, max_lines: int
     ) -> Collector:
         await self._checker.refresh([Category.READ])
-        readable = Documents(self._workspace, self._checker.reader("fs_read"), self._may_read_users)
+        outside = self._checker.users_reader(users_folders)
+        readable = Documents(self._workspace, self._checker.reader("fs_read"), outside)
         collector = Collector(readable, known, max_bytes, max_lines)
         await anyio.to_thread.run_sync(collect, collector)
         self._known.update(digest for its in collector.instructions for digest in its.digests)
         self._path_rules += collector.path_rules
         return collector
-
-    def _may_read_users(self, path: Path) -> bool:
-        """Outside the root, there is no path for a rule to match. A secret's name still counts."""
-        is_secret = self._checker.policy.guards.is_secret(str(path).lstrip("/"))
-        return not is_secret and self._checker.allows(Action(Category.READ, "fs_read"))
 
     def _deliver(self, text: str, files: Sequence[str], unread: Sequence[str]) -> str:
         """Add all that fits in this result. The rest waits for the next."""

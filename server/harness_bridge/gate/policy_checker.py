@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import date
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -21,6 +22,7 @@ from harness_policy import (
     can_allow,
     decide,
 )
+from harness_policy.presets import Default
 from harness_tools.sandbox.targets import TargetFinder
 from harness_tools.tool import Tool
 
@@ -125,6 +127,32 @@ class PolicyChecker:
             if decision.source == answered and f"{path}/".startswith(f"{permitted.path}/"):
                 return True
             return decide(self.policy, action, facts, grants()).verdict is Verdict.ALLOW
+
+        return may_read
+
+    def users_reader(self, opened: Callable[[], tuple[str, ...]]) -> Callable[[Path], bool]:
+        """A test, which blocks, for files outside the root that the user has named for the model.
+
+        That answers the question about leaving the root, and no other. `opened` gives the closed
+        folders in which such files belong.
+        """
+
+        @cache
+        def terms() -> tuple[Policy, Facts]:
+            base, folders = self.policy.base, opened()
+            is_closed = self._find_closed() if self._find_closed else self._facts.is_closed
+            named = Default(Decision(Verdict.ALLOW, "the user's instructions"))
+            base = replace(base, defaults={**base.defaults, Category.OUTSIDE: named})
+            facts = replace(
+                self.facts, is_closed=lambda path: not path.startswith(folders) and is_closed(path)
+            )
+            return replace(self.policy, base=base), facts
+
+        def may_read(path: Path) -> bool:
+            policy, facts = terms()
+            decision = decide(policy, Action(Category.OUTSIDE, "fs_read", str(path)), facts)
+            is_open = decision.verdict is not Verdict.DENY and not decision.once_only
+            return is_open and self.allows(Action(Category.READ, "fs_read"))
 
         return may_read
 

@@ -170,6 +170,23 @@ async def test_the_users_files_may_be_links_and_import_prose_but_no_login(
     assert marks((await launch(project, policy=only_src)).prompt) == []
 
 
+@pytest.mark.parametrize("base", ["read-only", "coding"])
+async def test_the_users_imports_obey_rules_and_closed_folders(project, home, base):
+    files = {".config/sops/age/keys.txt": "key", ".aws/notes.md": "aws", "private/a.md": "denied"}
+    files |= {"diary/a.md": "diary", "a.asked.md": "asked", ".claude/more.md": "more"}
+    write_home({name: f"MARK_{mark}" for name, mark in files.items()})
+    link(home, {"linked.md": ".aws/notes.md"})
+    imports = " ".join(f"@~/{name}" for name in [*files, "linked.md"])
+    write_home({".claude/CLAUDE.md": f"MARK_user {imports}"})
+    rules = '[[deny]]\ncategory = "read"\npaths = ["**/private/"]\n'
+    rules += '[[deny]]\ncategory = "outside"\npaths = ["~/diary/"]\n'
+    rules += '[[ask]]\ncategory = "read"\npaths = ["**/*.asked.md"]\n'
+    rules += '[[ask]]\ncategory = "outside"\n'
+    turn = await launch(project, policy=project.policy(f'extends = "{base}"\n{rules}'))
+    assert marks(turn.prompt) == ["user", "more"]
+    assert "does not allow reading ~/.config/sops/age/keys.txt." in turn.notices
+
+
 async def test_a_folders_files_come_with_the_first_work_there(project):
     project.write({f"{name}/AGENTS.md": f"MARK_{name[-1]}" for name in ["a", "a/b", "c", "d", "e"]})
     project.write({"a/b/x": "", "f/AGENTS.md": "MARK_a", "node_modules/p/AGENTS.md": "MARK_no"})

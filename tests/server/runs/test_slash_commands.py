@@ -1,9 +1,15 @@
 """The project's slash commands, as MCP prompts and as the prompt of a run."""
 
+import json
+import os
+import subprocess
+
 import pytest
 from mcp import MCPError
 
-from tests.support.briefed import launch
+from harness_bridge.testing import Say, ScriptedModel
+from tests.support import harnesses
+from tests.support.briefed import launch, marks
 from tests.support.project import ERAS
 
 FIX = "---\ndescription: Fix a bug: quickly\nargument-hint: [number]\n---\nFix $ARGUMENTS.\n"
@@ -42,6 +48,8 @@ EXPANSIONS = [
     ("$ARGUMENTS, $1", r"$1 \1 $ARGUMENTS", r"$1 \1 $ARGUMENTS, $1"),
     (r"It costs \$1 or $100.", "why", "It costs $1 or $100.\n\nwhy"),
     ("Review $ARGUMENTS.", "", "Review ."),
+    ("See @a/b.md, `@c` and d@example.org.", "", "See `@a/b.md`, `@c` and d@example.org."),
+    ("!$1 $2@a", "@b", "! `@b` $2`@a`"),
 ]
 
 
@@ -62,9 +70,33 @@ async def test_nothing_in_a_command_is_executed_or_read(project):
     text = "Status: !`touch made` $(touch made) @.env"
     project.write({".claude/commands/a.md": text, ".env": "hunter2"})
     turn = await launch(project, prompt="/a")
-    assert f"\n\n{text}\n\n[The commands marked with ! were not run." in turn.prompt
+    plain = "Status: ! `touch made` $(touch made) `@.env`"
+    assert f"\n\n{plain}\n\n[The commands marked with ! were not run." in turn.prompt
     assert "hunter2" not in turn.prompt
     assert not (project.root / "made").exists()
+
+
+def test_opencode_finds_nothing_to_run_or_read_in_a_prompt(project, home):
+    harnesses.write_home({"private.txt": "MARK_private"})
+    touch, file = f"`touch {home}/made`", "@~/private.txt"
+    forms = [f"!{touch}", f"!$2{touch}", f"!$ARGUMENTS{touch}", file, f"$2{file}", f"@a/{file}"]
+    project.write({".claude/commands/fix.md": "\n".join(["MARK_command", *forms, f"\xe9{file}"])})
+    argv = [harnesses.install("opencode"), "run", "--title", "Fix", "--command", "bridge:fix"]
+    env = {"PWD": str(project.root), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+    with ScriptedModel(Say("Done.")) as model:
+        harnesses.sign_in("opencode", model)
+        project.harness("attach", "opencode")
+        subprocess.run(argv, cwd=project.root, env=os.environ | env, input=b"", timeout=120)
+    assert marks(json.dumps(model.requests[0].body)) == ["command"]
+    assert not (home / "made").exists()
+
+
+async def test_a_menu_gets_no_control_characters(project):
+    text = '---\ndescription: "a\\e[2Jb"\nargument-hint: ["x\\ny"]\n---\nGo.'
+    project.write({".claude/commands/a.md": text})
+    async with project.agent() as agent:
+        (prompt,) = (await agent.client.list_prompts()).prompts
+    assert (prompt.description, prompt.arguments[0].description) == (r"a\x1b[2Jb", r"[x\ny]")
 
 
 async def test_a_command_that_cannot_be_used_is_not_listed_and_says_why(project, home):

@@ -12,6 +12,7 @@ from harness_tools.project.documents import MAX_BYTES, Documents, shown
 from harness_tools.project.front_matter import one_line, split_front_matter
 from harness_tools.project.package import strings
 from harness_tools.results import clip
+from harness_tools.text.escaping import escape_line
 
 _MAX_EXPANDED = 16 * 1024 * 1024
 _MAX_WORDS = 100
@@ -21,6 +22,9 @@ _INVOCATION = re.compile(r"\s*/(\S{1,600})(?=\s|\Z)")
 _PLACEHOLDER = re.compile(r"(\\?)\$(?:ARGUMENTS\[(\d\d?)\]|ARGUMENTS\b|(\d\d?)(?!\w))")
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|\u201c([^\u201d]*)\u201d(?!\S)|(\S+)""")
 _SHELL = re.compile(r"(?:^|\s)!`|^```!", re.MULTILINE)
+# OpenCode fills `$1` in once more, maybe with nothing. So what a `$` begins may not be there then.
+_ACTIVE_MENTION = re.compile(r"(?:(\$\w+)|(?<![\w`]))(@(?:[^\s`@]*[\w/])?)", re.ASCII)
+_ACTIVE_SHELL = re.compile(r"(?<=!)(?=[`$])|(?<=```)(?=!)")
 _NOT_RUN = "[The commands marked with ! were not run. If you need their output, use cmd_run.]"
 
 
@@ -60,7 +64,12 @@ class SlashCommand:
             sections.append(arguments)
         if _SHELL.search(self.template):
             sections.append(_NOT_RUN)
-        return "\n\n".join(sections)
+        return as_plain_text("\n\n".join(sections))
+
+
+def as_plain_text(prompt: str) -> str:
+    """A prompt without the forms for which a harness runs a command or reads a file by itself."""
+    return _ACTIVE_SHELL.sub(" ", _ACTIVE_MENTION.sub(r"\1`\2`", prompt))
 
 
 def invocation(prompt: str) -> tuple[str, str] | None:
@@ -94,4 +103,8 @@ def read_command(documents: Documents, file: str) -> SlashCommand:
     # YAML takes the usual `[message]` for a list.
     listed = " ".join(f"[{item}]" for item in strings(entries.get("argument-hint")))
     hint = one_line(entries, "argument-hint") or listed
-    return SlashCommand(clip(description, _MAX_DESCRIPTION), clip(hint, _MAX_DESCRIPTION), template)
+    return SlashCommand(_for_a_menu(description), _for_a_menu(hint), template)
+
+
+def _for_a_menu(text: str) -> str:
+    return escape_line(clip(text, _MAX_DESCRIPTION))
