@@ -128,6 +128,8 @@ async def test_what_is_not_plain_changes_nothing_and_is_answered_with_a_call(pro
         ]:
             text = await agent.fails("invalid", tool, **arguments)
             assert text.endswith(f"\nThe nearest valid call: {nearest}")
+        append = {"path": "f", "content": "more", "overwrite": True, "append": True}
+        assert "more than you meant" in await agent.fails("invalid", "fs_write", **append)
     assert list(project.tree()) == ["f"]
     assert project.read("f") == "before\n"
 

@@ -18,6 +18,9 @@ from harness_tools.workspace.journal import Journal
 from harness_tools.workspace.paths import Location, Workspace
 from harness_tools.workspace.stamps import Stamps
 
+# Without its `dry_run` or `append`, a valid call can do harm.
+_MAY_DIFFER = "Without an argument that it does not take, it may do more than you meant."
+
 
 class Arguments(BaseModel):
     """The base of a tool's arguments.
@@ -175,6 +178,8 @@ class Tool(Generic[ArgumentsT]):
             takes = ", ".join(self.schema().get("properties", ())) or "no arguments"
             message = f"{list_problems(error)}. {self.name} takes: {takes}."
             if self._is_built_in:  # on a line of its own, since the first is logged
+                if not self.read_only and "extra_forbidden" in (e["type"] for e in error.errors()):
+                    message += f"\n{_MAY_DIFFER}"
                 message += f"\nThe nearest valid call: {nearest_call(meant, self.schema())}"
             raise ToolError("invalid", message) from None
 

@@ -31,7 +31,7 @@ class Turn:
         self.ledger, self.record = ledger, record
         self.prompt = prompt
         """As it is stored and shown: without credentials."""
-        self.stamps = Stamps(state.stamps, state.shown_lines)
+        self.stamps = Stamps(state.stamps, state.shown_lines, state.shown_cells)
         self._state, self._listeners = state, listeners
         self._emitted, self._has_started = 0, False
 
@@ -71,8 +71,10 @@ class Turn:
 
     def finish(self, status: Status) -> None:
         """Store the status, and the state for the next turn. It may wait for the ledger."""
-        shown = dict(self.stamps.shown.files)
-        state = replace(self._state, stamps=self.stamps.save(), shown_lines=shown)
+        lines, cells = dict(self.stamps.shown.files), dict(self.stamps.cells.files)
+        state = replace(
+            self._state, stamps=self.stamps.save(), shown_lines=lines, shown_cells=cells
+        )
         self.ledger.runs.finish_turn(self.record.id, status, state)
 
 

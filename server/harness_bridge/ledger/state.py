@@ -61,6 +61,8 @@ class RunState:
     """For each file of instructions in the conversation: the digests of its latest text there."""
     shown_lines: Mapping[str, tuple[str, Lines]] = field(default_factory=dict)
     """For each file of which a search or a diff has shown lines: its digest, and those lines."""
+    shown_cells: Mapping[str, tuple[str, Lines]] = field(default_factory=dict)
+    """The same for the source of each notebook cell, by its digest."""
 
     def with_terms(self, terms: Terms) -> Self:
         """The state under other terms. Calls made for another required list no longer count."""

@@ -56,6 +56,34 @@ async def test_any_edits_give_the_bytes_that_the_files_own_writer_would(project,
             assert content(project, "a.ipynb") == dump(expected)
 
 
+async def test_a_source_is_replaced_only_once_all_of_it_was_shown(project):
+    long = "".join(f"x = {number}\n" for number in range(3_000))
+    before = stored(*map(v4.new_code_cell, ["first", long, "last"]))
+    project.write({"a.ipynb": before})
+    async with project.agent() as agent:
+
+        async def refused(cell):
+            change = {"path": "a.ipynb", "cell": cell, "source": "y"}
+            return await agent.fails("not_read", "notebook_edit", **change)
+
+        await agent.ok("notebook_read", path="a.ipynb", offset=2)
+        assert "cell=1, offset=1 first" in await refused(1)
+        assert "cell=2, offset=1001 first" in await refused(2)
+        rest = await agent.ok("notebook_read", path="a.ipynb", cell=2, offset=1001)
+        offset = int(rest.rpartition("offset=")[2].rstrip(".]"))
+        assert f"cell=2, offset={offset} first" in await refused(2)
+        assert project.read("a.ipynb") == before
+        await agent.ok("notebook_read", path="a.ipynb", cell=2, offset=offset)
+        await agent.ok("notebook_edit", path="a.ipynb", cell=1, action="insert", source="new")
+        for cell, source in [(1, "own"), (3, "short"), (3, "again"), (4, "end")]:
+            await agent.ok("notebook_edit", path="a.ipynb", cell=cell, source=source)
+        await refused(2)
+        await agent.ok("fs_read", path="a.ipynb")
+        await agent.ok("notebook_edit", path="a.ipynb", cell=2, source="raw")
+    cells = nbformat.reads(project.read("a.ipynb"), 4).cells
+    assert [cell.source for cell in cells] == ["own", "raw", "again", "end"]
+
+
 async def test_odd_spellings_outside_the_change_stay(project):
     before = (
         '\n{"nbformat":4, "nbformat_minor":2,"metadata":{"n":1.50E+2,"u":"a\\/b"},\r\n"cells":[\n'

@@ -54,8 +54,11 @@ class Stamps:
         self,
         saved: Mapping[str, Any] | None = None,
         shown: Mapping[str, tuple[str, Lines]] | None = None,
+        cells: Mapping[str, tuple[str, Lines]] | None = None,
     ) -> None:
         self.shown = ShownLines(shown or {})
+        self.cells = ShownLines(cells or {})
+        """The sources of notebooks' cells. Each goes by its hash, since its number can change."""
         self._stamps = {
             path: _Stamp(digest, tuple((tuple(start), tuple(end)) for start, end in spans))
             for path, (digest, spans) in (saved or {}).items()
@@ -84,6 +87,18 @@ class Stamps:
         if lines:
             self.shown.add(path, digest, lines)
 
+    def note_cell(self, digest: str, first: int, end: int) -> None:
+        """Count the lines of a cell's source as read, from `first` up to `end`."""
+        if first < end:
+            self.cells.add(digest, digest, ((first, end),))
+
+    def first_unseen_in_cell(self, digest: str) -> int:
+        _, runs = self.cells.files.get(digest, ("", ()))
+        return runs[0][1] if runs and runs[0][0] == 1 else 1
+
+    def is_read_whole(self, path: str) -> bool:
+        return path in self._stamps and self._stamps[path].first_unseen == END
+
     def note_written(self, files: Mapping[str, tuple[Entry, str | None]]) -> None:
         """Count the client's own writes as read, as far as it had read the old content.
 
@@ -91,9 +106,7 @@ class Stamps:
         it.
         """
         whole = {
-            origin
-            for _, origin in files.values()
-            if origin is None or self._stamps[origin].first_unseen == END
+            origin for _, origin in files.values() if origin is None or self.is_read_whole(origin)
         }
         for path, (entry, origin) in files.items():
             self._keep(path, entry, ((START, END),) if origin in whole else ())

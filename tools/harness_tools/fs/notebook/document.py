@@ -4,9 +4,10 @@ nbformat is not used: it refuses or repairs notebooks that Jupyter opens, and wr
 in its own layout.
 """
 
+import hashlib
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness_tools.errors import ToolError
 from harness_tools.results import count
@@ -73,6 +74,20 @@ class Notebook:
         return ToolError(
             "invalid", f"{self.name} is not a valid notebook: {why}. Use fs_read and fs_edit."
         )
+
+
+class SourceLines(NamedTuple):
+    """Lines of a cell's source, from `first` up to `end`."""
+
+    digest: str
+    first: int
+    end: int
+
+
+def lines_of(source: str, first: int = 1, at_most: int | None = None) -> SourceLines:
+    end = source.removesuffix("\n").count("\n") + 2 if source else 1
+    digest = hashlib.sha256(source.encode(errors="surrogatepass")).hexdigest()[:16]
+    return SourceLines(digest, first, end if at_most is None else min(end, first + at_most))
 
 
 def joined(value: object) -> str | None:

@@ -5,10 +5,17 @@ from typing import Literal
 
 from harness_tools.errors import ToolError
 from harness_tools.fs.changing import ChangingCall
-from harness_tools.fs.notebook.document import Json, Notebook, mapping, outputs_of, source_of
+from harness_tools.fs.notebook.document import (
+    Json,
+    Notebook,
+    lines_of,
+    mapping,
+    outputs_of,
+    source_of,
+)
 from harness_tools.fs.notebook.outputs import label
 from harness_tools.fs.notebook.splicing import Splicer
-from harness_tools.results import count, valid_unicode
+from harness_tools.results import Result, count, valid_unicode
 from harness_tools.text.diffs import hunks
 from harness_tools.text.encodings import UTF8, Encoding, rewrite, split_lines, usual_line_end
 from harness_tools.text.escaping import escape_source
@@ -46,6 +53,7 @@ class NotebookEdit(ChangingCall):
         """The cell as it was. Empty for a new one."""
         self._kind = self._source = ""
         self._cells_before = 0
+        self._written = lines_of("")
 
     def is_small(self) -> bool:
         return False  # even a small file can have thousands of cells to go through
@@ -75,6 +83,7 @@ class NotebookEdit(ChangingCall):
                 advice = f"To add one at the end, use cell={len(notebook.cells) + 1}."
                 raise ToolError("invalid", f"{notebook.no_cell(number).message} {advice}")
             self._kind, self._source = kind or "code", source or ""
+            self._written = lines_of(self._source)
             return splicer.insert(number, self._kind, self._source)
         self._old = old = notebook.cell(number)
         if self._arguments.action == "delete":
@@ -88,7 +97,27 @@ class NotebookEdit(ChangingCall):
         was = source_of(old)
         self._kind = kind or old["cell_type"]
         self._source = was if source is None else rewrite(was, source, usual_line_end(was))
+        if self._source != was:
+            self._require_seen(was)
+            self._written = lines_of(self._source)
         return splicer.replace(number, self._kind, None if self._source == was else self._source)
+
+    def _require_seen(self, source: str) -> None:
+        """A new source overwrites the old without quoting it, so all of that has to be known."""
+        stamps, path, lines = self.context.stamps, self._file.path, lines_of(source)
+        unseen = stamps.first_unseen_in_cell(lines.digest)
+        if unseen < lines.end and not stamps.is_read_whole(path):
+            number = self._arguments.cell
+            raise ToolError(
+                "not_read",
+                f"This would replace lines of cell {number} that you have not read. "
+                f"Call notebook_read with cell={number}, offset={unseen} first.",
+            )
+
+    async def apply(self) -> Result:
+        result = await super().apply()
+        self.context.stamps.note_cell(*self._written)
+        return result
 
     def report(self) -> str:
         if not self.draft.changes():

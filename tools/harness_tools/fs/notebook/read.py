@@ -8,7 +8,7 @@ from itertools import chain, islice
 import anyio
 
 from harness_tools.errors import ToolError
-from harness_tools.fs.notebook.document import Json, Notebook, source_of
+from harness_tools.fs.notebook.document import Json, Notebook, SourceLines, lines_of, source_of
 from harness_tools.fs.notebook.outputs import Picture, label, parts_of
 from harness_tools.results import Image, Result, clip, count
 from harness_tools.text.changes import Entry
@@ -43,12 +43,14 @@ class NotebookRead(ToolCall):
         self.actions = [self._source.action]
 
     async def apply(self) -> Result:
-        entry, result = await anyio.to_thread.run_sync(self._read)
+        entry, result, shown = await anyio.to_thread.run_sync(self._read)
         if not self._source.is_outside:
             self._context.stamps.note_read(self._source.path, entry, (START, START))
+            for lines in shown:
+                self._context.stamps.note_cell(*lines)
         return result
 
-    def _read(self) -> tuple[Entry, Result]:
+    def _read(self) -> tuple[Entry, Result, list[SourceLines]]:
         path, offset, number = self._source.path, self._arguments.offset, self._arguments.cell
         with self._source.workspace.open(path) as file:
             status = os.fstat(file.fileno())
@@ -61,30 +63,33 @@ class NotebookRead(ToolCall):
             raise ToolError("invalid", f"{quoted(path)} is binary, and no notebook. Try fs_read.")
         notebook = Notebook(path, encoding.decode(entry.data))
         if number is None:
-            return entry, _list_cells(notebook, offset)
-        return entry, _show_cell(number, notebook.cell(number), max(offset, 1))
+            return entry, *_list_cells(notebook, offset)
+        return entry, *_show_cell(number, notebook.cell(number), max(offset, 1))
 
 
-def _list_cells(notebook: Notebook, offset: int) -> Result:
+def _list_cells(notebook: Notebook, offset: int) -> tuple[Result, list[SourceLines]]:
     total = len(notebook.cells)
     first = max(offset + total + 1 if offset < 0 else offset, 1)
     if first > max(total, 1):
         raise notebook.no_cell(first)
-    page = Page(first)
+    page, shown = Page(first), []
     page.skip(first)
     for number in range(first, total + 1):
-        if not page.add(*_in_short(number, notebook.cell(number))):
+        lines, of_source = _in_short(number, cell := notebook.cell(number))
+        if not page.add(*lines):
             break
+        shown.append(lines_of(source_of(cell), at_most=of_source))
     language = f", in {label(notebook.language)}" if notebook.language else ""
     cells = page.text(if_empty="") if total else "Add one with notebook_edit."
-    return Result(f"[{count(total, 'cell')}{language}]\n{cells}")
+    return Result(f"[{count(total, 'cell')}{language}]\n{cells}"), shown
 
 
-def _in_short(number: int, cell: Json) -> list[str]:
-    lines, size = list[str](), 0
+def _in_short(number: int, cell: Json) -> tuple[list[str], int]:
+    """A cell's entry in the list, and how many lines of its source that holds."""
+    lines, size, cut = list[str](), 0, []
     for line in _source_lines(cell):
         if (size := size + len(line.encode()) + 1) > _SOURCE_BYTES or len(lines) == _SOURCE_LINES:
-            lines.append(f"[The source goes on: cell={number}, offset={len(lines) + 1}.]")
+            cut = [f"[The source goes on: cell={number}, offset={len(lines) + 1}.]"]
             break
         lines.append(line)
     parts = list(parts_of(cell))
@@ -98,16 +103,17 @@ def _in_short(number: int, cell: Json) -> list[str]:
         left_out.append(count(images, "image"))
     if left_out:
         short.append(f"[cell={number} shows {' and '.join(left_out)}.]")
-    return [_heading(number, cell), *lines, *(clip(line, 2 * _OUTPUT_WIDTH) for line in short)]
+    outputs = (clip(line, 2 * _OUTPUT_WIDTH) for line in short)
+    return [_heading(number, cell), *lines, *cut, *outputs], len(lines)
 
 
-def _show_cell(number: int, cell: Json, first: int) -> Result:
-    page, images = Page(first), list[Image]()
+def _show_cell(number: int, cell: Json, first: int) -> tuple[Result, list[SourceLines]]:
+    page, images, added = Page(first), list[Image](), 0
     parts = list(chain(_source_lines(cell), parts_of(cell)))
     page.skip(min(first, len(parts) + 1))
     for part in islice(parts, min(first - 1, len(parts)), None):
         if not isinstance(part, Picture):
-            page.add(part)
+            added += page.add(part)
         elif len(images) == _MAX_IMAGES:
             page.is_full = True
         elif (image := part.decoded()) is None:
@@ -117,7 +123,8 @@ def _show_cell(number: int, cell: Json, first: int) -> Result:
         if page.is_full:
             break
     lines = page.text(if_empty="") if parts else "[The cell is empty.]"
-    return Result(f"{_heading(number, cell)}\n{lines}", tuple(images))
+    shown = lines_of(source_of(cell), first, added)
+    return Result(f"{_heading(number, cell)}\n{lines}", tuple(images)), [shown]
 
 
 def _heading(number: int, cell: Json) -> str:
