@@ -182,3 +182,50 @@ async def test_a_series_that_waits_between_two_commits_is_under_way(project, age
         await agent.ok("git_merge", abort=True)
         assert "under way" not in await agent.ok("git_status")
     assert (status(project), project.read("a")) == ([], "resolved\n")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ({"a": None}, {"a": "main\n"}),
+        ({"a": "\0side"}, {"a": "\0main"}),
+        ({"a": None, "b": LINES}, {"a": None, "c": LINES}),
+    ],
+)
+async def test_work_is_not_drawn_into_a_conflict_that_leaves_its_file_alone(
+    project, agent, theirs, ours
+):
+    fork(project, theirs, ours)
+    project.write({"a": "mine\n"})
+    before = project.tree(), status(project)
+    async with agent as agent:
+        assert "would overwrite work:\n  a " in await agent.fails("failed", "git_merge", ref="side")
+    assert (project.tree(), status(project)) == before
+
+
+@pytest.mark.parametrize(
+    "setting", [("merge.ff", "no"), ("merge.ff", "0"), ("branch.main.mergeOptions", "--no-ff")]
+)
+async def test_each_way_to_ask_for_a_merge_commit_holds(project, agent, setting):
+    fork(project, {"b": "side\n"})
+    project.git("config", *setting)
+    async with agent as agent:
+        await agent.ok("git_merge", ref="side")
+    assert parents(project) == ["Base", "Theirs"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        ("merge.verifySignatures", "yes"),
+        ("branch.main.mergeOptions", "--ff-only"),
+        ("branch.main.mergeOptions", "--no-edit --squash"),
+    ],
+)
+async def test_no_merge_goes_against_the_users_settings(project, agent, setting):
+    fork(project, {"b": "side\n"}, {"c": "main\n"})
+    project.git("config", *setting)
+    before = everything(project)
+    async with agent as agent:
+        assert "the user" in await agent.fails("failed", "git_merge", ref="side")
+    assert everything(project) == before

@@ -175,3 +175,16 @@ async def test_from_a_subfolder_no_pick_reaches_outside_it(project):
         before = everything(project)
         await agent.fails("outside_root", "git_commit", paths=["a"])
     assert everything(project) == before
+
+
+async def test_the_branch_stays_if_head_cannot_return_to_it(project, agent):
+    stopped(project, {"c": "2\n"})
+    project.git("commit", "--all", "--no-edit")
+    before, lock = project.git("rev-parse", "main", "HEAD"), project.root / ".git/HEAD.lock"
+    lock.touch()
+    async with agent as agent:
+        await agent.fails("failed", "git_commit")
+        assert project.git("rev-parse", "main", "HEAD") == before
+        lock.unlink()
+        assert "The rebase is finished" in await agent.ok("git_commit")
+    assert (history(project), status(project)) == (["Step 2", "Ours", "Theirs", "Base"], [])

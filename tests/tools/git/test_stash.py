@@ -107,3 +107,50 @@ async def test_a_file_that_needs_a_filter_is_not_stored_without_it(project, agen
     async with agent as agent:
         assert "needs a git filter" in await agent.fails("failed", "git_stash", action="push")
     assert everything(project) == before
+
+
+@pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
+async def test_a_pop_writes_what_a_sparse_checkout_leaves_out(project, agent, index):
+    project.commit({"in/a": "1\n", "out/edited": "1\n", "out/deleted": "1\n", "out/same": "1\n"})
+    project.write({"out/edited": "mine\n"})
+    (project.root / "out/deleted").unlink()
+    project.git("stash")
+    project.git("sparse-checkout", "set", index, "in")
+    async with agent as agent:
+        await agent.ok("git_stash", action="pop")
+    assert files(project) == {"in/a": "1\n", "out/edited": "mine\n"}
+    assert (status(project), stashes(project)) == ([" D out/deleted", " M out/edited"], 0)
+
+
+async def test_a_file_that_a_sparse_checkout_leaves_out_is_not_stashed_as_deleted(project, agent):
+    project.commit({"in/a": "1\n", "out/b": "1\n"})
+    project.write({"out/b": "staged\n"})
+    project.git("add", "out/b")
+    project.git("sparse-checkout", "set", "in")
+    async with agent as agent:
+        await agent.ok("git_stash", action="push")
+        assert project.git("show", "stash:out/b") == "staged\n"
+        await agent.ok("git_stash", action="pop")
+    assert status(project) == ["M  out/b"]
+
+
+async def test_a_folder_that_became_a_link_goes_in_and_comes_back(project, agent):
+    project.commit({"lib/a": "1\n", "other/a": "2\n"})
+    clean = project.tree()
+    project.git("rm", "-r", "lib")
+    project.git("reset")
+    (project.root / "lib").symlink_to("other")
+    before = project.tree(), status(project)
+    async with agent as agent:
+        await agent.ok("git_stash", action="push", paths=["."])
+        assert project.tree() == clean
+        await agent.ok("git_stash", action="pop")
+    assert (project.tree(), status(project)) == before
+
+
+async def test_the_list_shows_no_password(project, agent):
+    project.commit({"a": "1\n"}, "Use https://me:hunter2@git.example.org/x")
+    project.write({"a": "2\n"})
+    async with agent as agent:
+        await agent.ok("git_stash", action="push")
+        assert "Use https://git.example.org/x" in await agent.ok("git_stash", action="list")

@@ -285,3 +285,24 @@ async def test_a_switch_is_no_edit_to_check(project):
     async with project.agent(policy) as agent:
         assert "After the edit" not in await agent.ok("git_switch", ref="side")
         assert "After the edit" in await agent.ok("fs_write", path="b", content="")
+
+
+async def test_a_switch_that_fails_leaves_no_new_branch(project, agent):
+    fork(project, {"a": "side\n"})
+    (lock := project.root / ".git/HEAD.lock").touch()
+    async with agent as agent:
+        await agent.fails("failed", "git_switch", ref="new", create=True, start="side")
+        lock.unlink()
+        await agent.ok("git_switch", ref="new", create=True, start="side")
+    assert (branch(project), status(project)) == ("new", [])
+
+
+async def test_a_file_that_a_partial_clone_lacks_stops_it(project, agent):
+    origin = sibling(project, "origin")
+    fork(origin, {"a": "side\n"})
+    origin.git("config", "uploadpack.allowFilter", "true")
+    clone(origin, project, "--filter=blob:none")
+    before = everything(project)
+    async with agent as agent:
+        assert "has not downloaded" in await agent.fails("failed", "git_switch", ref="side")
+    assert everything(project) == before

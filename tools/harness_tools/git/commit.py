@@ -151,8 +151,7 @@ class GitCommit(ToolCall):
         repository = self._repository()
         await anyio.to_thread.run_sync(self._check_paths)
         await self._require_resolved(repository)
-        if (await repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
-            raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
+        await repository.require_identity()
         async with scratch_folder() as scratch:
             stage = CommitIndex(repository, scratch, await repository.shared_folder() / "objects")
             self._plan = await self._plan_commit(repository, stage)

@@ -40,9 +40,8 @@ class GitFetch(ToolCall):
         self.actions = [Action(Category.NETWORK, self._context.tool, host=self._host)]
 
     async def _choose_remote(self) -> str:
-        git = self._repository.git
-        configuration = await git.configuration()
-        branch = await git.line("branch", "--show-current")
+        configuration = await self._repository.git.configuration()
+        branch = await self._repository.current_branch() or ""
         usual = configuration.get(f"branch.{branch}.remote")
         return choose_remote(configuration, self._asked, [usual])
 

@@ -66,7 +66,7 @@ class Outgoing:
 
     def subjects(self) -> list[str]:
         firsts = ((commit, text.partition("\n")[0]) for commit, text in self.messages.items())
-        return [f"{commit[:12]} {without_userinfo(subject[:200])}" for commit, subject in firsts]
+        return [f"{commit[:12]} {without_userinfo(subject)[:200]}" for commit, subject in firsts]
 
     async def inspect(self) -> list[str]:
         """Refuse commits that add a credential. Returns the LFS objects that they point to."""

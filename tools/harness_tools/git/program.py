@@ -172,6 +172,12 @@ def error_output(done: Completed) -> str:
 
 
 def _checked(done: Completed) -> bytes:
+    if done.code != 0 and b"from promisor remote" in done.stderr:
+        raise ToolError(
+            "failed",
+            "This partial clone has not downloaded a file that is needed, and git_fetch does not "
+            "get it. Leave this to the user.",
+        )
     if done.code != 0:
         raise ToolError("failed", f"git says: {error_output(done)[-4_000:]}\nTell the user.")
     return done.stdout

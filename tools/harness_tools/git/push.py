@@ -53,15 +53,14 @@ class GitPush(ToolCall):
 
     async def name_actions(self) -> None:
         repository = self._repository()
-        self._branch = branch = await repository.git.line("branch", "--show-current")
-        if not branch:
+        if not (branch := await repository.current_branch()):
             raise ToolError("invalid", "HEAD is not on a branch. Create one with git_switch.")
         if not (commit := await repository.head()):
             raise ToolError("invalid", "There are no commits yet. Make one with git_commit.")
         configuration = await repository.git.configuration()
         usual = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
         remote = choose_remote(configuration, self._asked, map(configuration.get, usual))
-        self._commit, self._target = commit, f"{remote}/{branch}"
+        self._branch, self._commit, self._target = branch, commit, f"{remote}/{branch}"
         self._sets_upstream = _wants_upstream(configuration, branch, remote)
         self._destination = await Destination.of(repository, remote, self._sandbox)
         self._hooks = await Hooks.of(repository, _HOOKS)

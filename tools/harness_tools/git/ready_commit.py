@@ -74,17 +74,13 @@ class ReadyCommit:
     async def record(self, repository: Repository) -> Recorded:
         """Make the commit, move the branch to it, and end the operation that it concludes."""
         plan, basis = self.plan, self.plan.basis
-        git = repository.git_with(basis.author, as_user=True)
+        git = repository.git_with(as_user=True)  # for the name in the reflog
         tree, files, to_stage = plan.tree, self.approved, self.approved
         if self.amendment:
             await self.amendment.store(repository)
             tree = self.amendment.tree
             files, to_stage = await self._amended_files(repository, tree)
-        signed = await git.line("config", "--type=bool", "--default=false", "commit.gpgSign")
-        options = [word for parent in basis.parents for word in ("-p", parent)]
-        if signed == "true":
-            options.append("--gpg-sign")
-        commit = await git.line("commit-tree", *options, tree, stdin=self.message)
+        commit = await repository.users_commit(tree, basis.parents, self.message, basis.author)
         now = await Basis.of(repository, amend=basis.amends), await repository.branch()
         if now != (basis, plan.branch):
             raise ToolError("stale", STALE)

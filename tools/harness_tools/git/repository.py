@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -74,9 +74,38 @@ class Repository:
         """The id of the current commit, or None before the first."""
         return await self.look_up("HEAD")
 
+    async def current_branch(self) -> str | None:
+        """None if HEAD is detached."""
+        return await self.git.line("branch", "--show-current") or None
+
     async def branch(self) -> str:
         """The current branch, as a result names it."""
-        return await self.git.line("branch", "--show-current") or "a detached HEAD"
+        return await self.current_branch() or "a detached HEAD"
+
+    async def setting(self, key: str, default: str) -> str:
+        """A setting's value, with each of git's ways to write a boolean as `true` or `false`."""
+        return await self.git.line("config", "--type=bool-or-str", f"--default={default}", key)
+
+    async def signs(self) -> bool:
+        return await self.setting("commit.gpgSign", "false") != "false"
+
+    async def require_identity(self) -> None:
+        if (await self.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
+            raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
+
+    async def users_commit(
+        self,
+        tree: str,
+        parents: Iterable[str],
+        message: bytes,
+        author: Mapping[str, str] | None = None,
+    ) -> str:
+        """Make a commit in the user's name, signed if they sign. `author` holds git's variables."""
+        options = as_parents(parents)
+        if await self.signs():
+            options.append("--gpg-sign")
+        git = self.git_with(author, as_user=True)
+        return await git.line("commit-tree", *options, tree, stdin=message)
 
     async def tree_of(self, commit: str | None) -> str:
         """What to compare with: the commit, or the empty tree where there is none."""
@@ -114,3 +143,8 @@ class Repository:
         answer = await self.git.line("cat-file", "--batch-check", stdin=asked)
         found = re.fullmatch(r"([0-9a-f]{40,64}) commit \d+", answer)
         return found[1] if found else None
+
+
+def as_parents(commits: Iterable[str]) -> list[str]:
+    """The options of `git commit-tree` for these parents."""
+    return [word for commit in commits for word in ("-p", commit)]

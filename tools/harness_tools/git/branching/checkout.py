@@ -19,6 +19,11 @@ class Update(NamedTuple):
     """What the index will hold."""
 
     @property
+    def is_unstaged(self) -> bool:
+        """Whether only the file will hold the change, so that it cannot be left out."""
+        return self.new != self.staged
+
+    @property
     def is_of_submodule(self) -> bool:
         return any(side and side.mode == SUBMODULE for side in (self.old, self.new))
 

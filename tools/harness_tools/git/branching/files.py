@@ -62,7 +62,7 @@ class FileChanges:
         for path, update in checkout.updates.items():
             status = self._disk.status(path)
             is_sparse = path in self._indexed.skipped and not status
-            if is_sparse and path not in checkout.unmerged:
+            if is_sparse and path not in checkout.unmerged and not update.is_unstaged:
                 continue
             if update.old != update.new or checkout.saved is not None or is_sparse:
                 present[path] = status.st_size if status else 0
@@ -71,8 +71,16 @@ class FileChanges:
 
     async def _find_uncommitted(self, before: Files) -> None:
         checkout, tracked = self._checkout, {}
-        for path, file in before.items():
-            old = checkout.updates[path].old
+        # A conflict may leave its file alone, but the resolution or an abort would take the work.
+        left_alone = await anyio.to_thread.run_sync(
+            lambda: {p: self._disk.reference(p) for p in checkout.unmerged if p not in before}
+        )
+        for path, file in {**before, **left_alone}.items():
+            old = (
+                self._indexed.entries.get(path)
+                if path in left_alone
+                else checkout.updates[path].old
+            )
             if path in (checkout.saved or ()) or (not file and path in self._indexed.skipped):
                 continue
             is_in_git = old and old.mode != SUBMODULE and path in self._indexed.entries

@@ -47,12 +47,13 @@ class Indexed:
 
     async def advance(self, trees: Trees, checkout: Checkout) -> None:
         """Go from this state to the one that `checkout` leaves."""
-        await self._set(trees, checkout, checkout.staged, checkout.unmerged_records)
+        skipped = [path for path in self.skipped if not checkout.updates[path].is_unstaged]
+        await self._set(trees, checkout, checkout.staged, checkout.unmerged_records, skipped)
 
     async def restore(self, trees: Trees, checkout: Checkout) -> None:
         """Come back to this state."""
         entries = {path: self.entries.get(path) for path in checkout.updates}
-        await self._set(trees, checkout, entries, self.conflicts)
+        await self._set(trees, checkout, entries, self.conflicts, self.skipped)
 
     async def _set(
         self,
@@ -60,12 +61,10 @@ class Indexed:
         checkout: Checkout,
         entries: Mapping[str, TreeEntry | None],
         conflicts: Iterable[str],
+        skipped: Iterable[str],
     ) -> None:
         await set_entries(trees.git, entries, len(checkout.tree), conflicts)
-        for flag, paths in (
-            ("--skip-worktree", self.skipped),
-            ("--assume-unchanged", self.assumed),
-        ):
+        for flag, paths in (("--skip-worktree", skipped), ("--assume-unchanged", self.assumed)):
             if kept := [path for path in paths if entries[path]]:
                 await trees.git.output(
                     "update-index", flag, "-z", "--stdin", stdin=nul_separated(kept)

@@ -20,9 +20,12 @@ from harness_tools.git.branching.refs import LOCAL, REMOTE
 from harness_tools.git.branching.three_way import list_conflicts, merge_commits
 from harness_tools.git.branching.trees import Trees
 from harness_tools.results import count
+from harness_tools.text.quoting import quoted
 from harness_tools.tool import Arguments, Context, Tool
 
 _KINDS = {LOCAL: "branch", REMOTE: "remote-tracking branch", "refs/tags/": "tag"}
+_FAST_FORWARDING = {"--ff": "true", "--no-ff": "false", "--ff-only": "only"}
+_HARMLESS = ("--edit", "--no-edit", "--log", "--no-log", "--stat", "--no-stat")
 
 
 class MergeArguments(Arguments):
@@ -69,7 +72,9 @@ class Merge(Operation):
             )
         how = "a fast-forward"
         if head and self.message:
-            commit = await trees.users_commit(self.checkout.tree, head, commit, message=message)
+            commit = await trees.repository.users_commit(
+                self.checkout.tree, [head, commit], message
+            )
             how = "a merge commit"
         move = ("update-ref", "-m", f"merge {self.name}: {how}", "HEAD", commit, head or "")
         report = f"Merged {self.name} into {self.position}, by {how}. It is now at {commit[:12]}."
@@ -86,13 +91,15 @@ async def _plan(arguments: MergeArguments, trees: Trees) -> Operation | str:
     head, theirs = position.commit, await trees.repository.commit(name)
     if await trees.contains(head, theirs):
         return f"{position} already has all of {name}."
-    setting = ((await trees.git.configuration()).get("merge.ff") or "").lower()
+    setting = await _fast_forwarding(trees, position.branch)
     if head is None or (setting != "false" and await trees.contains(theirs, head)):
         checkout = Checkout.of(theirs, await trees.difference(head, theirs))
         return Merge(position, checkout, name, theirs, None)
     if setting == "only":
-        raise ToolError("failed", f"{name} has diverged, and merge.ff is `only`. Ask the user.")
-    await trees.require_identity()
+        raise ToolError(
+            "failed", f"{name} has diverged, and git is set to fast-forward only. Ask the user."
+        )
+    await trees.repository.require_identity()
     # By name, for the markers. That both still mean the same commits is checked below.
     merged = await merge_commits(trees, "HEAD", name)
     if (await trees.position(), await trees.repository.commit(name)) != (position, theirs):
@@ -102,6 +109,23 @@ async def _plan(arguments: MergeArguments, trees: Trees) -> Operation | str:
     into = "" if position.branch in ("main", "master") else f" into {position.branch or 'HEAD'}"
     message = f"Merge {await _kind_of(trees, name)} '{name}'{into}"
     return Merge(position, await merged.checkout(trees, head), name, theirs, message)
+
+
+async def _fast_forwarding(trees: Trees, branch: str | None) -> str:
+    """`true`, `false` or `only`. Refuses a merge that the user's settings would make otherwise."""
+    if await trees.repository.setting("merge.verifySignatures", "false") != "false":
+        raise ToolError(
+            "failed", "merge.verifySignatures is set, and none is checked. Leave it to the user."
+        )
+    setting = await trees.repository.setting("merge.ff", "true")
+    key = f"branch.{branch or 'HEAD'}.mergeoptions"
+    for option in ((await trees.git.configuration()).get(key) or "").split():
+        if option not in (*_FAST_FORWARDING, *_HARMLESS):
+            raise ToolError(
+                "failed", f"{key} has {quoted(option[:100])}. Leave this merge to the user."
+            )
+        setting = _FAST_FORWARDING.get(option, setting)
+    return setting
 
 
 async def _upstream(trees: Trees) -> str:

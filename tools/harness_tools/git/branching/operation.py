@@ -47,6 +47,8 @@ class Ending:
     tidying: Sequence[Command] = ()
     """These come last, and a failure is only reported."""
     next_step: str = ""
+    reversals: Sequence[Command] = ()
+    """What takes back each of the first commands, if a later one fails."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ class OperationCall(ToolCall):
             if await trees.position() != plan.position:  # signing can take long
                 raise ToolError("stale", _STALE)
             with anyio.CancelScope(shield=True):
-                await self._change(trees, checkout, indexed, changes, ending.commands)
+                await self._change(trees, checkout, indexed, changes, ending)
                 failures = await _finish(trees, ending)
         listed = await anyio.to_thread.run_sync(_listed, "That updated", changes, context, 40)
         lines = [ending.report, listed]
@@ -155,16 +157,19 @@ class OperationCall(ToolCall):
         checkout: Checkout,
         indexed: Indexed,
         changes: Sequence[Change],
-        commands: Sequence[Command],
+        ending: Ending,
     ) -> None:
         workspace, journal = self._context.workspace, _Locked(self._context.journal.for_git())
         await finish_in_thread(write, workspace, journal, changes)
+        git, done = trees.repository.git_with(as_user=True), 0  # for the name in the reflog
         try:
             await indexed.advance(trees, checkout)
-            git = trees.repository.git_with(as_user=True)  # for the name in the reflog
-            for command in commands:
+            for command in ending.commands:
                 await git.output(*command)
+                done += 1
         except ToolError as error:
+            for command in reversed(ending.reversals[:done]):
+                await git.run(*command)
             await finish_in_thread(write, workspace, journal, [c.reversed() for c in changes])
             if await Indexed.read(trees, checkout.updates) != indexed:
                 await indexed.restore(trees, checkout)

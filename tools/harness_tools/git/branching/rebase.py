@@ -54,7 +54,7 @@ class Todo:
         listed = await anyio.to_thread.run_sync(read_mark, folder / "git-rebase-todo")
         lines = [line for line in map(str.strip, listed.split("\n")) if line[:1].isalpha()]
         options = [name for name in _OPTIONS if (folder / name).exists()]
-        if (folder / "gpg_sign_opt").exists() and not await trees.signs():
+        if (folder / "gpg_sign_opt").exists() and not await trees.repository.signs():
             options.append("gpg-sign")
         if options:
             return cls([], lines, f"It was started with an option ({options[0]}). {_BY_THE_USER}")
@@ -99,7 +99,7 @@ class Continuation(Operation):
         head = self.onto
         for original, tree in self.picked.items():
             _, author, message = await details(trees.repository, original)
-            head = await trees.users_commit(tree, head, message=_ended(message), author=author)
+            head = await trees.repository.users_commit(tree, [head], _ended(message), author)
         moved = ("update-ref", "-m", "rebase (pick)", "HEAD", head, str(self.position.commit))
         report = f"Picked {count(len(self.picked), 'more commit')}."
         if self.onto != self.position.commit:
@@ -107,10 +107,12 @@ class Continuation(Operation):
         if self.checkout.unmerged or self.todo.rest or self.todo.objection:
             return await self._stop(trees, context, report, moved)
         folder, commands = trees.repository.git_folder / _STATE, list[Command]([moved])
+        reversals: list[Command] = []
         if (branch := read_mark(folder / "head-name")).startswith(LOCAL):
-            why = ("-m", "rebase (finish)")
+            why, began_at = ("-m", "rebase (finish)"), read_mark(folder / "orig-head")
+            reversals.append(("update-ref", "-m", "rebase (not finished)", branch, began_at, head))
             commands = [
-                ("update-ref", *why, branch, head, read_mark(folder / "orig-head")),
+                ("update-ref", *why, branch, head, began_at),
                 ("symbolic-ref", *why, "HEAD", branch),
             ]
         name = branch.removeprefix(LOCAL) if branch.startswith(LOCAL) else "HEAD"
@@ -119,6 +121,7 @@ class Continuation(Operation):
             commands,
             tidying=[("update-ref", "-d", "REBASE_HEAD"), ("rebase", "--quit")],
             next_step=autostash(trees),
+            reversals=reversals,
         )
 
     async def _stop(self, trees: Trees, context: Context, report: str, moved: Command) -> Ending:

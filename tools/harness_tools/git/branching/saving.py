@@ -8,7 +8,7 @@ from harness_tools.errors import ToolError
 from harness_tools.git.branching.checkout import Checkout, Update
 from harness_tools.git.branching.files import differing, filters_of
 from harness_tools.git.branching.index import Indexed
-from harness_tools.git.branching.trees import PLAIN_INDEX, SUBMODULE, Trees
+from harness_tools.git.branching.trees import PLAIN_INDEX, SUBMODULE, Trees, set_entries
 from harness_tools.git.porcelain import StatusEntry
 from harness_tools.git.staging import nul_separated
 from harness_tools.text.quoting import quoted
@@ -38,9 +38,11 @@ async def save(trees: Trees, head: str, checkout: Checkout, message: str) -> str
     """Make a commit in the form of a stash. Returns None if there is no work to save."""
     indexed = await Indexed.read(trees, checkout.updates)
     staged = await trees.overlay(head, {p: indexed.entries.get(p) for p in checkout.updates})
-    saved = checkout.saved or {}
-    known = {p: e for p, e in indexed.entries.items() if p in saved and e.mode != SUBMODULE}
-    files = [*await differing(trees, known), *(p for p in saved if p not in indexed.entries)]
+    saved, disk = checkout.saved or {}, Workspace(trees.repository.top)
+    there = await anyio.to_thread.run_sync(lambda: set(filter(disk.status, saved)))
+    known = {p: e for p, e in indexed.entries.items() if p in there and e.mode != SUBMODULE}
+    files = [*await differing(trees, known), *sorted(there.difference(indexed.entries))]
+    deleted = dict.fromkeys(p for p in saved if p not in there and p not in indexed.skipped)
     drivers = (await trees.git.configuration()).subsections("filter")
     for path, name in (await filters_of(trees.git, files)).items():
         if name in drivers:
@@ -51,6 +53,8 @@ async def save(trees: Trees, head: str, checkout: Checkout, message: str) -> str
             )
     git = trees.with_new_index()
     await git.output(*PLAIN_INDEX, "read-tree", staged)
+    # Given as files, git would refuse those whose folder has become a link.
+    await set_entries(git, deleted, len(staged), options=PLAIN_INDEX)
     update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
     await git.output(*PLAIN_INDEX, *update, stdin=nul_separated(files))
     tree = await git.line(*PLAIN_INDEX, "write-tree")

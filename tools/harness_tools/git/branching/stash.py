@@ -21,6 +21,7 @@ from harness_tools.git.branching.saving import paths_of, reset, save
 from harness_tools.git.branching.three_way import apply_change, list_conflicts
 from harness_tools.git.branching.trees import Position, Trees
 from harness_tools.git.porcelain import UNTRACKED, read_state
+from harness_tools.git.program import without_userinfo
 from harness_tools.results import count
 from harness_tools.text.escaping import escape_line
 from harness_tools.text.quoting import quoted
@@ -96,7 +97,8 @@ async def _plan(arguments: StashArguments, context: Context, trees: Trees) -> Op
         raise ToolError("invalid", f"paths is only for push. Leave it out for {arguments.action}.")
     if arguments.action == "list":
         lines = await trees.git.fields("stash", "list", "-z", "-100", "--format=%gd %h %gs (%cr)")
-        return "\n".join(escape_line(line[:250]) for line in lines) or "The stash is empty."
+        shown = (escape_line(without_userinfo(line)[:250]) for line in lines)
+        return "\n".join(shown) or "The stash is empty."
     require_nothing_under_way(trees)
     position = await trees.position()
     if position.commit is None:

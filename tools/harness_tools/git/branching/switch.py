@@ -69,10 +69,13 @@ class Switch(Operation):
             advice = "To commit here, first make a branch: git_switch with create=true."
             return Ending(report, [detach], next_step=advice)
         commands: list[Command] = [("symbolic-ref", *why, "HEAD", LOCAL + branch)]
+        reversals: list[Command] = []
         if self.creates and commit:
             commands.insert(0, ("update-ref", "-m", "branch: Created", LOCAL + branch, commit, ""))
+            reversals.append(("update-ref", "-d", LOCAL + branch, commit))
         follow = ("branch", f"--set-upstream-to={REMOTE}{self.upstream}", "--", branch)
-        return Ending(report, commands, tidying=[follow] if self.upstream else [])
+        tidying = [follow] if self.upstream else []
+        return Ending(report, commands, tidying=tidying, reversals=reversals)
 
 
 async def _plan(arguments: SwitchArguments, trees: Trees) -> Switch | str:

@@ -7,10 +7,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_tools.errors import ToolError
 from harness_tools.git.basis import details
-from harness_tools.git.program import Git
-from harness_tools.git.repository import Repository
+from harness_tools.git.program import Git, without_userinfo
+from harness_tools.git.repository import Repository, as_parents
 from harness_tools.git.staging import borrow_objects, nul_separated, scratch_folder
 from harness_tools.process.offloading import FEW_ITEMS, offload
 
@@ -70,8 +69,7 @@ class Trees:
         return self.repository.git_with({**self._env, **index, **(env or {})})
 
     async def position(self) -> Position:
-        branch = await self.git.line("branch", "--show-current")
-        return Position(await self.repository.head(), branch or None)
+        return Position(await self.repository.head(), await self.repository.current_branch())
 
     async def contains(self, commit: str | None, ancestor: str) -> bool:
         if commit is None:
@@ -103,33 +101,14 @@ class Trees:
     ) -> str:
         """A commit that is in no branch's history. Unless `dated`, its id is always the same."""
         git = self.repository.git_with({**self._env, **_NOBODY, **({} if dated else _LONG_AGO)})
-        return await git.line(
-            "commit-tree", *_as_parents(parents), tree, stdin=os.fsencode(message)
-        )
-
-    async def require_identity(self) -> None:
-        if (await self.repository.git_with(as_user=True).run("var", "GIT_COMMITTER_IDENT")).code:
-            raise ToolError("failed", "Git has no user.name and user.email. Ask the user for that.")
-
-    async def signs(self) -> bool:
-        asked = ("config", "--type=bool", "--default=false", "commit.gpgSign")
-        return await self.git.line(*asked) == "true"
-
-    async def users_commit(
-        self, tree: str, *parents: str, message: bytes, author: Mapping[str, str] | None = None
-    ) -> str:
-        """A commit in the user's name, signed if they sign. `author` holds git's variables."""
-        git = self.repository.git_with({**self._env, **(author or {})}, as_user=True)
-        options = _as_parents(parents)
-        if await self.signs():
-            options.append("--gpg-sign")
-        return await git.line("commit-tree", *options, tree, stdin=message)
+        return await git.line("commit-tree", *as_parents(parents), tree, stdin=os.fsencode(message))
 
     async def subjects(self, *commits: str, limit: int = 20) -> list[str]:
         """A line for each of the latest commits of a range, and one that counts the rest."""
         lines = await self.git.fields("log", "-z", f"-{limit}", "--format=%h %s", *commits, "--")
         more = int(await self.git.line("rev-list", "--count", *commits, "--")) - len(lines)
-        return [line[:200] for line in lines] + ([f"[And {more:,} more.]"] if more else [])
+        shown = [without_userinfo(line)[:200] for line in lines]
+        return shown + ([f"[And {more:,} more.]"] if more else [])
 
 
 @asynccontextmanager
@@ -164,10 +143,6 @@ async def set_entries(
     if entries:
         stdin = await offload(records, unless=len(entries) <= FEW_ITEMS)
         await git.output(*options, "update-index", "-z", "--index-info", stdin=stdin)
-
-
-def _as_parents(parents: Iterable[str]) -> list[str]:
-    return [word for parent in parents for word in ("-p", parent)]
 
 
 def _parse_difference(fields: list[str]) -> Difference:
