@@ -97,7 +97,9 @@ async def _plan(arguments: MergeArguments, trees: Trees) -> Operation | str:
         return Merge(position, checkout, name, theirs, None)
     if setting == "only":
         raise ToolError(
-            "failed", f"{name} has diverged, and git is set to fast-forward only. Ask the user."
+            "failed",
+            f"{name} has diverged, and merge.ff or mergeOptions allows only a fast-forward. "
+            "Ask the user.",
         )
     await trees.repository.require_identity()
     # By name, for the markers. That both still mean the same commits is checked below.
