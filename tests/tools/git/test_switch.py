@@ -235,11 +235,29 @@ async def test_lfs_files_get_their_content_and_never_a_pointer(project, agent):
     async with agent as agent:
         await agent.ok("git_switch", ref="side")
         assert project.read("big.bin") == "theirs\0"
+        assert (await agent.ok("git_status")).endswith("No changes.")
+        for arguments in ({}, {"stat": True}, {"ref": "HEAD"}):
+            assert await agent.ok("git_diff", **arguments) == "No changes."
         await agent.ok("git_switch", ref="main")
         assert (project.read("big.bin"), status(project)) == ("base\0", [])
         shutil.rmtree(project.root / ".git/lfs/objects")
         assert "git lfs fetch" in await agent.fails("failed", "git_switch", ref="side")
     assert (branch(project), project.read("big.bin")) == ("main", "base\0")
+
+
+@pytest.mark.parametrize("what", ["content", "mode"])
+async def test_a_change_to_an_lfs_file_is_seen_and_kept(project, what):
+    project.commit({"sub/.gitattributes": "*.bin filter=lfs -text\n"})
+    project.git("lfs", "install", "--skip-repo")
+    base = {"sub/big.bin": "base\0", "sub/same.bin": "base\0"}
+    fork(project, dict.fromkeys(base, "theirs\0"), base=base)
+    project.write(base | ({"sub/big.bin": "mine\0"} if what == "content" else {}))
+    (project.root / "sub/big.bin").chmod(0o755 if what == "mode" else 0o644)
+    inner = subfolder(project, "sub")
+    async with inner.agent(project.policy(ALLOWING)) as agent:
+        refusal = await agent.fails("failed", "git_switch", ref="side")
+        for text in (await agent.ok("git_status"), await agent.ok("git_diff"), refusal):
+            assert ("big.bin" in text, "same.bin" in text) == (True, False)
 
 
 async def test_without_lfs_its_pointers_are_named(project, agent, monkeypatch):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from harness_tools.git import lfs
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.repository import Repository
 from harness_tools.process.offloading import (
@@ -54,6 +55,7 @@ class Comparison:
     ) -> None:
         """`command` is `diff-files`, `diff-index` or `diff-tree`, with what it is to compare."""
         self._git, self._may_read = repository.git, may_read
+        self._folder, self._plain_command = repository.folder, command
         self._command = [command[0], *_OPTIONS, *command[1:]]
 
     async def write(self, page: Page, paths: Sequence[str], *, stat: bool = False) -> int:
@@ -64,6 +66,7 @@ class Comparison:
         is_small = len(changes) + len(everything) <= FEW_ITEMS
         hidden = await offload(self._hidden_pairs, changes, everything, unless=is_small)
         touched = await self._merely_touched(changes, paths) if stat or hidden else set()
+        touched |= await self._touched_in_lfs(changes)
         shown = await offload(_without, changes, hidden | touched, unless=is_small)
         hidden -= touched
         if shown and stat:
@@ -109,6 +112,13 @@ class Comparison:
 
         await self._each_line(paths, note)
         return await offload(lambda: {p for p in binary if p.headings <= absent}, unless=is_small)
+
+    async def _touched_in_lfs(self, changes: _Changes) -> set[_Pair]:
+        if self._command[0] == "diff-tree" or "--cached" in self._command:
+            return set()
+        paths = [pair.new for pair in changes]
+        same = await lfs.merely_touched(self._git, self._folder, paths, self._plain_command)
+        return {_Pair(path, path) for path in same}
 
     async def _write_patch(self, page: Page, paths: Sequence[str], wanted: set[bytes]) -> None:
         showing = False

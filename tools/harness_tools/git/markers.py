@@ -11,7 +11,6 @@ from harness_tools.errors import ToolError
 from harness_tools.git.lfs import MAX_POINTER_BYTES
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
 from harness_tools.git.program import Git
-from harness_tools.git.staging import nul_separated
 from harness_tools.text.quoting import quoted
 from harness_tools.workspace.paths import Workspace
 
@@ -33,15 +32,14 @@ async def require_no_markers(git: Git, tree: str, earlier: Sequence[str]) -> Non
     if not suspects:
         return
     blobs = await git.blobs({name for names in suspects.values() for name in names})
-    asked = ("check-attr", "-z", "--stdin", "conflict-marker-size")
-    sizes = (await git.fields(*asked, stdin=nul_separated(suspects)))[2::3]
+    sizes = await git.attribute("conflict-marker-size", suspects)
 
     def check() -> None:
         found = {}
-        for (path, names), size in zip(suspects.items(), sizes, strict=True):
+        for path, names in suspects.items():
             new, *old = (blobs[name] for name in names)
-            is_set = re.fullmatch(r"[1-9][0-9]{0,2}", size)
-            found[path] = _marked_lines(new, old, int(size) if is_set else _USUAL_SIZE)
+            size = re.fullmatch(r"[1-9][0-9]{0,2}", sizes.get(path, ""))
+            found[path] = _marked_lines(new, old, int(size[0]) if size else _USUAL_SIZE)
         _refuse(found)
 
     await anyio.to_thread.run_sync(check)

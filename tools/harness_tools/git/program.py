@@ -83,6 +83,14 @@ class Git:
         output = await self.output("cat-file", "--batch=%(objectsize)", stdin=asked)
         return await offload(_split_blobs, names, output, unless=len(output) <= SMALL_TEXT_BYTES)
 
+    async def attribute(self, name: str, paths: Iterable[str], *options: str) -> dict[str, str]:
+        """The value of an attribute, for each of these paths that has one."""
+        # Git would not read the attributes of a folder that a sparse checkout leaves out.
+        command = ("-c", "core.sparseCheckout=false", "check-attr", *options, "-z", "--stdin", name)
+        found = await self.fields(*command, stdin=nul_separated(paths))
+        values = zip(found[::3], found[2::3], strict=True)
+        return {path: value for path, value in values if value not in ("unspecified", "unset")}
+
     async def run(self, *arguments: str, stdin: bytes | None = None) -> Completed:
         return await self._run((await self.configuration()).overrides(), arguments, stdin)
 
@@ -159,6 +167,10 @@ def _split_blobs(names: Iterable[str], output: bytes) -> dict[str, bytes]:
         blobs[name] = output[start : start + int(size)]
         position = start + int(size) + 1
     return blobs
+
+
+def nul_separated(paths: Iterable[str]) -> bytes:
+    return os.fsencode("\0".join([*paths, ""]))
 
 
 def without_userinfo(text: str) -> str:

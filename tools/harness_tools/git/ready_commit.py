@@ -11,8 +11,8 @@ from harness_tools.git.amendment import Amendment
 from harness_tools.git.basis import Basis
 from harness_tools.git.hooks import Hooks
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
+from harness_tools.git.program import nul_separated
 from harness_tools.git.repository import Repository
-from harness_tools.git.staging import nul_separated
 from harness_tools.results import clip, count
 from harness_tools.tool import Context, Preview
 

@@ -12,6 +12,7 @@ import anyio
 from harness_tools.errors import ToolError
 from harness_tools.git import lfs
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
+from harness_tools.git.program import nul_separated
 from harness_tools.git.repository import Repository
 from harness_tools.process.offloading import (
     FEW_ITEMS,
@@ -36,10 +37,6 @@ async def scratch_folder() -> AsyncIterator[Path]:
         yield folder
     finally:
         await finish_in_thread(remove_tree, folder)
-
-
-def nul_separated(paths: Iterable[str]) -> bytes:
-    return os.fsencode("\0".join([*paths, ""]))
 
 
 def borrow_objects(store: Path, lender: Path) -> None:
@@ -106,9 +103,7 @@ class CommitIndex:
         drivers = set(configuration.subsections("filter"))
         if but_lfs and lfs.filter_options(configuration):
             drivers.remove(lfs.FILTER)
-        asked = nul_separated(files)
-        found = await git.fields("check-attr", "-z", "--stdin", "filter", stdin=asked)
-        for path, name in zip(found[::3], found[2::3], strict=True):
+        for path, name in (await git.attribute("filter", files)).items():
             if name in drivers:
                 raise ToolError(
                     "failed",

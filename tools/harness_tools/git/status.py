@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
 from harness_policy import Category
+from harness_tools.git import lfs
 from harness_tools.git.omissions import changed_submodules
 from harness_tools.git.porcelain import (
     UNCHANGED,
@@ -62,6 +64,9 @@ class GitStatus(ToolCall):
         repository = Repository(self._context.workspace.root)
         state, submodules = await read_state(repository), await changed_submodules(repository)
         is_small = len(state.items) <= FEW_ITEMS
+        modified = [item.path for item in state.items if item.unstaged == "M"]
+        if touched := await lfs.merely_touched(repository.git, repository.folder, modified):
+            state = await offload(_without_unstaged, state, touched, unless=is_small)
         return await offload(self._describe, repository, state, submodules, unless=is_small)
 
     def _describe(
@@ -85,6 +90,11 @@ class GitStatus(ToolCall):
         ]
         lines += _laid_out(sections) or ["No other changes." if hidden else "No changes."]
         return Result("\n".join(lines) + withheld(hidden))
+
+
+def _without_unstaged(state: WorktreeStatus, paths: set[str]) -> WorktreeStatus:
+    items = (replace(i, unstaged=UNCHANGED) if i.path in paths else i for i in state.items)
+    return replace(state, items=[i for i in items if (i.staged, i.unstaged) != (UNCHANGED,) * 2])
 
 
 def under_way(repository: Repository, operation: str) -> str:

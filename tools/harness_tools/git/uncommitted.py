@@ -10,10 +10,11 @@ import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.porcelain import SUBMODULES_UNENTERED
+from harness_tools.git.program import nul_separated
 from harness_tools.git.repository import Repository
 from harness_tools.git.rewrites import Rewrite
 from harness_tools.git.spare_copies import SpareCopies
-from harness_tools.git.staging import UNSPLIT, CommitIndex, nul_separated
+from harness_tools.git.staging import UNSPLIT, CommitIndex
 from harness_tools.git.stand_in import StandIn
 from harness_tools.sandbox import Sandbox
 from harness_tools.sandbox.inventory import UNENTERED

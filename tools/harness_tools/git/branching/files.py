@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 
 from harness_tools.errors import ToolError
-from harness_tools.git.branching import large_files
+from harness_tools.git import lfs
 from harness_tools.git.branching.checkout import Checkout, folders_above
 from harness_tools.git.branching.index import Indexed
 from harness_tools.git.branching.trees import (
@@ -17,8 +17,7 @@ from harness_tools.git.branching.trees import (
     Trees,
     set_entries,
 )
-from harness_tools.git.program import Git
-from harness_tools.git.staging import nul_separated
+from harness_tools.git.program import nul_separated
 from harness_tools.results import clip
 from harness_tools.text.changes import Change, Entry
 from harness_tools.text.quoting import quoted
@@ -117,7 +116,7 @@ class FileChanges:
         _require_small(int(size) for size in sizes.split("\n") if size.isdigit())
         await git.output(*PLAIN_INDEX, "read-tree", self._checkout.tree)
         await git.output(*PLAIN_INDEX, "checkout-index", "-z", "--stdin", stdin=nul_separated(new))
-        filters = await filters_of(git, new, "--cached")
+        filters = await git.attribute("filter", new, "--cached")
         configuration = await git.configuration()
         store = await self._trees.repository.shared_folder()
         store /= configuration.get("lfs.storage") or "lfs"
@@ -138,7 +137,7 @@ class FileChanges:
                 continue
             if name == "lfs" and name not in drivers:
                 self.pointers.append(path.removeprefix(self._trees.prefix))
-            elif name == "lfs" and (content := large_files.content_of(file, store)):
+            elif name == "lfs" and (content := lfs.content_of(file, store)):
                 files[path] = content
             elif name == "lfs":
                 raise self._left_to_user(
@@ -238,13 +237,8 @@ async def differing(trees: Trees, expected: Mapping[str, TreeEntry]) -> list[str
     await set_entries(git, expected, len(next(iter(expected.values())).id), options=PLAIN_INDEX)
     await git.run(*PLAIN_INDEX, "update-index", "-q", "--refresh")
     paths = await git.fields(*PLAIN_INDEX, "diff-files", "-z", "--name-only")
-    disk = Workspace(trees.repository.top)
-
-    def is_changed(path: str) -> bool:
-        file = disk.reference(path)
-        return not (file and large_files.is_pointed_at(file, expected[path]))
-
-    return await anyio.to_thread.run_sync(lambda: list(filter(is_changed, paths)))
+    same = await lfs.merely_touched(git, trees.repository.top, paths, [*PLAIN_INDEX, "diff-files"])
+    return [path for path in paths if path not in same]
 
 
 async def staged_paths(trees: Trees) -> Sequence[str]:
@@ -261,14 +255,6 @@ async def require_nothing_staged(trees: Trees) -> None:
             "The commit that resolves a conflict here would take in what is staged now. "
             "Keep that first, with git_commit or git_stash.",
         )
-
-
-async def filters_of(git: Git, paths: Iterable[str], *options: str) -> dict[str, str]:
-    """The filter that the attributes name, for each path that has one."""
-    command = (*PLAIN_INDEX, "check-attr", *options, "-z", "--stdin", "filter")
-    found = await git.fields(*command, stdin=nul_separated(paths))
-    named = zip(found[::3], found[2::3], strict=True)
-    return {path: name for path, name in named if name not in ("unspecified", "unset")}
 
 
 def _is_folder(entry: Entry | None) -> bool:

@@ -6,7 +6,7 @@ from typing import Self
 
 from harness_tools.git.branching.checkout import Checkout
 from harness_tools.git.branching.trees import TreeEntry, Trees, set_entries
-from harness_tools.git.staging import nul_separated
+from harness_tools.git.program import nul_separated
 from harness_tools.process.offloading import FEW_ITEMS, offload
 
 

@@ -6,11 +6,11 @@ import anyio
 
 from harness_tools.errors import ToolError
 from harness_tools.git.branching.checkout import Checkout, Update
-from harness_tools.git.branching.files import differing, filters_of
+from harness_tools.git.branching.files import differing
 from harness_tools.git.branching.index import Indexed
 from harness_tools.git.branching.trees import PLAIN_INDEX, SUBMODULE, Trees, set_entries
 from harness_tools.git.porcelain import StatusEntry
-from harness_tools.git.staging import nul_separated
+from harness_tools.git.program import nul_separated
 from harness_tools.text.quoting import quoted
 from harness_tools.workspace.paths import Workspace
 from harness_tools.workspace.writer import fingerprint
@@ -44,7 +44,7 @@ async def save(trees: Trees, head: str, checkout: Checkout, message: str) -> str
     files = [*await differing(trees, known), *sorted(there.difference(indexed.entries))]
     deleted = dict.fromkeys(p for p in saved if p not in there and p not in indexed.skipped)
     drivers = (await trees.git.configuration()).subsections("filter")
-    for path, name in (await filters_of(trees.git, files)).items():
+    for path, name in (await trees.git.attribute("filter", files)).items():
         if name in drivers:
             raise ToolError(
                 "failed",

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness_tools.git.basis import details
-from harness_tools.git.program import Git, without_userinfo
+from harness_tools.git.program import Git, nul_separated, without_userinfo
 from harness_tools.git.repository import Repository, as_parents
-from harness_tools.git.staging import borrow_objects, nul_separated, scratch_folder
+from harness_tools.git.staging import borrow_objects, scratch_folder
 from harness_tools.process.offloading import FEW_ITEMS, offload
 
 SUBMODULE, LINK = "160000", "120000"
