@@ -49,7 +49,8 @@ EXPANSIONS = [
     (r"It costs \$1 or $100.", "why", "It costs $1 or $100.\n\nwhy"),
     ("Review $ARGUMENTS.", "", "Review ."),
     ("See @a/b.md, `@c` and d@example.org.", "", "See `@a/b.md`, `@c` and d@example.org."),
-    ("!$1 $2@a", "@b", "! `@b` $2`@a`"),
+    ("!$1 $2@a", "@b", r"\! `@b` $2`@a`"),
+    ("$ARGUMENTS /add-dir ..", "", r"\ /add-dir .."),
 ]
 
 

@@ -69,7 +69,9 @@ class SlashCommand:
 
 def as_plain_text(prompt: str) -> str:
     """A prompt without the forms for which a harness runs a command or reads a file by itself."""
-    return _ACTIVE_SHELL.sub(" ", _ACTIVE_MENTION.sub(r"\1`\2`", prompt))
+    plain = _ACTIVE_SHELL.sub(" ", _ACTIVE_MENTION.sub(r"\1`\2`", prompt))
+    # Typed into a harness's interface, these begin its own commands and its shell.
+    return f"\\{plain}" if plain.lstrip().startswith(("/", "!")) else plain
 
 
 def invocation(prompt: str) -> tuple[str, str] | None:
