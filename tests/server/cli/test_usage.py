@@ -16,7 +16,7 @@ from tests.support.waiting import wait_until
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("d", ["demo", "discover", "detach", "doctor", "deny", "diff"]),
+        ("d", ["demo", "discover", "detach", "doctor", "deny", "diff", "discard"]),
         ("--v", ["--version"]),
         ("run ", list(manifests())),
         ("run nobody --wo", ["--worktree"]),
