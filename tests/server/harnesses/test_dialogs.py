@@ -1,5 +1,6 @@
 """Approvals in the attached programs' own dialogs, on a terminal of 80 by 24."""
 
+import re
 import time
 
 import pytest
@@ -21,7 +22,7 @@ INTERFACES = {
         "cut": "Only 10 of 43 lines are below",
     },
     "codex": {
-        "arguments": ["--no-daemon"],
+        "arguments": ["--no-daemon", "Fix it."],
         "ready": "enter to submit",
         "approve": [ENTER],
         "decline": [F6],
@@ -72,8 +73,14 @@ def test_enter_approves_and_the_queue_may_come_first(harness, project, home):
         harnesses.sign_in(harness, model)
         skip_first_run(project, home)
         project.harness("attach", harness, "--policy", "supervised")
-        arguments = [*interface["arguments"], "Fix it."]
+        arguments = interface["arguments"]
         with Terminal(project, *arguments, program=program, columns=80, rows=24) as terminal:
+            if harness == "claude":  # it sends a first prompt without waiting for a slow server
+                terminal.see("manual mode on")
+                wait_until(lambda: project.json("runs"))
+                press(terminal, ["/mcp", ENTER])
+                terminal.see(lambda: re.search(r"bridge.*\d+ tools", "\n".join(terminal.lines)))
+                press(terminal, ["\x1b", "Fix it.", ENTER])
             for text in (
                 "Allow: write cart.py (+1 -1)",
                 "│ -    return sum(prices[1:])",
