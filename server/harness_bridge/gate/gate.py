@@ -193,8 +193,10 @@ class Gate:
 
     async def _run_and_record(self, pending: _PendingCall, arguments: Mapping[str, Any]) -> Result:
         try:
-            with anyio.fail_at(pending.context.deadline + _GRACE_S):
+            with anyio.CancelScope(deadline=pending.context.deadline + _GRACE_S) as in_time:
                 result = await self._run(pending, arguments)
+            if in_time.cancelled_caught:
+                raise TimeoutError
         except anyio.get_cancelled_exc_class():
             await self.recorder.finish(pending.record, None)
             raise
@@ -204,7 +206,8 @@ class Gate:
         # An effect has its first record and must be reported. A read that has none is withheld.
         if unrecorded and result.error is None and pending.tool and pending.tool.read_only:
             result = as_result(unrecorded)
-        return Result(bounded(result.text), result.images, result.error)
+        text = bounded(result.text)
+        return result if text is result.text else Result(text, result.images, result.error)
 
     async def _run(self, pending: _PendingCall, arguments: Mapping[str, Any]) -> Result:
         record, context = pending.record, pending.context

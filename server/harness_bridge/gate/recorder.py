@@ -35,9 +35,8 @@ class Recorder:
         """Give a call its number. `schema` is that of its tool, if there is such a tool."""
         self._last_number += 1
         run, number = self._turn.record, self._last_number
-        record = CallRecord(
-            run.id, run.turn, number, time.time(), redact_text(tool), redact(arguments, schema)
-        )
+        name = tool if schema else redact_text(tool)  # an unknown name is the model's own text
+        record = CallRecord(run.id, run.turn, number, time.time(), name, redact(arguments, schema))
         self._turn.emit(
             events.ToolStarted(call=number, tool=record.tool, arguments=record.arguments)
         )

@@ -44,11 +44,11 @@ class BridgeServer(Server[Any]):
             ),
             lifespan=lambda _: _stand_ins(gate),
             on_list_tools=self._list_tools,
-            on_call_tool=self._call_tool,
             on_list_prompts=self._list_prompts,
             on_get_prompt=self._get_prompt,
             get_tool_input_schema=self._input_schema,
         )
+        self.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
         disable_tracing(self)
         self._gate, self._ask_client = gate, ask_client
         self._open_forms = OpenForms()
@@ -81,7 +81,7 @@ class BridgeServer(Server[Any]):
 
     async def _call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult | types.InputRequiredResult:
+    ) -> dict[str, Any] | types.InputRequiredResult:
         ticks = count(1)
 
         async def progress(message: str) -> None:
@@ -165,12 +165,12 @@ def _describe(tool: Tool[Any]) -> types.Tool:
     )
 
 
-def _to_wire(result: Result) -> types.CallToolResult:
+def _to_wire(result: Result) -> dict[str, Any]:
+    """A `CallToolResult`. The SDK validates it, and would first turn a model into this dict."""
     # No structured content: given both, Claude Code and Codex drop the text.
     images = [
-        types.ImageContent(data=base64.b64encode(image.data).decode(), mime_type=image.mime_type)
-        for image in result.images
+        {"type": "image", "data": base64.b64encode(its.data).decode(), "mimeType": its.mime_type}
+        for its in result.images
     ]
-    return types.CallToolResult(
-        content=[types.TextContent(text=result.text), *images], is_error=result.error is not None
-    )
+    content = [{"type": "text", "text": result.text}, *images]
+    return {"content": content, "isError": result.error is not None, "resultType": "complete"}

@@ -17,6 +17,7 @@ import mcp_types as types
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from anyio.lowlevel import checkpoint
 from mcp.server.lowlevel import Server
+from mcp.server.runner import serve_loop
 from mcp.shared.message import ServerMessageMetadata, SessionMessage
 
 from harness_bridge.mcp import BUSY, BUSY_ADVICE, MAX_MESSAGE_BYTES
@@ -32,7 +33,16 @@ async def serve_stdio(server: Server[Any]) -> None:
     """Serve until the client closes our input."""
     with _private_stdio() as (source, sink), closing(_Input(source)) as chunks:
         reader = _MessageReader(chunks, sink)
-        await server.run(reader, reader.writer, server.create_initialization_options())
+        options = server.create_initialization_options()
+        match await reader.peek():
+            case types.JSONRPCRequest(method="initialize"):
+                # `run` would tell the protocol's era too, but relays every later message.
+                async with server.lifespan(server) as state:
+                    await serve_loop(
+                        server, reader, reader.writer, lifespan_state=state, init_options=options
+                    )
+            case _:
+                await server.run(reader, reader.writer, options)
 
 
 class _MessageWriter(ObjectSendStream[SessionMessage]):
@@ -127,8 +137,19 @@ class _MessageReader(ObjectReceiveStream[SessionMessage | Exception]):
         self._unfinished = bytearray()
         self._has_ended = self._is_stuck = False
         self._until_room: anyio.CancelScope | None = None
+        self._peeked: list[SessionMessage] = []
+
+    async def peek(self) -> types.JSONRPCMessage | None:
+        """The message that `receive` will return next, or None at the end."""
+        try:
+            self._peeked.append(await self.receive())
+        except anyio.EndOfStream:
+            return None
+        return self._peeked[0].message
 
     async def receive(self) -> SessionMessage:
+        if self._peeked:
+            return self._peeked.pop()
         while True:
             if request := self._backlog.start_next():
                 return self._started(request)

@@ -19,6 +19,7 @@ _KINDS = {
 _ISSUED = re.compile("|".join(f"({source})" for source in _KINDS.values()))
 
 _SENSITIVE_NAME = r"passw(?:or)?d|secret|token|api[_-]?key|authorization|credential|signature"
+_SENSITIVE = re.compile(_SENSITIVE_NAME, re.IGNORECASE)
 # These guess, which is right for a log and wrong for refusing a write.
 _LIKELY = re.compile(
     rf"((?:{_SENSITIVE_NAME})[\w-]{{0,30}}[\"']?\s?[=:]\s?[\"']?(?:bearer |basic )?|bearer )"
@@ -34,7 +35,7 @@ def find_credentials(text: str) -> dict[str, str]:
 
 
 def names_a_credential(name: str) -> bool:
-    return bool(re.search(_SENSITIVE_NAME, name, re.IGNORECASE))
+    return bool(_SENSITIVE.search(name))
 
 
 def mask_credentials(text: str) -> str:

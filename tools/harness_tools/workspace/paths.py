@@ -1,6 +1,7 @@
 """The folder that tools act on, and the only way from a caller's path to a file in it."""
 
 import errno
+import io
 import os
 import stat
 import unicodedata
@@ -245,7 +246,8 @@ def _open_file(folder: int, name: str, status: os.stat_result, path: str) -> Bin
         )
     if special := _SPECIAL.get(stat.S_IFMT(status.st_mode)):
         raise ToolError("invalid", f"{quoted(path)} is {special}. Only regular files can be used.")
-    return open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb")
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    return open(descriptor, "rb", io.DEFAULT_BUFFER_SIZE)  # else it asks if this is a terminal
 
 
 def _spelling_on_disk(folder: str, name: str) -> str:
