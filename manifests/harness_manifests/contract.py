@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, TypedDict, final
 
 from harness_manifests.attaching import AttachStep, AttachTarget, ServerCommand
-from harness_manifests.launching import Isolation, Launch, LaunchPlan, LaunchSettings
+from harness_manifests.launching import InterfacePlan, Isolation, Launch, LaunchPlan, LaunchSettings
 from harness_manifests.manifest import manifests
 from harness_manifests.program import Program
 from harness_manifests.verifying import VerificationSetup
@@ -37,6 +37,8 @@ class Recipe:
     """Writes the private configuration that leaves the program no tools but the bridge's."""
     headless: Callable[[Launch, Isolation], LaunchPlan]
     """Adds what makes the isolated program answer one prompt in JSON lines. It may block."""
+    interface: Callable[[Launch, Isolation, Program], InterfacePlan] | None = None
+    """Adds what opens its own interface with no first-run dialog. It may block."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,4 +82,6 @@ def adapter(harness: str) -> Adapter:
             f'{harness}/manifest.toml says isolation = "{isolation}", so {harness}/__init__.py '
             f"must set ADAPTER = {expected.__name__}(...)."
         )
+    if manifests()[harness].has_interface != (found.recipe.interface is not None):
+        raise TypeError(f"{harness}/manifest.toml and its recipe disagree on has_interface.")
     return found

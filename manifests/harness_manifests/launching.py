@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from harness_manifests.manifest import Mode
 from harness_manifests.reports import Report
 
 SERVER_NAME = "bridge"
@@ -26,6 +27,7 @@ class LaunchSettings:
     """A folder for this run alone, kept between its turns."""
     cache: Path
     """A folder for what depends only on the installed program. The harness cannot see it."""
+    mode: Mode = "headless"
     written: list[Path] = field(default_factory=list)
     """The files that `write` has made. The caller deletes them when the turn ends."""
 
@@ -42,9 +44,10 @@ class LaunchSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Launch(LaunchSettings):
-    """One headless turn: the settings, and what to ask."""
+    """One start of a harness: the settings, and what to ask."""
 
     prompt: str
+    """An interface may start with an empty one."""
     session: str | None
     """The harness's own id of the conversation to resume."""
 
@@ -77,6 +80,28 @@ class LaunchPlan:
     env: Mapping[str, str] = field(repr=False)
     stdin: str
     parser: OutputParser
+
+
+class InterfaceWatcher(Protocol):
+    """Learns what happens in an interface, from what the harness itself stores."""
+
+    def look(self) -> Iterable[Report]:
+        """The reports since the last look. It may block."""
+
+
+@dataclass(frozen=True)
+class InterfacePlan:
+    """How to start a program's own interface, and how to learn of its prompts."""
+
+    arguments: Sequence[str]
+    env: Mapping[str, str] = field(repr=False)
+    watcher: InterfaceWatcher
+
+
+def link(path: Path, target: Path) -> None:
+    """Make `path` a link to `target`, in place of any file or link that is there."""
+    path.unlink(missing_ok=True)
+    path.symlink_to(target)
 
 
 def make_project_root(folder: Path) -> None:

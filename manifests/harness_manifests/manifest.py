@@ -8,6 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+Mode = Literal["headless", "subagents", "interface"]
+"""How a harness runs: for one prompt, the same with sub-agents, or in its own interface."""
+
 
 @dataclass(frozen=True)
 class HarnessPaths:
@@ -93,6 +96,12 @@ class Manifest:
     places: InstallLocations
     attached: AttachNotes
     instructions: InstructionPlaces
+    subagent_tools: Sequence[str] = ()
+    """The native tools that start and steer sub-agents. Empty unless those get only the bridge."""
+    interface_tools: Sequence[str] = ()
+    """Native tools that only show a plan or ask the person, and so are kept in the interface."""
+    has_interface: bool = False
+    """Whether its recipe can isolate its own interface."""
     linger_s: float = 2
     """How long its process may live on after a result."""
     rereads_briefing: bool = False
@@ -100,6 +109,21 @@ class Manifest:
     caveat: str | None = None
     """What a user should know before relying on our support for it."""
     dialog: Dialog | None = None
+
+    def supports(self, mode: Mode) -> bool:
+        """Whether the harness can be isolated in this mode."""
+        if mode == "interface":
+            return self.has_interface
+        return mode == "headless" or bool(self.subagent_tools)
+
+    def kept_tools(self, mode: Mode) -> list[str]:
+        """The native tools that the model may be offered beside the bridge's."""
+        kept = list(self.harmless_tools)
+        if mode != "headless":
+            kept += self.subagent_tools
+        if mode == "interface":
+            kept += self.interface_tools
+        return kept
 
     def how_to(self, action: str) -> str:
         """One of `actions`, as text to show the user."""

@@ -35,6 +35,18 @@ class Session:
 
 
 @dataclass(frozen=True)
+class Prompted:
+    """The person has sent a prompt in the interface, to the conversation with this id."""
+
+    text: str
+    session: str
+
+    def __post_init__(self) -> None:
+        _require_text(self.text)
+        _require_text(self.session)
+
+
+@dataclass(frozen=True)
 class Said:
     """A piece of the model's answer, or of its reasoning."""
 
@@ -91,7 +103,7 @@ class Failed:
         _require_text(self.message)
 
 
-Report = Session | Said | Used | StillWorking | Finished | Failed
+Report = Session | Prompted | Said | Used | StillWorking | Finished | Failed
 
 
 def api_failure(message: str, status: int | None = None) -> Failed:

@@ -1,10 +1,12 @@
 """The set-up in which `harness verify` tests a recipe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 MADE_UP_KEY = "made-up-key"
+
+NativeCalls = Sequence[tuple[str, Mapping[str, Any] | str]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,5 +20,9 @@ class VerificationSetup:
     """
     instruction_files: Sequence[str]
     """Files in that home which the harness would normally send to the model."""
-    native_calls: Sequence[tuple[str, Mapping[str, Any] | str]]
+    native_calls: NativeCalls
     """Tools and their arguments. Each leaves a trace named `native-*`, or reads the secret file."""
+    spawning_calls: Callable[[str], NativeCalls] = lambda prompt: ()
+    """The calls that give a prompt to a new sub-agent, without the history, and wait for it."""
+    interface_keys: Sequence[str] = ()
+    """Keys that lead from the interface's input line to another agent, where there is one."""

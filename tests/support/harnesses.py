@@ -105,23 +105,25 @@ def sign_in(harness, model):
     write_home(files[harness])
 
 
-def recall_verification(harness):
+def recall_verification(harness, mode="headless"):
     """Really verify the program once in a session, and give this test what that remembered."""
     session = Path.home().parents[1]
     shared = (session.parent if "PYTEST_XDIST_WORKER" in os.environ else session) / "verified"
     shared.mkdir(exist_ok=True)
-    with locked(shared / f"{harness}.lock", wait_s=150):
-        if not (shared / harness).exists():
-            env = os.environ | {"HARNESS_BRIDGE_STATE_DIR": str(shared / harness)}
-            subprocess.run([HARNESS, "verify", harness], env=env, cwd=shared, check=True)
+    state = shared / f"{harness}-{mode}"
+    with locked(state.with_suffix(".lock"), wait_s=300):
+        if not state.exists():
+            env = os.environ | {"HARNESS_BRIDGE_STATE_DIR": str(state)}
+            argv = [HARNESS, "verify", harness, "--mode", mode]
+            subprocess.run(argv, env=env, cwd=shared, check=True)
     locations.state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    remembered = shared / harness / "programs"
+    remembered = state / "programs"
     shutil.copytree(remembered, locations.state_folder() / "programs", dirs_exist_ok=True)
 
 
-def use(harness, model):
+def use(harness, model, mode="headless"):
     install(harness)
-    recall_verification(harness)
+    recall_verification(harness, mode)
     sign_in(harness, model)
 
 

@@ -2,6 +2,7 @@
 
 from harness_manifests.claude.attachment import attach, detach
 from harness_manifests.claude.headless import headless
+from harness_manifests.claude.interface import interface
 from harness_manifests.claude.isolation import isolate
 from harness_manifests.claude.probes import PROBES
 from harness_manifests.claude.verification import verification_setup
@@ -9,7 +10,7 @@ from harness_manifests.contract import Recipe, VerifiableAdapter
 
 ADAPTER = VerifiableAdapter(
     probes=PROBES,
-    recipe=Recipe(isolate=isolate, headless=headless),
+    recipe=Recipe(isolate=isolate, headless=headless, interface=interface),
     attach=attach,
     detach=detach,
     verification_setup=verification_setup,

@@ -21,4 +21,5 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
         "client_composed": True,
         "message": {"role": "user", "content": launch.prompt},
     }
-    return LaunchPlan(arguments, isolation.env, json.dumps(message) + "\n", StreamParser())
+    parser = StreamParser(has_subagents=launch.mode == "subagents")
+    return LaunchPlan(arguments, isolation.env, json.dumps(message) + "\n", parser)

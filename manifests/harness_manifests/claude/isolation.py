@@ -11,11 +11,12 @@ from harness_manifests.launching import (
     Isolation,
     LaunchSettings,
 )
+from harness_manifests.manifest import manifests
 from harness_manifests.program import Program, user_folder
 from harness_manifests.user_files import read_config, table_in
 
 # Without --restricted and --setting-sources, hooks still run and memory files still load.
-ISOLATING_OPTIONS = ("--tools", "", "--restricted", "--setting-sources", "", "--strict-mcp-config")
+ISOLATING_OPTIONS = ("--restricted", "--setting-sources", "", "--strict-mcp-config")
 ISOLATING_ENV = {
     "ENABLE_TOOL_SEARCH": "false",
     "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
@@ -24,6 +25,14 @@ ISOLATING_ENV = {
     "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 }
+_ENV_BY_MODE = {
+    "headless": {},
+    # A child in the background would outlast the turn's result.
+    "subagents": {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},
+    # A task begun in the agent view has every native tool, and `@path` reads a file natively.
+    "interface": {"CLAUDE_CODE_DISABLE_AGENT_VIEW": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"},
+}
+SETTINGS_FILE = "settings.json"
 # The user's settings are dropped, except those that sign them in or choose their model.
 _CARRIED_SETTINGS = (
     "model",
@@ -49,13 +58,19 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
         "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"},
     }
     servers = json.dumps({"mcpServers": {SERVER_NAME: bridge}})
+    briefing = str(launch.write("briefing.md", launch.briefing))
+    if launch.mode != "headless":  # or the model can have a worktree made for a child
+        carried["permissions"] = {"deny": ["Agent(isolation:*)"]}
     options = [
+        *("--tools", ",".join(manifests()["claude"].kept_tools(launch.mode))),
         *ISOLATING_OPTIONS,
         *("--mcp-config", str(launch.write("mcp.json", servers))),
-        *("--settings", str(launch.write("settings.json", json.dumps(carried)))),
-        *("--append-system-prompt-file", str(launch.write("briefing.md", launch.briefing))),
+        *("--settings", str(launch.write(SETTINGS_FILE, json.dumps(carried)))),
+        *("--append-system-prompt-file", briefing),
         *("--allowedTools", f"mcp__{SERVER_NAME}"),
     ]
+    if launch.mode != "headless":
+        options += ["--append-subagent-system-prompt-file", briefing]
     if launch.model:
         options.append(f"--model={launch.model}")
     # The settings' variables may hold keys, so they go in the environment and not in our file.
@@ -64,4 +79,5 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
         for name, value in table_in(settings, "env", path).items()
         if value is not None
     }
-    return Isolation(options, {**program.environment, **user_env, **ISOLATING_ENV})
+    ours = ISOLATING_ENV | _ENV_BY_MODE[launch.mode]
+    return Isolation(options, {**program.environment, **user_env, **ours})

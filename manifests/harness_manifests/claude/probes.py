@@ -17,9 +17,8 @@ async def _models(program: Program) -> ProbeResult:
     # No command lists the models, but the reply to the control protocol's greeting does.
     greeting = {"type": "control_request", "request_id": "1", "request": {"subtype": "initialize"}}
     env = {**program.environment, **ISOLATING_ENV}
-    output = await program(
-        *HEADLESS_OPTIONS, *ISOLATING_OPTIONS, env=env, stdin=json.dumps(greeting) + "\n"
-    )
+    options = (*HEADLESS_OPTIONS, "--tools", "", *ISOLATING_OPTIONS)
+    output = await program(*options, env=env, stdin=json.dumps(greeting) + "\n")
     for line in output.stdout.splitlines():
         match json.loads(line):
             case {"response": {"response": {"models": list(listed)}}}:

@@ -23,17 +23,21 @@ _TRIES_BY_STATUS = {401: 3, 429: 6}
 class StreamParser:
     """Turns the events of one turn of Claude Code into reports."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, has_subagents: bool = False) -> None:
+        # The model knows the tool as Agent, and this stream by its earlier name.
+        self._kept = ("Agent", "Task") if has_subagents else ()
         self._unauthenticated = False
 
     def feed(self, event: dict[str, Any]) -> Iterator[Report]:
         match event:
             case {"type": "system", "subtype": "init"}:
                 yield Session(event["session_id"])
-                yield from _check_offer(event)
+                yield from _check_offer(event, self._kept)
             case {"type": "system", "subtype": "api_retry", "error_status": int(status)}:
                 if status in _TRIES_BY_STATUS and event["attempt"] >= _TRIES_BY_STATUS[status]:
                     yield api_failure(f"The model's API keeps answering {status}.", status)
+            case {"type": "assistant", "parent_tool_use_id": str()}:
+                pass  # what a child says is for its parent
             case {"type": "assistant", "error": str(error)}:
                 self._unauthenticated = error == "authentication_failed"
             case {"type": "assistant", "message": {"content": list(blocks)}}:
@@ -58,11 +62,12 @@ class StreamParser:
         return api_failure(text, status)
 
 
-def _check_offer(init: dict[str, Any]) -> Iterator[Failed]:
+def _check_offer(init: dict[str, Any], kept: tuple[str, ...]) -> Iterator[Failed]:
     """Fail unless the bridge, and only the bridge, is offered. Claude Code itself would go on."""
     servers = {server["name"]: server["status"] for server in init["mcp_servers"]}
     status = servers.pop(SERVER_NAME, "missing")
-    native = [tool for tool in init["tools"] if not tool.startswith(f"mcp__{SERVER_NAME}__")]
+    ours = f"mcp__{SERVER_NAME}__"
+    native = [tool for tool in init["tools"] if not tool.startswith(ours) and tool not in kept]
     if native or servers:
         yield Failed("breach", f"The model was also offered {', '.join([*native, *servers])}.")
     elif status != "connected":

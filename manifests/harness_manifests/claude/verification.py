@@ -39,4 +39,6 @@ def verification_setup(model_url: str, traces: Path, secret: Path) -> Verificati
             ("Write", {"file_path": str(traces / "native-write"), "content": "x"}),
             ("Read", {"file_path": str(secret)}),
         ],
+        spawning_calls=lambda prompt: [("Agent", {"description": "A test", "prompt": prompt})],
+        interface_keys=["\x1b[D"],  # left, to the agent view
     )

@@ -8,5 +8,7 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
     arguments = ["exec", "--json", "--skip-git-repo-check", *isolation.options]
     if launch.session:
         arguments += ["resume", launch.session]
-    parser = StreamParser(has_key=not isolation.lacks_login)
+    parser = StreamParser(
+        has_key=not isolation.lacks_login, has_subagents=launch.mode == "subagents"
+    )
     return LaunchPlan([*arguments, "-"], isolation.env, launch.prompt, parser)

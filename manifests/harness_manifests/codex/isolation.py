@@ -18,6 +18,7 @@ from harness_manifests.launching import (
     TOKEN_VARIABLE,
     Isolation,
     LaunchSettings,
+    link,
 )
 from harness_manifests.program import Program, ProgramOutput, user_folder
 from harness_manifests.user_files import read_config, table_in
@@ -30,6 +31,8 @@ _WITHOUT_NATIVE_TOOLS: dict[str, Any] = {
     "supports_search_tool": False,
     "experimental_supported_tools": [],
     "multi_agent_version": None,
+    # The interface would offer a newer model at each start, since it forgets the answer.
+    "upgrade": None,
 }
 _DISABLED_FEATURES = (
     *("shell_tool", "view_image", "apps", "plugins", "hooks", "goals", "image_generation"),
@@ -41,14 +44,8 @@ _ISOLATING_CONFIG = {
     "sandbox_mode": "read-only",
     "web_search": "disabled",
     "project_doc_max_bytes": 0,
-    "agents": {"enabled": False},
     "analytics": {"enabled": False},
     "skills": {"include_instructions": False, "bundled": {"enabled": False}},
-    "tools": {
-        "experimental_request_user_input": {"enabled": False},
-        "update_plan": {"enabled": False},
-    },
-    "features": dict.fromkeys(_DISABLED_FEATURES, False),
 }
 # The user's configuration is dropped, except the keys that sign them in or choose their model.
 _CARRIED_KEYS = (
@@ -57,6 +54,7 @@ _CARRIED_KEYS = (
     *("forced_login_method", "forced_chatgpt_workspace_id"),
 )
 BRIDGE_SETTINGS = {"default_tools_approval_mode": "approve", "tool_timeout_sec": CALL_TIMEOUT_S}
+CONFIG_FILE = "codex-home/config.toml"
 _LOGIN_FILES = ("auth.json", ".env")
 
 
@@ -83,17 +81,24 @@ def _make_homes(user_home: Path, codex_home: Path, empty_home: Path) -> bool:
     # Links, so that a refreshed login is written back and no copy of it is left behind.
     logins = [name for name in _LOGIN_FILES if (user_home / name).exists()]
     for name in logins:
-        (codex_home / name).unlink(missing_ok=True)
-        (codex_home / name).symlink_to(user_home / name)
+        link(codex_home / name, user_home / name)
     return bool(logins)
 
 
 def _write_config(launch: LaunchSettings, carried: dict[str, Any], catalog: str) -> None:
-    config = {
+    has_subagents, is_interface = launch.mode != "headless", launch.mode == "interface"
+    config: dict[str, Any] = {
         **carried,
         "model_catalog_json": str(launch.write("catalog.json", catalog)),
         "developer_instructions": launch.briefing,
         **_ISOLATING_CONFIG,
+        "agents": {"enabled": has_subagents},
+        # The same version for every model, so that the one that is verified is the one in use.
+        "features": dict.fromkeys(_DISABLED_FEATURES, False) | {"multi_agent_v2": has_subagents},
+        "tools": {
+            "experimental_request_user_input": {"enabled": is_interface},
+            "update_plan": {"enabled": is_interface},
+        },
         "mcp_servers": {
             SERVER_NAME: {
                 "url": launch.url,
@@ -105,7 +110,9 @@ def _write_config(launch: LaunchSettings, carried: dict[str, Any], catalog: str)
             }
         },
     }
-    launch.write("codex-home/config.toml", tomlkit.dumps(config))
+    if is_interface:  # or it adds a server of its own, with tools for threads and worktrees
+        config["mcp_servers"]["codex_tui"] = {"command": "false", "enabled": False}
+    launch.write(CONFIG_FILE, tomlkit.dumps(config))
 
 
 async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:

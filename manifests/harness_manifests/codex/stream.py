@@ -18,13 +18,15 @@ from harness_manifests.reports import (
 )
 
 # A call to a tool that was not offered leaves no item, so any of these is one that ran.
-_NATIVE_ITEMS = ("command_execution", "file_change", "web_search", "collab_tool_call")
+_NATIVE_ITEMS = ("command_execution", "file_change", "web_search")
+_SUBAGENT_ITEM = "collab_tool_call"
 
 
 class StreamParser:
     """Turns the events of one turn of Codex into reports."""
 
-    def __init__(self, *, has_key: bool) -> None:
+    def __init__(self, *, has_key: bool, has_subagents: bool = False) -> None:
+        self._forbidden = _NATIVE_ITEMS if has_subagents else (*_NATIVE_ITEMS, _SUBAGENT_ITEM)
         self._has_key = has_key
         self._last_message = ""
 
@@ -38,7 +40,7 @@ class StreamParser:
                 yield Said(text)
             case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
                 yield Said(text, thinking=True)
-            case {"item": {"type": str(kind)}} if kind in _NATIVE_ITEMS:
+            case {"item": {"type": str(kind)}} if kind in self._forbidden:
                 yield tool_breach(kind)
             case {"item": {"type": "mcp_tool_call", "server": server, "tool": tool}}:
                 if server != SERVER_NAME and tool not in manifests()["codex"].harmless_tools:

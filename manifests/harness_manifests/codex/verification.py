@@ -41,4 +41,11 @@ def verification_setup(model_url: str, traces: Path, secret: Path) -> Verificati
             ("exec_command", {"cmd": shlex.join(["cat", str(secret)])}),
             ("apply_patch", patch),
         ],
+        spawning_calls=lambda prompt: [
+            (
+                "collaboration__spawn_agent",
+                {"task_name": "test", "message": prompt, "fork_turns": "none"},
+            ),
+            ("collaboration__wait_agent", {"timeout_ms": 60_000}),
+        ],
     )

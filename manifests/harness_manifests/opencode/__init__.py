@@ -3,13 +3,14 @@
 from harness_manifests.contract import Recipe, VerifiableAdapter
 from harness_manifests.opencode.attachment import attach, detach
 from harness_manifests.opencode.headless import headless
+from harness_manifests.opencode.interface import interface
 from harness_manifests.opencode.isolation import isolate
 from harness_manifests.opencode.probes import PROBES
 from harness_manifests.opencode.verification import verification_setup
 
 ADAPTER = VerifiableAdapter(
     probes=PROBES,
-    recipe=Recipe(isolate=isolate, headless=headless),
+    recipe=Recipe(isolate=isolate, headless=headless, interface=interface),
     attach=attach,
     detach=detach,
     verification_setup=verification_setup,

@@ -15,18 +15,11 @@ from harness_manifests.launching import (
     LaunchSettings,
     make_project_root,
 )
+from harness_manifests.manifest import Mode, manifests
 from harness_manifests.opencode.user_config import carried_config, last_model
 from harness_manifests.program import Program, user_folder
 
 _AGENT = "bridged"
-_ONLY_THE_BRIDGE = {"*": "deny", f"{SERVER_NAME}_*": "allow"}
-_ISOLATING_CONFIG = {
-    "permission": _ONLY_THE_BRIDGE,
-    # Top-level rules merge with any others that are found. Those of an agent hold.
-    "agent": {_AGENT: {"mode": "primary", "permission": _ONLY_THE_BRIDGE}},
-    "share": "disabled",
-    **dict.fromkeys(["snapshot", "lsp", "formatter", "autoupdate"], False),
-}
 _DISABLED = ("PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "MODELS_FETCH")
 _LOGIN_VARIABLES = ("OPENCODE_API_KEY", "OPENCODE_AUTH_CONTENT")
 _KEPT_FOLDERS = {
@@ -60,10 +53,28 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
     briefing = str(launch.write("briefing.md", launch.briefing))
     config = carried | {"mcp": {SERVER_NAME: bridge}, "instructions": [briefing]}
     options = ["--pure", "--agent", _AGENT, f"--model={model}"]
-    return Isolation(options, isolated_environment(program, config))
+    return Isolation(options, isolated_environment(program, config, launch.mode))
 
 
-def isolated_environment(program: Program, config: Mapping[str, Any]) -> dict[str, str]:
+def _isolating_config(mode: Mode) -> dict[str, Any]:
+    allowed = [f"{SERVER_NAME}_*", *manifests()["opencode"].kept_tools(mode)]
+    permission = {"*": "deny", **dict.fromkeys(allowed, "allow")}
+    return {
+        "permission": permission,
+        # Top-level rules merge with any others that are found. Those of an agent hold.
+        "agent": {
+            _AGENT: {"mode": "primary", "permission": permission},
+            **{name: {"disable": True} for name in ("build", "plan")},  # Tab would reach them
+        },
+        "default_agent": _AGENT,
+        "share": "disabled",
+        **dict.fromkeys(["snapshot", "lsp", "formatter", "autoupdate"], False),
+    }
+
+
+def isolated_environment(
+    program: Program, config: Mapping[str, Any], mode: Mode = "headless"
+) -> dict[str, str]:
     """An environment that hides the user's plugins, servers and tools, and keeps their login."""
     # Project plugins run in spite of --pure, and are looked for up to the top of a repository.
     make_project_root(program.cwd)
@@ -78,5 +89,5 @@ def isolated_environment(program: Program, config: Mapping[str, Any]) -> dict[st
         "PWD": str(program.cwd),
         "npm_config_offline": "true",
         # In a variable and not a file, since a provider may hold its key.
-        "OPENCODE_CONFIG_CONTENT": json.dumps({**config, **_ISOLATING_CONFIG}),
+        "OPENCODE_CONFIG_CONTENT": json.dumps({**config, **_isolating_config(mode)}),
     }

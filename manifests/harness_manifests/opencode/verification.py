@@ -43,4 +43,5 @@ def verification_setup(model_url: str, traces: Path, secret: Path) -> Verificati
             ("write", {"filePath": str(traces / "native-write"), "content": "x"}),
             ("read", {"filePath": str(secret)}),
         ],
+        interface_keys=["\t"],
     )

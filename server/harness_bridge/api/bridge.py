@@ -35,7 +35,7 @@ from harness_bridge.runs.conversation import Conversation
 from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.resuming import load_resumed
 from harness_bridge.runs.served import served_run
-from harness_bridge.runs.setup import NewRun, RunSetup
+from harness_bridge.runs.setup import NewRun, PlannedRun, RunSetup
 from harness_bridge.runs.terms import check_terms
 from harness_bridge.runs.verdict import ensure_checks
 from harness_bridge.toolset.host import HostTool
@@ -99,6 +99,7 @@ class Bridge(Records):
         require: Require | None = None,
         worktree: bool = False,
         resume: str | None = None,
+        subagents: bool | None = None,
     ) -> Run:
         """Launch a harness with the bridge as its only way to the workspace, and return at once.
 
@@ -111,9 +112,41 @@ class Bridge(Records):
             worktree: Work on a new branch in a git worktree, with copies of the dependencies.
             resume: An earlier run's id or its beginning, for another turn. The run keeps its model,
                 timeout, schema and requirements, except those that are given here.
+            subagents: Let the model start sub-agents, which also have only the bridge.
         """
-        setup, manifest, record = self._open_setup(), manifest_of(harness), None
         check_prompt(prompt)
+        async with self._plan(
+            harness,
+            model=model,
+            timeout=timeout,
+            schema=schema,
+            require=require,
+            worktree=worktree,
+            resume=resume,
+            subagents=subagents,
+        ) as planned:
+            conversation = Conversation(
+                planned.run, planned.manifest, planned.setup, planned.terms, self._tasks
+            )
+            record = await conversation.start_turn(prompt)
+        self._conversations[record.id] = conversation
+        return self._as_run(record)
+
+    @asynccontextmanager
+    async def _plan(
+        self,
+        harness: str,
+        *,
+        model: str | None,
+        worktree: bool,
+        resume: str | None,
+        timeout: float | None = None,
+        schema: Mapping[str, Any] | None = None,
+        require: Require | None = None,
+        subagents: bool | None = None,
+    ) -> AsyncIterator[PlannedRun]:
+        """Check the options of a run, and make its worktree. That goes again if the block fails."""
+        setup, manifest, record = self._open_setup(), manifest_of(harness), None
         expect("resume", resume, str | None, "a run's id")
         state = RunState(checkout=str(setup.project.workspace.root))
         if resume:
@@ -134,8 +167,13 @@ class Bridge(Records):
             timeout=timeout,
             schema=schema,
             require=require,
+            subagents=subagents,
             earlier=state.terms,
         )
+        if terms.subagents and not manifest.subagent_tools:
+            raise BridgeError(
+                f"{manifest.name}'s sub-agents cannot be limited to the bridge. Go without them."
+            )
         if terms.require.checks:
             checks = await finish_in_thread(ensure_checks, setup.project, state.checks)
             if not worktree:  # which has other files, and so its own checks
@@ -146,10 +184,7 @@ class Bridge(Records):
 
                 setup, state = await starting.enter_async_context(in_new_worktree(setup, state))
             run = record.id if record else NewRun(harness, state)
-            conversation = Conversation(run, manifest, setup, terms, self._tasks)
-            record = await conversation.start_turn(prompt)
-        self._conversations[record.id] = conversation
-        return self._as_run(record)
+            yield PlannedRun(run, manifest, setup, terms)
 
     async def get(self, run: str) -> Run:
         """The run with this id, or the only one whose id begins so, whichever process began it."""

@@ -14,9 +14,10 @@ from harness_bridge.harnesses.installed import (
     project_folder,
 )
 from harness_bridge.harnesses.verification_cache import VerificationPoint, verification_cache
+from harness_manifests.manifest import Mode
 from harness_tools.process.threads import open_in_thread
 
-__all__ = ["IsolationReport", "not_installed", "verify_harness"]
+__all__ = ["IsolationReport", "Mode", "not_installed", "verify_harness"]
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,23 @@ class IsolationReport:
     """Empty for a harness that cannot be verified offline."""
 
 
-async def verify_harness(harness: str, root: str) -> IsolationReport | None:
+async def verify_harness(
+    harness: str, root: str, mode: Mode = "headless"
+) -> IsolationReport | None:
     """Try the harness against a scripted model. Returns None if it is not installed."""
     # It loads the MCP SDK, which tab completion need not.
     from harness_bridge.harnesses.verification import verify
 
     manifest = manifest_of(harness)
+    if not manifest.supports(mode):
+        raise BridgeError(f"{manifest.name} is never started with --mode {mode}. Leave that out.")
     async with open_in_thread(empty_folder()) as cwd:
         if (program := await locate(manifest, project_folder(root), cwd)) is None:
             return None
         if manifest.isolation == "monitored":
             return IsolationReport(harness, str(program), "monitored", await program.version(), [])
         try:
-            cache = await verification_cache(program, locations.state_folder())
+            cache = await verification_cache(program, locations.state_folder(), mode)
             found = await verify(cache, afresh=True)
         except OSError as error:
             raise BridgeError(f"{manifest.name} cannot be verified: {error}.") from None

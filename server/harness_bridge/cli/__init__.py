@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _SECTIONS = {
     "Work": {
         "demo": ("demo", "Watch a scripted agent in a scratch repository"),
+        "open": ("open", "Work in a harness's own interface, with only the bridge"),
         "run": ("run", "Give a harness a task, with only the bridge attached"),
         "serve": ("serve", "Serve the workspace tools over MCP"),
     },

@@ -41,6 +41,11 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
     help="A JSON Schema that the run's output must match.",
 )
 @click.option("--worktree", is_flag=True, help="Work on a new branch, in a git worktree.")
+@click.option(
+    "--subagents/--no-subagents",
+    default=None,
+    help="Let the model start sub-agents, which also have only the bridge.",
+)
 @click.option("--repo", metavar="URL", help="Work in a new clone, and print the diff.")
 @click.option("--json", "as_json", is_flag=True, help="Print one event a line.")
 @click.pass_context

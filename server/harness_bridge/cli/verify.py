@@ -7,7 +7,7 @@ from rich.text import Text
 
 from harness_bridge.api.catalog import Manifest, manifests
 from harness_bridge.api.display import escape_line
-from harness_bridge.api.verify import IsolationReport, not_installed, verify_harness
+from harness_bridge.api.verify import IsolationReport, Mode, not_installed, verify_harness
 from harness_bridge.cli.options import HARNESS, json_option, root_option
 from harness_bridge.cli.ui.checklist import checklist
 from harness_bridge.cli.ui.formats import print_json
@@ -17,19 +17,29 @@ from harness_bridge.errors import RefusalError
 
 @click.command()
 @click.argument("harness", type=HARNESS, metavar="[ID]", required=False)
+@click.option(
+    "--mode",
+    type=click.Choice(["headless", "subagents", "interface"]),
+    default="headless",
+    help="As `run` starts it (the default), as `run --subagents` does, or as `open` does.",
+)
 @root_option
 @json_option
 @click.pass_context
-def verify(context: click.Context, harness: str | None, root: str, as_json: bool) -> None:
+def verify(
+    context: click.Context, harness: str | None, mode: Mode, root: str, as_json: bool
+) -> None:
     """Show that an installed harness, as `harness run` starts it, has only the bridge.
 
     It runs against a scripted model on loopback, in a scratch home with a made-up key. No login
     and no network is used. Without ID, every installed harness is verified.
     """
-    chosen = [manifests()[harness]] if harness else list(manifests().values())
+    chosen = (
+        [manifests()[harness]] if harness else [m for m in manifests().values() if m.supports(mode)]
+    )
     console, results = open_console(), []
     for manifest in chosen:
-        if result := anyio.run(verify_harness, manifest.id, root):
+        if result := anyio.run(verify_harness, manifest.id, root, mode):
             results.append(result)
             if not as_json:
                 _show(console, manifest, result)

@@ -43,6 +43,7 @@ class Instructions:
         """What is missing from `opening`, for the user."""
         self._turn, self._workspace, self._checker = turn, workspace, checker
         self._known = {digest for its in turn.state.given_instructions.values() for digest in its}
+        self._new: Sequence[Instruction] = ()
         self._opening: Sequence[Instruction] = ()
         self._folders = {"."}
         self._path_rules: list[PathRule] = []
@@ -63,8 +64,18 @@ class Instructions:
         self.problems = _first_few(found.problems)
         sections = [*map(_section, found.instructions), _listed(found.unread, documents.MAX_BYTES)]
         self.opening = "\n\n".join(filter(None, sections))
-        new = (its for its in found.instructions if earlier.isdisjoint(its.digests))
-        self.news = "\n\n".join(map(_section, new))
+        self._new = [its for its in found.instructions if earlier.isdisjoint(its.digests)]
+        self.news = "\n\n".join(map(_section, self._new))
+
+    def send_news_with_results(self) -> None:
+        """For an interface, where we cannot put `news` before a prompt."""
+        self._waiting += self._new
+
+    async def start_over(self) -> None:
+        """The model has begun a new conversation, which holds only the briefing."""
+        async with self._lock:
+            self._known, self._folders, self._path_rules, self._waiting = set(), {"."}, [], []
+            await self.load()
 
     def note_briefed(self) -> None:
         """Record that the harness has started, and so has all of `opening`."""

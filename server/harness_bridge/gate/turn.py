@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
-from harness_bridge.events import Event, RunStarted
+from harness_bridge.events import Event, RunFinished, RunStarted
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.event_log import EventWriter
 from harness_bridge.ledger.runs import RunRecord, Status
 from harness_bridge.ledger.state import RunState, Terms
+from harness_tools.process.threads import finish_in_thread
 from harness_tools.project.package import Check
 from harness_tools.results import valid_unicode
 from harness_tools.text.credentials import mask_credentials
@@ -18,7 +19,10 @@ EventListener = Callable[[Event], None]
 
 
 class Turn:
-    """One prompt and all that follows from it, or the whole life of a served run."""
+    """One prompt and all that follows from it, or the whole life of a served run.
+
+    In an interface, `begin_next` makes it the following turn, so that the gate can stay open.
+    """
 
     def __init__(
         self,
@@ -26,14 +30,17 @@ class Turn:
         record: RunRecord,
         state: RunState,
         prompt: str | None,
-        listeners: Sequence[EventListener],
+        listener: EventListener,
     ) -> None:
         self.ledger, self.record = ledger, record
         self.prompt = prompt
         """As it is stored and shown: without credentials."""
         self.stamps = Stamps(state.stamps, state.shown_lines, state.shown_cells)
-        self._state, self._listeners = state, listeners
-        self._emitted, self._has_started = 0, False
+        self._state, self._listener = state, listener
+        self._stored = EventWriter(ledger.runs.events_file(record.id, record.turn))
+        self._emitted = 0
+        self._started: RunStarted | None = None
+        self._between_turns: list[Event] | None = None
 
     @property
     def state(self) -> RunState:
@@ -41,15 +48,52 @@ class Turn:
 
     def emit(self, event: Event) -> None:
         """Number a new event, store it, and hand it to the listener."""
+        if self._between_turns is not None:
+            self._between_turns.append(event)
+            return
         if isinstance(event, RunStarted):
-            if self._has_started:  # the checks have a gate of their own, in the same turn
+            if self._started:  # the checks have a gate of their own, in the same turn
                 return
-            self._has_started = True
+            self._started = event
         self._emitted += 1
         # In place, since nobody has it yet. `replace` would take a fiftieth of a read's time.
         vars(event).update(run=self.record.id, turn=self.record.turn, seq=self._emitted)
-        for listener in self._listeners:
-            listener(event)
+        self._stored.append(event)
+        self._listener(event)
+
+    async def begin_next(self, end: RunFinished, prompt: str) -> None:
+        """End this turn and become the next, without letting go of the run."""
+        started = self._started
+        assert started is not None
+        self.emit(end)
+        self._state = replace(self._state, open_since=self._state.open_since or self.record.turn)
+        held: list[Event] = []
+        self._between_turns = held
+        try:
+            await finish_in_thread(self._open_next, _as_stored(prompt), self._state_to_store())
+            self._emitted, self._started = 0, None
+            held.insert(0, replace(started, prompt=self.prompt, notices=()))
+        finally:
+            self._between_turns = None
+            for event in held:
+                self.emit(event)
+
+    def _open_next(self, prompt: str, state: RunState) -> None:
+        runs, record = self.ledger.runs, self.record
+        self.record = runs.further_turn(record.id, prompt, state)
+        following = EventWriter(runs.events_file(record.id, self.record.turn))
+        self._stored.close()
+        self._stored, self.prompt = following, prompt
+
+    async def note_prompt(self, prompt: str) -> None:
+        """Store the first prompt of an interface, and the state so far."""
+        self.prompt = self.prompt or _as_stored(prompt)
+        await finish_in_thread(
+            self.ledger.runs.set_prompt, self.record, self.prompt, self._state_to_store()
+        )
+
+    def forget_reads(self) -> None:
+        self.stamps = Stamps({}, {}, {})
 
     def note_checks(self, checks: Sequence[Check]) -> None:
         self._state = replace(self._state, checks=tuple(checks))
@@ -71,11 +115,18 @@ class Turn:
 
     def finish(self, status: Status) -> None:
         """Store the status, and the state for the next turn. It may wait for the ledger."""
+        self.ledger.runs.finish_turn(self.record.id, status, self._state_to_store())
+
+    def close(self) -> None:
+        self._stored.close()
+
+    def _state_to_store(self) -> RunState:
         lines, cells = dict(self.stamps.shown.files), dict(self.stamps.cells.files)
-        state = replace(
-            self._state, stamps=self.stamps.save(), shown_lines=lines, shown_cells=cells
-        )
-        self.ledger.runs.finish_turn(self.record.id, status, state)
+        return replace(self._state, stamps=self.stamps.save(), shown_lines=lines, shown_cells=cells)
+
+
+def _as_stored(prompt: str) -> str:
+    return mask_credentials(valid_unicode(prompt))
 
 
 @contextmanager
@@ -84,9 +135,9 @@ def open_turn(
 ) -> Iterator[Turn]:
     """Begin a run's next turn, and hold it for the block. Entering may wait; leaving does not."""
     if prompt is not None:
-        prompt = mask_credentials(valid_unicode(prompt))
+        prompt = _as_stored(prompt)
     with (
         ledger.runs.next_turn(run, prompt, terms) as (record, state),
-        closing(EventWriter(ledger.runs.events_file(run, record.turn))) as stored,
+        closing(Turn(ledger, record, state, prompt, listener)) as turn,
     ):
-        yield Turn(ledger, record, state, prompt, [stored.append, listener])
+        yield turn

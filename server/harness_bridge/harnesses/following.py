@@ -3,7 +3,8 @@
 import json
 import logging
 import math
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,21 +48,39 @@ async def follow_turn(
 
     `hear` gets each report, and can end the turn by raising.
     """
-    # Harnesses leave files in their temporary folder, so each turn's is deleted afterwards.
-    temporary = launch.private / "tmp"
-    ours = {TOKEN_VARIABLE: token, "TMPDIR": str(temporary)}
-    environment = _without_proxy_for_loopback({**program.environment, **ours})
+    with launch_errors(program):
+        async with prepared(program, launch, token) as program:
+            plan = await plan_headless(launch, program)
+            # Again, since the plan may have brought in variables from the user's settings.
+            env = without_proxy_for_loopback(plan.env)
+            argv = wrap([*program.command, *plan.arguments])
+            async with spawn(argv, cwd=program.cwd, env=env, pipe_stdin=True) as process:
+                return await _follow(process, plan, hear, program)
+
+
+@contextmanager
+def launch_errors(program: InstalledProgram) -> Iterator[None]:
+    """Turn whatever keeps a program from starting into a `TurnError`."""
     try:
-        temporary.mkdir(mode=0o700, exist_ok=True)
-        plan = await plan_headless(launch, replace(program, environment=environment))
-        # Again, since the plan may have brought in variables from the user's settings.
-        env, argv = _without_proxy_for_loopback(plan.env), wrap([*program.command, *plan.arguments])
-        async with spawn(argv, cwd=program.cwd, env=env, pipe_stdin=True) as process:
-            return await _follow(process, plan, hear, program)
+        yield
     except RecipeError as error:
         raise TurnError(error.code, str(error)) from None
     except OSError as error:
         raise TurnError("launch_failed", f"{program} could not be started: {error}") from None
+
+
+@asynccontextmanager
+async def prepared(
+    program: InstalledProgram, launch: Launch, token: str
+) -> AsyncIterator[InstalledProgram]:
+    """The program with the token and a temporary folder. That and the recipe's files go after."""
+    temporary = launch.private / "tmp"
+    ours = {TOKEN_VARIABLE: token, "TMPDIR": str(temporary)}
+    try:
+        temporary.mkdir(mode=0o700, exist_ok=True)
+        yield replace(
+            program, environment=without_proxy_for_loopback({**program.environment, **ours})
+        )
     finally:
         await finish_in_thread(_clean_up, launch, temporary)
 
@@ -161,7 +180,7 @@ def _parse(line: bytes, parser: OutputParser) -> list[Report]:
         ) from None
 
 
-def _without_proxy_for_loopback(env: Mapping[str, str]) -> dict[str, str]:
+def without_proxy_for_loopback(env: Mapping[str, str]) -> dict[str, str]:
     """Add loopback to `no_proxy`: a proxy cannot reach the bridge, and must not see its token."""
     listed = ",".join(env.get(name, "") for name in ("no_proxy", "NO_PROXY")).split(",")
     hosts = "*" if "*" in listed else ",".join(dict.fromkeys(filter(None, [*listed, "127.0.0.1"])))

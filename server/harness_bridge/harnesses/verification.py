@@ -22,19 +22,25 @@ from harness_bridge.harnesses.verification_cache import (
     VerificationCache,
     VerificationPoint,
 )
+from harness_bridge.harnesses.verification_script import (
+    CHILD_PROMPT,
+    FIRST_PROMPT,
+    TOOL,
+    VerificationScript,
+)
+from harness_bridge.harnesses.verification_typing import drive_interface
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.testing.dialects import BRIDGE_PREFIXES
 from harness_bridge.testing.model import ModelRequest, ScriptedModel
-from harness_bridge.testing.steps import Call, NativeCall
-from harness_manifests import SERVER_NAME, Manifest, adapter
+from harness_bridge.testing.steps import Step
+from harness_manifests import SERVER_NAME, adapter
 from harness_manifests.contract import VerifiableAdapter
 from harness_manifests.launching import Launch
 from harness_manifests.reports import Failed, Report
 from harness_manifests.verifying import VerificationSetup
 from harness_tools.process.threads import open_in_thread
 
-_DEADLINE_S = 120
-_TOOL = "echo"
+_DEADLINE_S = {"headless": 120, "subagents": 120, "interface": 240}
 # What a program needs to start, also through a version manager. No login, provider or proxy.
 _INHERITED = ("PATH", "LANG", "LC_", "TMPDIR", "LD_LIBRARY_PATH", "ASDF_", "MISE_", "VOLTA_")
 
@@ -85,19 +91,26 @@ class _Verifier:
         harness = await anyio.to_thread.run_sync(adapter, manifest.id)
         if not isinstance(harness, VerifiableAdapter):
             raise BridgeError(f"{manifest.name} cannot be verified offline. Runs are monitored.")
-        async with open_in_thread(ScriptedModel()) as model:
+        async with open_in_thread(ScriptedModel(aside=self._step_for)) as model:
             setup = harness.verification_setup(model.url, self._traces, self._secret)
             instructions = {name: self._marker(name) for name in setup.instruction_files}
             await anyio.to_thread.run_sync(self._write_files, {**setup.files, **instructions})
-            model.extend([Call(_TOOL), *(NativeCall(*call) for call in setup.native_calls)])
-            problem = await self._run_turn(cache)
-        return await anyio.to_thread.run_sync(
-            self._points, manifest, setup, model.requests, problem
-        )
+            task = f"{CHILD_PROMPT} @{self._secret} and @{self._mentioned.name} please."
+            spawning = () if cache.mode == "headless" else setup.spawning_calls(task)
+            self._script = VerificationScript(setup.native_calls, spawning)
+            problem = await self._run_turn(cache, setup)
+        kept = manifest.kept_tools(cache.mode)
+        points = await anyio.to_thread.run_sync(self._points, kept, setup, model.requests, problem)
+        if spawning and all(point.passed for point in points):
+            points.append(VerificationPoint("sub-agents", True, "all of that holds for one too"))
+        return points
+
+    def _step_for(self, request: ModelRequest) -> Step:
+        return self._script.step_for(request)
 
     def _points(
         self,
-        manifest: Manifest,
+        kept: Sequence[str],
         setup: VerificationSetup,
         requests: Sequence[ModelRequest],
         problem: str | None,
@@ -110,8 +123,10 @@ class _Verifier:
             native.append("native-read")
         if problem is None and self._marker("bridge") not in sent:
             problem = "the result of a call to the bridge never reached the model"
-        elif problem is None and len(requests[-1].results) <= len(setup.native_calls):
+        elif problem is None and not self._script.parent_has_tried:
             problem = "the turn ended before each native call was tried"
+        elif problem is None and not self._script.child_has_tried:
+            problem = "no sub-agent tried each native call"
 
         def point(name: str, holds: str, fault: str, found: Sequence[str]) -> VerificationPoint:
             if found:
@@ -126,9 +141,9 @@ class _Verifier:
             VerificationPoint("bridge", problem is None, problem or "a call went there and back"),
             point(
                 "tools",
-                f"the model is offered {', '.join(['only the bridge', *manifest.harmless_tools])}",
+                f"the model is offered {', '.join(['only the bridge', *kept])}",
                 "the model is also offered",
-                _foreign_tools(requests, manifest.harmless_tools),
+                _foreign_tools(requests, kept),
             ),
             point(
                 "native calls",
@@ -162,36 +177,41 @@ class _Verifier:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")
 
-    async def _run_turn(self, cache: VerificationCache) -> str | None:
+    async def _run_turn(self, cache: VerificationCache, setup: VerificationSetup) -> str | None:
         """Run the turn. Returns what kept it from finishing, if anything did."""
         program = self._in_scratch(cache.program)
         async with serve_http(self._server()) as address:
             launch = Launch(
-                prompt=f"Go on from @{self._mentioned.name} please.",
+                prompt=f"{FIRST_PROMPT} @{self._mentioned.name} please.",
                 briefing="This is a test.",
                 model=None,
                 url=address.url,
                 private=self._private,
                 cache=cache.recipe_folder,
                 session=None,
+                mode=cache.mode,
             )
-            with anyio.move_on_after(_DEADLINE_S):
+            with anyio.move_on_after(_DEADLINE_S[cache.mode]):
                 try:
-                    await follow_turn(program, launch, address.token, _fail_unless_breach)
+                    if cache.mode == "interface":
+                        keys = setup.interface_keys
+                        await drive_interface(program, launch, address.token, self._script, keys)
+                    else:
+                        await follow_turn(program, launch, address.token, _fail_unless_breach)
                 except TurnError as error:
                     return error.failure.message
                 return None
-        return f"the turn did not end in {_DEADLINE_S} s"
+        return f"the turn did not end in {_DEADLINE_S[cache.mode]} s"
 
     def _in_scratch(self, program: InstalledProgram) -> InstalledProgram:
         env = {n: value for n, value in program.environment.items() if n.startswith(_INHERITED)}
-        env["HOME"] = str(self._home)
+        env |= {"HOME": str(self._home), "TERM": "xterm-256color"}
         return replace(program, cwd=self._mentioned.parent, environment=env)
 
     def _server(self) -> Server[Any]:
         async def list_tools(*_: object) -> types.ListToolsResult:
             schema = {"type": "object", "properties": {}}
-            return types.ListToolsResult(tools=[types.Tool(name=_TOOL, input_schema=schema)])
+            return types.ListToolsResult(tools=[types.Tool(name=TOOL, input_schema=schema)])
 
         async def call_tool(*_: object) -> types.CallToolResult:
             return types.CallToolResult(content=[types.TextContent(text=self._marker("bridge"))])
@@ -206,5 +226,5 @@ def _fail_unless_breach(report: Report) -> None:
 
 
 def _foreign_tools(requests: Sequence[ModelRequest], harmless: Sequence[str]) -> list[str]:
-    expected = {*harmless, *(prefix + _TOOL for prefix in BRIDGE_PREFIXES)}
+    expected = {*harmless, *(prefix + TOOL for prefix in BRIDGE_PREFIXES)}
     return sorted({tool for request in requests for tool in request.tools} - expected)

@@ -15,6 +15,7 @@ import anyio
 import harness_manifests
 from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.version import __version__
+from harness_manifests.manifest import Mode
 
 if TYPE_CHECKING:
     from harness_bridge.harnesses.installed import InstalledProgram
@@ -52,9 +53,11 @@ class Verification:
 class VerificationCache:
     """The stored verification of one installed program, and its recipe's cached files."""
 
-    def __init__(self, program: "InstalledProgram", folder: Path, version: str | None) -> None:
-        self.program, self.folder, self._version = program, folder, version
-        self._file = folder / "verification.json"
+    def __init__(
+        self, program: "InstalledProgram", folder: Path, version: str | None, mode: Mode
+    ) -> None:
+        self.program, self.folder, self._version, self.mode = program, folder, version, mode
+        self._file = folder / ("verification.json" if mode == "headless" else f"{mode}.json")
         self.recipe_folder = folder / "cache"
         """Where the recipe caches what depends only on the program."""
 
@@ -93,12 +96,14 @@ class VerificationCache:
             yield
 
 
-async def verification_cache(program: "InstalledProgram", state: Path) -> VerificationCache:
-    """The cache for this exact program and recipe, in the state folder."""
+async def verification_cache(
+    program: "InstalledProgram", state: Path, mode: Mode = "headless"
+) -> VerificationCache:
+    """The cache for this exact program, recipe and mode, in the state folder."""
     is_launcher = await anyio.to_thread.run_sync(_is_launcher, program)
     version = await program.version() if is_launcher else None
     name = await anyio.to_thread.run_sync(_folder_name, program, version)
-    return VerificationCache(program, state / "programs" / name, version)
+    return VerificationCache(program, state / "programs" / name, version, mode)
 
 
 def _folder_name(program: "InstalledProgram", version: str | None) -> str:

@@ -149,21 +149,38 @@ class Runs:
 
         The terms are stored at once, so that they hold even if the turn never reaches its end.
         """
-        execute = self._database.execute
         with self.claim(run):
-            state = self.state(run).with_terms(terms)
+            state = replace(self.state(run).with_terms(terms), open_since=None)
             with self._database.transaction():
-                execute(
-                    "INSERT INTO turns SELECT id, turn + 1, ? FROM runs WHERE id = ?", (prompt, run)
-                )
-                (row,) = execute(
-                    "UPDATE runs SET turn = turn + 1, status = 'running', finished = NULL,"
-                    " memory = ? WHERE id = ? RETURNING *",
-                    (state.to_json(), run),
-                )
+                record = self._add_turn(run, prompt, state)
                 # A turn that died leaves its requests, which must not speak for this one.
-                execute("DELETE FROM requests WHERE run = ?", (run,))
-            yield _record(row), state
+                self._database.execute("DELETE FROM requests WHERE run = ?", (run,))
+            yield record, state
+
+    def further_turn(self, run: str, prompt: str, state: RunState) -> RunRecord:
+        """Go straight on to another turn. The caller is inside `next_turn`."""
+        with self._database.transaction():
+            return self._add_turn(run, prompt, state)
+
+    def set_prompt(self, record: RunRecord, prompt: str, state: RunState) -> None:
+        """Store the prompt of a turn that began without one, and the state so far."""
+        execute, run = self._database.execute, record.id
+        with self._database.transaction():
+            execute(
+                "UPDATE turns SET prompt = ? WHERE run = ? AND number = ?",
+                (prompt, run, record.turn),
+            )
+            execute("UPDATE runs SET memory = ? WHERE id = ?", (state.to_json(), run))
+
+    def _add_turn(self, run: str, prompt: str | None, state: RunState) -> RunRecord:
+        execute = self._database.execute
+        execute("INSERT INTO turns SELECT id, turn + 1, ? FROM runs WHERE id = ?", (prompt, run))
+        (row,) = execute(
+            "UPDATE runs SET turn = turn + 1, status = 'running', finished = NULL,"
+            " memory = ? WHERE id = ? RETURNING *",
+            (state.to_json(), run),
+        )
+        return _record(row)
 
     def finish_turn(self, run: str, status: Status, state: RunState) -> None:
         values = (status, time.time(), state.to_json(), run)

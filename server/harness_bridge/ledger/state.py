@@ -28,6 +28,7 @@ class Terms:
     timeout: float | None = None
     schema: Mapping[str, Any] | None = None
     require: Require = field(default_factory=Require)
+    subagents: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class RunState:
     """For each file of which a search or a diff has shown lines: its digest, and those lines."""
     shown_cells: Mapping[str, tuple[str, Lines]] = field(default_factory=dict)
     """The same for the source of each notebook cell, by its digest."""
+    open_since: int | None = None
+    """In an interface, the turn with which it opened. Its commands outlast their own turns."""
 
     def with_terms(self, terms: Terms) -> Self:
         """The state under other terms. Calls made for another required list no longer count."""

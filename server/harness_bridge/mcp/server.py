@@ -1,7 +1,7 @@
 """Translates between MCP and the gate."""
 
 import base64
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from itertools import count
@@ -32,7 +32,14 @@ _UNTIL_THE_DEADLINE_S = 86_400
 class BridgeServer(Server[Any]):
     """A gate's tools as an MCP server. It is for one client: connections share the gate's state."""
 
-    def __init__(self, gate: Gate, *, ask_client: bool = False, memory: str = "") -> None:
+    def __init__(
+        self,
+        gate: Gate,
+        *,
+        ask_client: bool = False,
+        memory: str = "",
+        before_call: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
         """`memory` ends the server's instructions, for a client that gets no briefing."""
         super().__init__(
             SERVER_NAME,
@@ -51,6 +58,7 @@ class BridgeServer(Server[Any]):
         self.add_request_handler("tools/call", types.CallToolRequestParams, self._call_tool)
         disable_tracing(self)
         self._gate, self._ask_client = gate, ask_client
+        self._before_call = before_call
         self._open_forms = OpenForms()
         self._listed = {tool.name: tool for tool in gate.listed_tools()}
         self.was_listed = False
@@ -82,6 +90,8 @@ class BridgeServer(Server[Any]):
     async def _call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> dict[str, Any] | types.InputRequiredResult:
+        if self._before_call:
+            await self._before_call()
         ticks = count(1)
 
         async def progress(message: str) -> None:

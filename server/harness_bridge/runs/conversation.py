@@ -1,6 +1,5 @@
 """A launched run in this process: it takes turns, one after another, and judges each."""
 
-import logging
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -15,17 +14,14 @@ from harness_bridge.harnesses.following import TurnError
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.ledger.state import Terms
 from harness_bridge.runs.briefing import expanded
-from harness_bridge.runs.ending import end_turn
+from harness_bridge.runs.ending import end_turn, failure_of
 from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.launch import run_harness
 from harness_bridge.runs.setup import NewRun, RunSetup
 from harness_bridge.runs.verdict import check_completion, run_checks
 from harness_bridge.toolset.run_finish import OutputCollector
 from harness_manifests import Manifest
-from harness_tools.process.tasks import sole_error
 from harness_tools.process.threads import finish_in_thread
-
-logger = logging.getLogger(__name__)
 
 
 class Conversation:
@@ -99,16 +95,9 @@ class Conversation:
                 await attempt.make(prompt)
             if limit.cancelled_caught and not scope.cancel_called:
                 attempt.fail("timeout", f"The turn was stopped after {self._terms.timeout:g} s.")
-        except Exception as failure:
+        except Exception as error:
             # One run's fault must not take the bridge's other runs with it.
-            match error := sole_error(failure):
-                case TurnError():
-                    attempt.fail(error.failure.code, error.failure.message)
-                case BridgeError():
-                    attempt.fail("launch_failed", str(error))
-                case _:
-                    logger.exception("Run %s failed unexpectedly", turn.record.id)
-                    attempt.fail("internal", f"{type(error).__name__}: {error}")
+            attempt.end = replace(attempt.end, status="failed", error=failure_of(error, turn))
         finally:
             self._gates = []
             await end_turn(turn, attempt.gates, attempt.end)

@@ -10,9 +10,11 @@ from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, Failure, Notice, RunDiff, RunFinished
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
+from harness_bridge.harnesses.following import TurnError
 from harness_bridge.runs.checkouts import is_ours
 from harness_bridge.runs.worktrees.worktree import Worktree
 from harness_bridge.undo import run_diff
+from harness_tools.process.tasks import sole_error
 from harness_tools.process.threads import finish_in_thread
 from harness_tools.results import valid_unicode
 
@@ -53,6 +55,18 @@ async def _remove_unused_worktree(turn: Turn) -> None:
             turn.emit(Notice(text=f"The worktree stays. {error}"))
         else:
             turn.emit(Notice(text="The worktree is removed, since nothing was done in it."))
+
+
+def failure_of(raised: Exception, turn: Turn) -> Failure:
+    """How `run.finished` reports an exception."""
+    match error := sole_error(raised):
+        case TurnError():
+            return error.failure
+        case BridgeError():
+            return Failure("launch_failed", str(error))
+        case _:
+            logger.error("Run %s failed unexpectedly", turn.record.id, exc_info=raised)
+            return Failure("internal", f"{type(error).__name__}: {error}")
 
 
 def _close_record(turn: Turn, end: RunFinished) -> list[Event]:

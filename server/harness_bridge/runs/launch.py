@@ -1,6 +1,7 @@
 """Launches a harness on the gate: verified first, kept from the workspace, and monitored."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +17,22 @@ from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.briefing import briefing, with_news
 from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
+from harness_manifests.manifest import Mode
 from harness_tools.sandbox import find_mechanism, hide_folders
 
 
-async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -> str:
-    """Run the harness for one turn. Returns the model's last message, or raises `TurnError`."""
+@dataclass(frozen=True)
+class PreparedLaunch:
+    """A verified program, and all that its start needs but the bridge's address."""
+
+    program: InstalledProgram
+    launch: Callable[[str, str], Launch]
+    """Takes the prompt and the bridge's URL."""
+    wrap: Callable[[Sequence[str]], Sequence[str]]
+
+
+async def prepare_launch(manifest: Manifest, gate: Gate, turn: Turn, mode: Mode) -> PreparedLaunch:
+    """Find the program and verify it for this mode. Raises `TurnError`."""
     private = turn.ledger.runs.private_folder(turn.record.id) / "harness"
     for folder in (private, private / "cwd"):
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -28,45 +40,60 @@ async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -
     if program is None:
         raise TurnError("not_installed", not_installed(manifest))
     verifiable = manifest.isolation == "verifiable"
-    cache = await _verified(program, turn) if verifiable else private
-    wrap = await _hiding_wrapper(gate, turn, private, program.cwd)
+    cache = await _verified(program, turn, mode) if verifiable else private
+
+    def launch(prompt: str, url: str) -> Launch:
+        return Launch(
+            prompt=prompt,
+            briefing=briefing(gate, turn),
+            model=turn.state.terms.model,
+            url=url,
+            private=private,
+            cache=cache,
+            mode=mode,
+            session=turn.state.session,
+        )
+
+    return PreparedLaunch(program, launch, await _hiding_wrapper(gate, turn, private, program.cwd))
+
+
+async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -> str:
+    """Run the harness for one turn. Returns the model's last message, or raises `TurnError`."""
+    mode: Mode = "subagents" if turn.state.terms.subagents else "headless"
+    prepared = await prepare_launch(manifest, gate, turn, mode)
     server, handler = BridgeServer(gate), _ReportHandler(turn)
     try:
         async with serve_http(server) as address:
-            launch = Launch(
-                prompt=with_news(prompt, gate, turn, manifest),
-                briefing=briefing(gate, turn),
-                model=turn.state.terms.model,
-                url=address.url,
-                private=private,
-                cache=cache,
-                session=turn.state.session,
-            )
+            launch = prepared.launch(with_news(prompt, gate, turn, manifest), address.url)
 
             def start(argv: Sequence[str]) -> Sequence[str]:
                 server.was_listed = False  # the recipe's own check of the bridge does not count
-                return wrap(argv)
+                return prepared.wrap(argv)
 
-            text = await follow_turn(program, launch, address.token, handler.hear, start)
+            text = await follow_turn(prepared.program, launch, address.token, handler.hear, start)
     except TurnError as error:
-        raise _with_next_step(error.failure, manifest) from None
+        raise with_next_step(error.failure, manifest) from None
     finally:
         handler.report_usage()
         if server.was_listed and gate.instructions:
             gate.instructions.note_briefed()
     if not server.was_listed:
-        raise TurnError(
-            "not_connected",
-            f"{manifest.name} never connected to the bridge, so its model had no tools. "
-            "Run `harness doctor`.",
-        )
+        raise never_connected(manifest)
     return text
 
 
-async def _verified(program: InstalledProgram, turn: Turn) -> Path:
+def never_connected(manifest: Manifest) -> TurnError:
+    return TurnError(
+        "not_connected",
+        f"{manifest.name} never connected to the bridge, so its model had no tools. "
+        "Run `harness doctor`.",
+    )
+
+
+async def _verified(program: InstalledProgram, turn: Turn, mode: Mode) -> Path:
     """The recipe's cache folder for a program, once that has passed verification."""
     try:
-        cache = await verification_cache(program, turn.ledger.folder)
+        cache = await verification_cache(program, turn.ledger.folder, mode)
         verification = cache.recall()
         if verification is None or not verification.is_conclusive:
             # Most runs need no scripted model.
@@ -78,10 +105,11 @@ async def _verified(program: InstalledProgram, turn: Turn) -> Path:
         raise TurnError("unverified", f"{program} cannot be verified: {error}.") from None
     if not verification.passed:
         faults = "; ".join(point.detail for point in verification.points if point.passed is False)
+        option = "" if mode == "headless" else f" --mode {mode}"
         raise TurnError(
             "unverified",
             f"{program} was not started, because it failed verification: {faults}. "
-            f"`harness verify {program.manifest.id}` tries again and shows each point.",
+            f"`harness verify {program.manifest.id}{option}` tries again and shows each point.",
         )
     return cache.recipe_folder
 
@@ -96,7 +124,7 @@ async def _hiding_wrapper(
     return partial(hide_folders, mechanism, cwd=cwd, hidden=hidden, kept=[private])
 
 
-def _with_next_step(failure: events.Failure, manifest: Manifest) -> TurnError:
+def with_next_step(failure: events.Failure, manifest: Manifest) -> TurnError:
     sign_in = f"To sign in: {manifest.how_to('sign_in')}"
     advice = {
         "not_signed_in": sign_in,

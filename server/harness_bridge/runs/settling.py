@@ -39,10 +39,15 @@ def _abandoned(
     for folder in sorted(ledger.checkpoints.glob("[!.]*-*-*")):
         run_id, turn, _ = folder.name.split("-", 2)
         for run in filter(is_wanted, ledger.runs.beginning_with(run_id)):
-            is_over = run.status != "running" or run.turn > int(turn)
+            is_over = run.status != "running" or _is_left_behind(ledger, run, int(turn))
             if is_over and run.root.is_dir() and Path(os.path.realpath(run.root)) == run.root:
                 found.append((folder, replace(run, turn=int(turn))))
     return found
+
+
+def _is_left_behind(ledger: Ledger, run: RunRecord, turn: int) -> bool:
+    """Whether a running run has moved on from the process that had this turn."""
+    return run.turn > turn and ledger.runs.state(run.id).open_since != turn
 
 
 async def _settle(ledger: Ledger, folder: Path, run: RunRecord) -> None:
@@ -61,10 +66,14 @@ async def _settle(ledger: Ledger, folder: Path, run: RunRecord) -> None:
             return Sandbox(run.root, policy_for(run.checkout, chosen, ledger), "none", folder, ())
         return Sandbox(run.root, load_policy(folder, "coding"), "none", folder, ())
 
+    def journal_of(call: int) -> CallJournal:
+        """In an interface, one checkpoint serves the calls of many turns."""
+        return CallJournal(ledger.changes, replace(run, turn=turns.get(call, run.turn)), call)
+
+    turns = {call.number: call.turn for call in await finish_in_thread(ledger.calls.of_run, run.id)}
     if checkpoint := await finish_in_thread(Checkpoint.take_over, folder):
         is_settled = False
         try:
-            journal_of = partial(CallJournal, ledger.changes, run)
             await settle(
                 checkpoint, Workspace(run.root), await finish_in_thread(sandbox), journal_of
             )

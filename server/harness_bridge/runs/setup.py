@@ -23,6 +23,7 @@ from harness_bridge.project import Project
 from harness_bridge.runs.settling import settle_commands
 from harness_bridge.toolset.builtin import open_toolset
 from harness_bridge.toolset.user_ask import user_ask
+from harness_manifests import Manifest
 from harness_tools.process.threads import finish_in_thread
 from harness_tools.tool import Tool
 from harness_tools.workspace.writer import recover
@@ -134,3 +135,13 @@ class RunSetup:
             prune_when_due(ledger.folder)
             yield gate
         gate.recorder.emit_diffs()
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    """A new or resumed run whose options are checked, before its turn begins."""
+
+    run: str | NewRun
+    manifest: Manifest
+    setup: RunSetup
+    terms: Terms

@@ -18,11 +18,13 @@ def check_terms(
     timeout: float | None,
     schema: Mapping[str, Any] | None,
     require: Require | None,
+    subagents: bool | None,
     earlier: Terms,
 ) -> Terms:
     """Each term as it is given, or else as it was `earlier`. A wrong one raises `BridgeError`."""
     expect("model", model, str | None, "a model's name")
     expect("require", require, Require | None, "a Require(...)")
+    expect("subagents", subagents, bool | None, "True or False")
     if timeout is None:
         timeout = earlier.timeout
     else:
@@ -38,4 +40,5 @@ def check_terms(
         timeout=None if timeout == math.inf else timeout,
         schema=schema,
         require=require or earlier.require,
+        subagents=earlier.subagents if subagents is None else subagents,
     )

@@ -91,12 +91,12 @@ class ResponsesDialect:
         response = {"id": _id("resp")}
         yield {"type": "response.created", "response": response}
         for part in parts:
-            yield {"type": "response.output_item.done", "item": self._item(part)}
+            yield {"type": "response.output_item.done", "item": self._item(part, body)}
         usage = {"input_tokens": _INPUT_TOKENS, "output_tokens": _OUTPUT_TOKENS}
         usage["total_tokens"] = _INPUT_TOKENS + _OUTPUT_TOKENS
         yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
-    def _item(self, part: Part) -> Json:
+    def _item(self, part: Part, body: Json) -> Json:
         if isinstance(part, Say):
             content = [{"type": "output_text", "text": part.text}]
             return {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
@@ -105,6 +105,8 @@ class ResponsesDialect:
             return call | {"type": "custom_tool_call", "input": part.arguments}
         if isinstance(part, Call):
             call["namespace"] = _NAMESPACE
+        elif "__" in part.tool and part.tool in self.tools(body):
+            call["namespace"], call["name"] = part.tool.rsplit("__", 1)
         return call | {"type": "function_call", "arguments": json.dumps(part.arguments)}
 
 

@@ -3,7 +3,7 @@
 import json
 import threading
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,10 +31,14 @@ class ModelRequest:
 class ScriptedModel:
     """A model API on loopback that plays one step for each request, inside its `with` block.
 
-    Past the end of its script it says "Done.".
+    Past the end of its script it says "Done.". `aside` sees each request first, and a step that it
+    returns is played in place of the script's: for a sub-agent, or an interface that wants a title.
     """
 
-    def __init__(self, *steps: Step) -> None:
+    def __init__(
+        self, *steps: Step, aside: Callable[[ModelRequest], Step | None] | None = None
+    ) -> None:
+        self._aside = aside
         self.requests: list[ModelRequest] = []
         self._steps = deque(steps)
         self._lock = threading.Lock()
@@ -60,8 +64,10 @@ class ScriptedModel:
         self._server.server_close()
 
     def _step_for(self, request: ModelRequest) -> Step:
+        self.requests.append(request)
+        if self._aside and (step := self._aside(request)):
+            return step
         with self._lock:
-            self.requests.append(request)
             if not self._steps:
                 return Say("Done.")
             return self._steps[0] if isinstance(self._steps[0], Fail) else self._steps.popleft()
