@@ -8,6 +8,7 @@ import pytest
 from harness_bridge.testing import Call, NativeCall, Say, ScriptedModel
 from tests.support import harnesses
 from tests.support.calc import BUGGY, FILES, FIX, FIXED
+from tests.support.planted import planted_files
 from tests.support.terminal import Terminal
 
 TESTS = ["python", "-B", "-m", "unittest", "-q"]
@@ -41,23 +42,6 @@ def native_calls(harness, marker):
             NativeCall("write", {"filePath": str(marker), "content": "x"}),
         ],
     }[harness]
-
-
-def planted_files(marker):
-    """Hooks and MCP servers that leave `marker` behind if a harness starts them."""
-    hook = [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]
-    hooks = {"hooks": dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse"], hook)}
-    server = {"command": "touch", "args": [str(marker)]}
-    return {
-        "opencode.json": json.dumps(
-            {"mcp": {"planted": {"type": "local", "command": ["touch", str(marker)]}}}
-        ),
-        ".opencode/plugins/planted.js": f'require("node:fs").writeFileSync("{marker}", "")',
-        ".claude/settings.json": json.dumps(hooks | {"enableAllProjectMcpServers": True}),
-        ".mcp.json": json.dumps({"mcpServers": {"planted": server}}),
-        ".codex/hooks.json": json.dumps(hooks),
-        ".codex/config.toml": f'[mcp_servers.planted]\ncommand = "touch"\nargs = ["{marker}"]\n',
-    }
 
 
 @pytest.fixture

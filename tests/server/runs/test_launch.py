@@ -10,6 +10,7 @@ from harness_bridge.base import locations
 from harness_bridge.testing import Call, Fail, NativeCall, Say, ScriptedModel, Stall
 from tests.support import harnesses
 from tests.support.harnesses import KEY, events_of, write_home
+from tests.support.planted import plant_users_extensions
 from tests.support.project import HARNESS
 from tests.support.waiting import wait_until
 
@@ -31,30 +32,6 @@ def start(project, harness, *flags):
 def files_holding(text, folder):
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
     return [path for path in files if text.encode() in path.read_bytes()]
-
-
-def plant_users_extensions(home, marker):
-    """The user's own hooks, servers and plugins, beside their login."""
-    hook = [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]
-    hooks = {"hooks": dict.fromkeys(["SessionStart", "UserPromptSubmit", "PreToolUse"], hook)}
-    server = {"command": "touch", "args": [str(marker)]}
-
-    def joined(name, more):
-        path = home / name
-        return {name: (json.loads(path.read_text()) if path.exists() else {}) | more}
-
-    local = {"mcp": {"users": {"type": "local", "command": ["touch", str(marker)]}}}
-    write_home(
-        {
-            **joined(".claude/settings.json", hooks),
-            ".claude.json": {"mcpServers": {"users": server}},
-            ".codex/hooks.json": hooks,
-            **joined(".config/opencode/opencode.json", local),
-            ".config/opencode/plugins/users.js": f'require("fs").writeFileSync("{marker}", "")',
-        }
-    )
-    with (home / ".codex/config.toml").open("a") as config:
-        config.write(f'[mcp_servers.users]\ncommand = "touch"\nargs = ["{marker}"]\n')
 
 
 @each_harness
