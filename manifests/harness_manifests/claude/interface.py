@@ -31,6 +31,8 @@ def interface(launch: Launch, isolation: Isolation, program: Program) -> Interfa
     folder = launch.write(f"{_FOLDER}/.claude.json", json.dumps(state)).parent
     if keys := read_config(users / "keybindings.json"):
         launch.write(f"{_FOLDER}/keybindings.json", json.dumps(keys))
+    # It backs that file up, with any key in it. The temporary folder goes when the program ends.
+    link(folder / "backups", Path(program.environment["TMPDIR"]))
     # Where a headless turn keeps its conversation too.
     (users / "projects").mkdir(mode=0o700, parents=True, exist_ok=True)
     link(folder / "projects", users / "projects")

@@ -17,6 +17,8 @@ from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.timeout(900)  # OpenCode's interface starts slowly on a busy machine
+HARMLESS_MODES = {2027}
+"""Grapheme clusters, which OpenCode leaves on by itself too."""
 
 
 def write(path, content="new\n"):
@@ -65,7 +67,7 @@ def test_a_conversation_is_approved_continued_and_undone_by_turn(harness, projec
             f"Undo     harness undo {run} --turn 1",
             f"Continue harness open {harness} --resume {run}",
         ]
-        assert not person.modes
+        assert person.modes <= HARMLESS_MODES
 
         harnesses.recall_verification(harness)
         model.extend([Say("From the script.")])
@@ -98,6 +100,8 @@ def test_a_conversation_is_approved_continued_and_undone_by_turn(harness, projec
     }
     assert offered == set(manifests()[harness].kept_tools("interface"))
     assert {request.key for request in model.requests} == {harnesses.KEY}
+    kept = (p for p in locations.state_folder().rglob("*") if p.is_file() and not p.is_symlink())
+    assert [path for path in kept if harnesses.KEY.encode() in path.read_bytes()] == []
     assert not marker.exists()
     assert {path: path.read_bytes() for path in settings} == settings
     assert harnesses.survivors() == []
@@ -182,7 +186,7 @@ def test_the_users_theme_is_kept_and_an_unused_run_is_not(project, home):
             assert tomllib.loads(private.read_text())["tui"]["theme"] == "dracula"
             person.process.send_signal(signal.SIGTERM)
             assert person.exit_code() == 130
-    assert not person.modes
+    assert person.modes <= HARMLESS_MODES
     assert "Continue" not in person.text
     assert not private.with_name("auth.json").exists()
     assert (project.json("runs"), model.requests, harnesses.survivors()) == ([], [], [])
@@ -244,7 +248,7 @@ def test_a_native_call_that_verification_missed_ends_the_conversation(harness, p
         with Interface(project, harness, "Slip") as person:
             assert person.exit_code(300) == 1
     assert "Error    breach" in person.text
-    assert not person.modes
+    assert person.modes <= HARMLESS_MODES
     assert harnesses.survivors() == []
 
 
