@@ -14,6 +14,14 @@ TOKEN_VARIABLE = "HARNESS_BRIDGE_TOKEN"
 CALL_TIMEOUT_S = 3600
 
 
+@dataclass(frozen=True)
+class Image:
+    """An image that goes with a prompt."""
+
+    data: bytes = field(repr=False)
+    media_type: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class LaunchSettings:
     """What isolating a harness needs to know, however the harness is then driven."""
@@ -28,17 +36,19 @@ class LaunchSettings:
     cache: Path
     """A folder for what depends only on the installed program. The harness cannot see it."""
     mode: Mode = "headless"
+    has_images: bool = False
+    """Whether an image is attached to this turn, or was to an earlier one."""
     written: list[Path] = field(default_factory=list)
     """The files that `write` has made. The caller deletes them when the turn ends."""
 
-    def write(self, name: str, text: str) -> Path:
+    def write(self, name: str, content: str | bytes) -> Path:
         """Write a file in the private folder. It lasts for this turn, since it may hold a key."""
         path = self.private / name
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.unlink(missing_ok=True)  # the harness may have left a link here
         path.touch(mode=0o600)
         self.written.append(path)
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
 
@@ -50,6 +60,14 @@ class Launch(LaunchSettings):
     """An interface may start with an empty one."""
     session: str | None
     """The harness's own id of the conversation to resume."""
+    images: Sequence[Image] = ()
+
+    def write_images(self) -> list[Path]:
+        """The images as files, for a harness that takes only paths."""
+        return [
+            self.write(f"image-{number}.{image.media_type.removeprefix('image/')}", image.data)
+            for number, image in enumerate(self.images, 1)
+        ]
 
 
 @dataclass(frozen=True)

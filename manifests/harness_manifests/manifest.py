@@ -106,6 +106,10 @@ class Manifest:
     """How long its process may live on after a result."""
     rereads_briefing: bool = False
     """Whether a resumed turn takes the briefing anew. Most keep that of the first turn."""
+    capabilities: Sequence[str] = ()
+    """What its recipe can honour, of what not all can. `docs/context.md` lists the names."""
+    takes_prompt_as_text: bool = False
+    """Whether it is tested that `@path` and the like do nothing in a headless turn's prompt."""
     caveat: str | None = None
     """What a user should know before relying on our support for it."""
     dialog: Dialog | None = None

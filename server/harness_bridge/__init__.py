@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from harness_bridge.api.recorded_run import RecordedRun
     from harness_bridge.api.records import Records
     from harness_bridge.api.run import Run
+    from harness_bridge.base.attachments import Attachment
     from harness_bridge.base.requests import Answer, Request
     from harness_bridge.base.require import Require
     from harness_bridge.base.scope import Scope
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "ApplyResult",
+    "Attachment",
     "Bridge",
     "BridgeError",
     "CallInfo",
@@ -57,6 +59,7 @@ __all__ = [
 _MODULES = {
     "Answer": ".base.requests",
     "ApplyResult": ".runs.worktrees.applying",
+    "Attachment": ".base.attachments",
     "Bridge": ".api.bridge",
     "BridgeError": ".errors",
     "CallInfo": ".api.listings",

@@ -81,6 +81,8 @@ class RunStarted(Event):
     """What this turn was asked, without what looks like a credential. None for a served run."""
     instructions: tuple[str, ...] = ()
     """The files of instructions with which the model starts. A served run is given none."""
+    attachments: tuple[str, ...] = ()
+    """The names of what came with the prompt."""
 
 
 @dataclass(frozen=True, kw_only=True)

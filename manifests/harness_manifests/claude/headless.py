@@ -1,6 +1,8 @@
 """Drives Claude Code in print mode, with JSON lines in both directions."""
 
 import json
+from base64 import b64encode
+from typing import Any
 
 from harness_manifests.claude.stream import StreamParser
 from harness_manifests.launching import Isolation, Launch, LaunchPlan
@@ -19,7 +21,18 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
     message = {
         "type": "user",
         "client_composed": True,
-        "message": {"role": "user", "content": launch.prompt},
+        "message": {"role": "user", "content": _content(launch)},
     }
     parser = StreamParser(has_subagents=launch.mode == "subagents")
     return LaunchPlan(arguments, isolation.env, json.dumps(message) + "\n", parser)
+
+
+def _content(launch: Launch) -> str | list[dict[str, Any]]:
+    if not launch.images:
+        return launch.prompt
+    sources = (
+        {"type": "base64", "media_type": image.media_type, "data": b64encode(image.data).decode()}
+        for image in launch.images
+    )
+    images = [{"type": "image", "source": source} for source in sources]
+    return [*images, {"type": "text", "text": launch.prompt}]

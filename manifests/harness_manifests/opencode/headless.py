@@ -12,4 +12,5 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
     ]
     if launch.session:
         arguments.append(f"--session={launch.session}")
+    arguments += [f"--file={path}" for path in launch.write_images()]
     return LaunchPlan(arguments, isolation.env, launch.prompt, StreamParser())

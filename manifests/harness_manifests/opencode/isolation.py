@@ -18,6 +18,7 @@ from harness_manifests.launching import (
 from harness_manifests.manifest import Mode, manifests
 from harness_manifests.opencode.user_config import carried_config, last_model
 from harness_manifests.program import Program, user_folder
+from harness_manifests.reports import value_at
 
 _AGENT = "bridged"
 _DISABLED = ("PROJECT_CONFIG", "CLAUDE_CODE", "EXTERNAL_SKILLS", "MODELS_FETCH")
@@ -43,6 +44,8 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
             "`harness discover --json` lists them.",
             "no_model",
         )
+    if launch.has_images:
+        _declare_images(carried, model)
     bridge = {
         "type": "remote",
         "url": launch.url,
@@ -70,6 +73,17 @@ def _isolating_config(mode: Mode) -> dict[str, Any]:
         "share": "disabled",
         **dict.fromkeys(["snapshot", "lsp", "formatter", "autoupdate"], False),
     }
+
+
+def _declare_images(config: dict[str, Any], model: str) -> None:
+    """Say that a model of the user's own can see, unless they say otherwise.
+
+    OpenCode would leave the images out. This way a model that cannot see is the provider's error.
+    """
+    provider, _, name = model.partition("/")
+    entry = value_at(config, "provider", provider, "models", name)
+    if isinstance(entry, dict):
+        entry.setdefault("modalities", {"input": ["text", "image"], "output": ["text"]})
 
 
 def isolated_environment(

@@ -1,7 +1,7 @@
 """A root, a policy and an approver, from which runs are started."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from harness_bridge.api.endpoint import BACKLOG, Endpoint
 from harness_bridge.api.records import Records
 from harness_bridge.api.run import Run, check_prompt
 from harness_bridge.base.arguments import expect, expect_seconds
+from harness_bridge.base.attachments import Attachable, Attachment, load_attachments
 from harness_bridge.base.budget import DEFAULT_BUDGET_S
 from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Approver
@@ -30,6 +31,7 @@ from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.mcp.stdio import serve_stdio
 from harness_bridge.project import open_project, policy_reference
+from harness_bridge.runs.capabilities import check_attachments
 from harness_bridge.runs.checkouts import is_ours
 from harness_bridge.runs.conversation import Conversation
 from harness_bridge.runs.feed import EventFeed
@@ -93,6 +95,7 @@ class Bridge(Records):
         harness: str,
         prompt: str,
         *,
+        attachments: Iterable[Attachable] = (),
         model: str | None = None,
         timeout: float | None = None,
         schema: Mapping[str, Any] | None = None,
@@ -105,6 +108,7 @@ class Bridge(Records):
 
         Args:
             harness: An id, as `discover` reports them.
+            attachments: Images and texts for this prompt, each an `Attachment` or a file's path.
             model: By default the harness's own.
             timeout: Seconds after which a turn fails.
             schema: A JSON Schema that the result's `output` must match.
@@ -115,6 +119,8 @@ class Bridge(Records):
             subagents: Let the model start sub-agents, which also have only the bridge.
         """
         check_prompt(prompt)
+        attached = await finish_in_thread(load_attachments, attachments) if attachments else ()
+        check_attachments(manifest_of(harness), attached)
         async with self._plan(
             harness,
             model=model,
@@ -128,7 +134,7 @@ class Bridge(Records):
             conversation = Conversation(
                 planned.run, planned.manifest, planned.setup, planned.terms, self._tasks
             )
-            record = await conversation.start_turn(prompt)
+            record = await conversation.start_turn(prompt, attached)
         self._conversations[record.id] = conversation
         return self._as_run(record)
 
@@ -249,10 +255,10 @@ class Bridge(Records):
     def _as_run(self, record: RunRecord) -> Run:
         return Run(record, self._ledger, self._conversations, self._resume)
 
-    async def _resume(self, record: RunRecord, prompt: str) -> Run:
+    async def _resume(self, record: RunRecord, prompt: str, attached: Sequence[Attachment]) -> Run:
         if record.harness is None:
             raise BridgeError(f"Run {record.id} was served, so it has no harness to go on with.")
-        return await self.start(record.harness, prompt, resume=record.id)
+        return await self.start(record.harness, prompt, attachments=attached, resume=record.id)
 
 
 def _check_tools(tools: Iterable[HostTool], upstreams: Iterable[str]) -> None:

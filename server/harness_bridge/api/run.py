@@ -1,16 +1,18 @@
 """A run as its bridge holds it: recorded, and open to cancelling and further turns."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from harness_bridge.api.recorded_run import RecordedRun
 from harness_bridge.base.arguments import expect, expect_count
+from harness_bridge.base.attachments import Attachable, Attachment, load_attachments
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Event, RunFinished
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.database import ClosedError
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.runs.conversation import Conversation
+from harness_tools.process.threads import finish_in_thread
 
 MAX_PROMPT_BYTES = 16 * 1024 * 1024
 
@@ -35,7 +37,7 @@ class Run(RecordedRun):
         record: RunRecord,
         open_ledger: Callable[[], Ledger],
         conversations: Mapping[str, Conversation],
-        resume: Callable[[RunRecord, str], Awaitable[object]],
+        resume: Callable[[RunRecord, str, Sequence[Attachment]], Awaitable[object]],
     ) -> None:
         super().__init__(record, open_ledger)
         self._record, self._conversations, self._resume = record, conversations, resume
@@ -67,14 +69,15 @@ class Run(RecordedRun):
         conversation = self._conversations.get(self.id)
         return conversation.command_output(call) if conversation else ""
 
-    async def follow_up(self, prompt: str) -> None:
+    async def follow_up(self, prompt: str, *, attachments: Iterable[Attachable] = ()) -> None:
         """Wait for this turn to end, then start the next one on the same terms."""
         check_prompt(prompt)
+        attached = await finish_in_thread(load_attachments, attachments) if attachments else ()
         await self.result()
         if conversation := self._latest_conversation():
-            await conversation.start_turn(prompt)
+            await conversation.start_turn(prompt, attached)
         else:
-            await self._resume(self._record, prompt)
+            await self._resume(self._record, prompt, attached)
             self._held = self._conversations.get(self.id)
 
     def _events(self, turn: int | None, follow: bool) -> AsyncIterator[Event]:

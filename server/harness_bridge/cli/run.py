@@ -14,6 +14,14 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
 @click.argument("prompt", default="-", metavar="[PROMPT|-]")
 @root_option
 @policy_option
+@click.option(
+    "--attach",
+    "attachments",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Give the model an image or a text file with the prompt. May be repeated.",
+)
 @click.option("--model", metavar="NAME", help="Default: the harness's own.")
 @click.option(
     "--approvals",
@@ -27,7 +35,7 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
     "--resume",
     metavar="RUN",
     help="Add a turn to an earlier run. It keeps every option that you do not give again,"
-    " except --approvals and --json.",
+    " except --attach, --approvals and --json.",
 )
 @click.option("--timeout", type=SECONDS, metavar="S", help="Fail the turn after S seconds.")
 @click.option(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+from harness_bridge.base.attachments import Attachment
 from harness_bridge.events import Event, RunFinished, RunStarted
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.event_log import EventWriter
@@ -35,6 +36,9 @@ class Turn:
         self.ledger, self.record = ledger, record
         self.prompt = prompt
         """As it is stored and shown: without credentials."""
+        self.attachments: Sequence[Attachment] = ()
+        """What came with the prompt. It is not stored."""
+        self._unsent: Sequence[Attachment] = ()
         self.stamps = Stamps(state.stamps, state.shown_lines, state.shown_cells)
         self._state, self._listener = state, listener
         self._stored = EventWriter(ledger.runs.events_file(record.id, record.turn))
@@ -94,6 +98,16 @@ class Turn:
 
     def forget_reads(self) -> None:
         self.stamps = Stamps({}, {}, {})
+
+    def attach(self, attachments: Sequence[Attachment]) -> None:
+        self.attachments = self._unsent = attachments
+        if any(isinstance(attachment.content, bytes) for attachment in attachments):
+            self._state = replace(self._state, has_images=True)
+
+    def take_attachments(self) -> Sequence[Attachment]:
+        """Those that the model has yet to get. Only the turn's first message carries them."""
+        unsent, self._unsent = self._unsent, ()
+        return unsent
 
     def note_checks(self, checks: Sequence[Check]) -> None:
         self._state = replace(self._state, checks=tuple(checks))

@@ -41,6 +41,8 @@ class Harness:
     desktop_apps: Sequence[str] = ()
     """Its maker's desktop programs on this machine. They cannot be launched as a harness."""
     caveat: str | None = None
+    capabilities: Sequence[str] = ()
+    """Those options of a run that not every harness can honour, and that this one can."""
 
 
 async def discover(root: str | os.PathLike[str] = ".") -> list[Harness]:
@@ -82,6 +84,7 @@ async def _describe(manifest: Manifest, root: Path, cwd: Path) -> Harness:
         actions=manifest.actions,
         desktop_apps=list(filter(os.path.isdir, apps)),
         caveat=manifest.caveat,
+        capabilities=tuple(manifest.capabilities),
         **learnt,
     )
 

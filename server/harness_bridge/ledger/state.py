@@ -54,6 +54,8 @@ class RunState:
     """Detected once, or the model could add to its own allowlist by editing a manifest."""
     session: str | None = None
     """The harness's own id of the conversation."""
+    has_images: bool = False
+    """Whether an image was attached to any turn so far."""
     tokens: tuple[int, int, int] = (0, 0, 0)
     """Input, cached input and output so far, for a harness that reports only totals."""
     stamps: Mapping[str, tuple[str, tuple[Span, ...]]] = field(default_factory=dict)

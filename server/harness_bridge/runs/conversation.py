@@ -1,11 +1,13 @@
 """A launched run in this process: it takes turns, one after another, and judges each."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
 import anyio
 from anyio.abc import TaskGroup
 
+from harness_bridge.base.attachments import Attachment
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Failure, RunErrorCode, RunFinished
 from harness_bridge.gate import Gate
@@ -14,6 +16,7 @@ from harness_bridge.harnesses.following import TurnError
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.ledger.state import Terms
 from harness_bridge.runs.briefing import expanded
+from harness_bridge.runs.capabilities import check_attachments
 from harness_bridge.runs.ending import end_turn, failure_of
 from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.launch import run_harness
@@ -39,9 +42,10 @@ class Conversation:
         self.feed = EventFeed()
         """The events of that turn."""
 
-    async def start_turn(self, prompt: str) -> RunRecord:
+    async def start_turn(self, prompt: str, attachments: Sequence[Attachment] = ()) -> RunRecord:
         """Begin the next turn, and return its run's record while it works."""
         self._setup.require_open()
+        check_attachments(self._manifest, attachments)
         scope, has_begun = anyio.CancelScope(), anyio.Event()
         outcome: list[RunRecord | Exception] = []
 
@@ -54,6 +58,7 @@ class Conversation:
                 try:
                     turn = await finish_in_thread(held.enter_context, opening)
                     self._run, self.turn, self.feed = turn.record.id, turn.record.turn, feed
+                    turn.attach(attachments)
                     outcome.append(turn.record)
                 except Exception as error:
                     outcome.append(error)

@@ -1,7 +1,7 @@
 """Launches a harness on the gate: verified first, kept from the workspace, and monitored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from harness_bridge.harnesses.installed import InstalledProgram, locate, not_ins
 from harness_bridge.harnesses.verification_cache import verification_cache
 from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
+from harness_bridge.runs.attached import images_in, with_attachments
 from harness_bridge.runs.briefing import briefing, with_news
 from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
@@ -52,6 +53,7 @@ async def prepare_launch(manifest: Manifest, gate: Gate, turn: Turn, mode: Mode)
             cache=cache,
             mode=mode,
             session=turn.state.session,
+            has_images=turn.state.has_images,
         )
 
     return PreparedLaunch(program, launch, await _hiding_wrapper(gate, turn, private, program.cwd))
@@ -62,9 +64,12 @@ async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -
     mode: Mode = "subagents" if turn.state.terms.subagents else "headless"
     prepared = await prepare_launch(manifest, gate, turn, mode)
     server, handler = BridgeServer(gate), _ReportHandler(turn)
+    attachments = turn.take_attachments()
+    prompt = with_attachments(prompt, attachments, manifest)
     try:
         async with serve_http(server) as address:
             launch = prepared.launch(with_news(prompt, gate, turn, manifest), address.url)
+            launch = replace(launch, images=images_in(attachments))
 
             def start(argv: Sequence[str]) -> Sequence[str]:
                 server.was_listed = False  # the recipe's own check of the bridge does not count

@@ -130,6 +130,7 @@ class RunSetup:
                     notices=(*policy.notices, *toolset.notices, *notices),
                     prompt=turn.prompt,
                     instructions=instructions.names if instructions else (),
+                    attachments=tuple(attachment.name for attachment in turn.attachments),
                 )
             )
             prune_when_due(ledger.folder)

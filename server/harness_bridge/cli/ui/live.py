@@ -48,6 +48,8 @@ class LiveView:
                 self._line("Run ", f"{event.run} in {event.root}, under {event.policy}", "dim")
                 if event.instructions:
                     self._line("Instructions ", ", ".join(event.instructions), "dim")
+                if event.attachments:
+                    self._line("Attached ", ", ".join(event.attachments), "dim")
                 for notice in event.notices:
                     self._line("! ", notice, "yellow")
             case events.Notice():
