@@ -60,6 +60,7 @@ HostText = Annotated[str, _checked_by(HostPattern)]
 ToolText = Annotated[str, _checked_by(check_length)]
 ArgvText = Annotated[str, _checked_by(split_command)]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+CredentialName = Annotated[str, Field(pattern=r"^([A-Za-z_][A-Za-z0-9_]*|keyring:.+/[^/]+)$")]
 VerdictName = Literal["allow", "ask", "deny"]
 Flag = Annotated[bool, Field(strict=True)]
 
@@ -203,9 +204,9 @@ class Upstream(Table):
     """The argv of a stdio server."""
     url: str | None = None
     """The address of a streamable HTTP server: HTTPS, except on loopback."""
-    env_from: dict[VariableName, VariableName] = {}
+    env_from: dict[VariableName, CredentialName] = {}
     """For a stdio server: each variable to set, and the name of the credential that fills it."""
-    token_from: VariableName | None = None
+    token_from: CredentialName | None = None
     """For an HTTP server: the name of the credential that is sent as the bearer token."""
     timeout_s: Annotated[float, Field(gt=0, strict=True)] = 30
 

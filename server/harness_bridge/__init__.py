@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from harness_bridge.api.records import Records
     from harness_bridge.api.run import Run
     from harness_bridge.base.attachments import Attachment
+    from harness_bridge.base.credentials import KeyringEntry
     from harness_bridge.base.requests import Answer, Request
     from harness_bridge.base.require import Require
     from harness_bridge.base.scope import Scope
@@ -39,6 +40,7 @@ __all__ = [
     "GrantInfo",
     "Harness",
     "HostTool",
+    "KeyringEntry",
     "MemoryInfo",
     "RecordedRun",
     "Records",
@@ -67,6 +69,7 @@ _MODULES = {
     "GrantInfo": ".api.listings",
     "Harness": ".harnesses.discovery",
     "HostTool": ".toolset.host",
+    "KeyringEntry": ".base.credentials",
     "MemoryInfo": ".api.listings",
     "RecordedRun": ".api.recorded_run",
     "Records": ".api.records",

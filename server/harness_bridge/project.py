@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from harness_bridge.base import locations
+from harness_bridge.base.environment import Environment
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger import Ledger
 from harness_manifests import manifests
@@ -33,6 +34,7 @@ class Project:
     ledger: Ledger
     fallback: str = "ask"
     """The preset that is the base where nobody has chosen one."""
+    environment: Environment = field(default_factory=Environment)
 
 
 @contextmanager
@@ -59,14 +61,19 @@ def open_workspace(
     if state.is_relative_to(workspace.root):
         raise BridgeError(
             f"The state folder {state} is inside the root, where tools could change it. "
-            "Set HARNESS_BRIDGE_STATE_DIR to a folder outside."
+            "Set state_dir to a folder outside.",
+            flags={"state_dir": "HARNESS_BRIDGE_STATE_DIR"},
         )
     with closing(Ledger(state)) as ledger:
         yield workspace, ledger
 
 
 def policy_for(
-    root: Path, chosen: str | Path | None, ledger: Ledger, fallback: str = "ask"
+    root: Path,
+    chosen: str | Path | None,
+    ledger: Ledger,
+    fallback: str = "ask",
+    config: Path | None = None,
 ) -> Policy:
     """Load all layers of the policy for a root, on the `chosen` or the default base."""
     # Trust belongs to the folder of the file, so it holds from every root below.
@@ -75,14 +82,14 @@ def policy_for(
         return load_policy(
             root,
             chosen,
-            user_file=locations.user_policy_file(),
+            user_file=locations.user_policy_file(config),
             system_file=locations.system_policy_file(),
             is_trusted=partial(ledger.trust.holds, folder),
             harness_files=[name for m in manifests().values() for name in m.paths.project_config],
             fallback=fallback,
         )
     except PolicyError as error:
-        raise BridgeError(str(error)) from None
+        raise BridgeError(str(error), code="bad_policy") from None
 
 
 def policy_reference(chosen: str | Path | None) -> str | None:
@@ -99,4 +106,4 @@ def project_layer(root: Path) -> Layer:
     try:
         return load_layer(files[0], root)
     except PolicyError as error:
-        raise BridgeError(str(error)) from None
+        raise BridgeError(str(error), code="bad_policy") from None

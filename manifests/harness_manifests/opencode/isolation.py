@@ -40,7 +40,7 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
     if not model:
         # Left to choose, it may send the project to a free hosted model.
         raise RecipeError(
-            "OpenCode has no default model. Name one with --model PROVIDER/MODEL; "
+            "OpenCode has no default model. Name the run's model, as PROVIDER/MODEL; "
             "`harness discover --json` lists them.",
             "no_model",
         )

@@ -13,10 +13,12 @@ import anyio
 from harness_bridge.api.endpoint import BACKLOG, Endpoint
 from harness_bridge.api.records import Records
 from harness_bridge.api.run import Run, check_prompt
+from harness_bridge.base import locations
 from harness_bridge.base.arguments import expect, expect_seconds
 from harness_bridge.base.attachments import Attachable, Attachment, load_attachments
 from harness_bridge.base.budget import DEFAULT_BUDGET_S
 from harness_bridge.base.credentials import Credentials
+from harness_bridge.base.environment import Variables, check_variables
 from harness_bridge.base.requests import Approver
 from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope
@@ -49,7 +51,8 @@ from harness_tools.process.threads import finish_in_thread, open_in_thread
 class Bridge(Records):
     """Starts and serves runs in one root, and is the `Records` of that root and its scope.
 
-    Use it as `async with Bridge(...) as bridge`. Leaving the block cancels what still runs.
+    Use it as `async with Bridge(...) as bridge`, or with `open` and `aclose`. Closing it cancels
+    what still runs.
 
     Args:
         root: The workspace.
@@ -60,9 +63,12 @@ class Bridge(Records):
         tools: The host's own tools.
         scope: On whose behalf the runs work.
         credentials: Gives the value of a credential that an upstream in the policy refers to.
-            It may be async. By default these are environment variables.
+            It may be async. By default these are variables and keyring entries.
         fallback: The preset for when there is no other policy. `supervised` also asks about
             commands and the network, which `ask` denies.
+        env: The harness's whole environment, with its login and endpoint. Without `HOME` it gets
+            a private one. By default this process's, as it is when `start` is called.
+        state_dir: Where runs are recorded. By default where the command line looks.
     """
 
     def __init__(
@@ -75,6 +81,8 @@ class Bridge(Records):
         scope: Scope | None = None,
         credentials: Credentials | None = None,
         fallback: Literal["ask", "supervised"] = "ask",
+        env: Variables | None = None,
+        state_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         if fallback not in ("ask", "supervised"):
             raise BridgeError("fallback must be 'ask' or 'supervised'. For another, use policy.")
@@ -85,9 +93,10 @@ class Bridge(Records):
         expect("root", root, str | os.PathLike, "a folder")
         expect("policy", policy, str | Path | None, "a preset's name or a file")
         expect("tools", tools, Iterable, "a list of HostTool")
-        super().__init__(root, scope=Scope() if scope is None else scope)
+        super().__init__(root, scope=Scope() if scope is None else scope, state_dir=state_dir)
+        self._env = check_variables(env)
         self._policy, self._approver, self._tools = policy, approver, list(tools)
-        self._credentials, self._fallback = credentials or os.environ.get, fallback
+        self._credentials, self._fallback = credentials, fallback
         self._conversations: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
 
     async def start(
@@ -118,10 +127,12 @@ class Bridge(Records):
                 timeout, schema and requirements, except those that are given here.
             subagents: Let the model start sub-agents, which also have only the bridge.
         """
+        setup = await self._open_setup()  # first, before another task can change the environment
         check_prompt(prompt)
         attached = await finish_in_thread(load_attachments, attachments) if attachments else ()
         check_attachments(manifest_of(harness), attached)
         async with self._plan(
+            setup,
             harness,
             model=model,
             timeout=timeout,
@@ -141,6 +152,7 @@ class Bridge(Records):
     @asynccontextmanager
     async def _plan(
         self,
+        setup: RunSetup,
         harness: str,
         *,
         model: str | None,
@@ -152,7 +164,7 @@ class Bridge(Records):
         subagents: bool | None = None,
     ) -> AsyncIterator[PlannedRun]:
         """Check the options of a run, and make its worktree. That goes again if the block fails."""
-        setup, manifest, record = self._open_setup(), manifest_of(harness), None
+        manifest, record = manifest_of(harness), None
         expect("resume", resume, str | None, "a run's id")
         state = RunState(checkout=str(setup.project.workspace.root))
         if resume:
@@ -160,15 +172,17 @@ class Bridge(Records):
                 load_resumed, setup, resume, harness, self._policy
             )
             setup = replace(setup, project=project)
-            if worktree and not is_ours(record.root):
+            if worktree and not is_ours(record):
                 raise BridgeError(f"Run {resume} did not begin in a worktree. Start a new run.")
         if setup.answering == "deny" and setup.project.policy.is_fallback:
             raise BridgeError(
                 "The default policy asks before each change, and nobody can be asked here. "
-                "Choose one with --policy (read-only, coding or a file), or use --approvals queue."
+                "Choose one with policy= (read-only, coding or a file), or use approver=.",
+                code="no_approver",
+                flags={"policy=": "--policy", "approver=": "--approvals queue"},
             )
         terms = check_terms(
-            policy=policy_reference(self._policy),
+            policy=self._policy_reference,
             model=model,
             timeout=timeout,
             schema=schema,
@@ -211,7 +225,7 @@ class Bridge(Records):
         expect_seconds("call_budget", call_budget)
         feed = EventFeed(BACKLOG)
         async with (
-            served_run(self._open_setup(), call_budget, feed.add) as (run, gate),
+            served_run(await self._open_setup(), call_budget, feed.add) as (run, gate),
             serve_http(self._server(gate, ask_client)) as address,
         ):
             yield Endpoint(address.url, address.token, run, feed)
@@ -229,7 +243,7 @@ class Bridge(Records):
         """
         expect_seconds("call_budget", call_budget)
         listener = on_event or (lambda event: None)
-        async with served_run(self._open_setup(), call_budget, listener) as (_, gate):
+        async with served_run(await self._open_setup(), call_budget, listener) as (_, gate):
             await serve_stdio(self._server(gate, ask_client))
 
     def _server(self, gate: Gate, ask_client: bool) -> BridgeServer:
@@ -239,7 +253,9 @@ class Bridge(Records):
     async def _open(self, stack: AsyncExitStack) -> tuple[Path, Ledger]:
         assert self._given_root is not None
         assert self._scope is not None
-        opening = open_project(self._given_root, self._policy, fallback=self._fallback)
+        state = locations.state_folder(self._state_dir)
+        self._policy_reference = policy_reference(self._policy)
+        opening = open_project(self._given_root, self._policy, state, self._fallback)
         project = await stack.enter_async_context(open_in_thread(opening))
         _check_tools(self._tools, project.policy.settings.upstreams)
         self._tasks = await stack.enter_async_context(background_tasks())
@@ -248,16 +264,23 @@ class Bridge(Records):
         stack.callback(self._setup.closed.set)
         return project.workspace.root, project.ledger
 
-    def _open_setup(self) -> RunSetup:
+    async def _open_setup(self) -> RunSetup:
+        """What a run that starts now works with."""
         self._ledger()
-        return self._setup
+        setup, project = self._setup, self._setup.project
+        environment = await project.environment.for_run(self._env)
+        setup.require_open()
+        return replace(setup, project=replace(project, environment=environment))
 
     def _as_run(self, record: RunRecord) -> Run:
         return Run(record, self._ledger, self._conversations, self._resume)
 
     async def _resume(self, record: RunRecord, prompt: str, attached: Sequence[Attachment]) -> Run:
         if record.harness is None:
-            raise BridgeError(f"Run {record.id} was served, so it has no harness to go on with.")
+            raise BridgeError(
+                f"Run {record.id} was served, so it has no harness to go on with.",
+                code="not_resumable",
+            )
         return await self.start(record.harness, prompt, attachments=attached, resume=record.id)
 
 

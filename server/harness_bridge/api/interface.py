@@ -37,7 +37,8 @@ async def open_interface(
     require_interface(harness)
     if len(prompt.encode(errors="surrogatepass")) > _MAX_PROMPT_BYTES:
         raise BridgeError("The first prompt is over 100 kB. Paste it into the interface instead.")
-    planning = bridge._plan(harness, model=model, worktree=worktree, resume=resume)
+    setup = await bridge._open_setup()
+    planning = bridge._plan(setup, harness, model=model, worktree=worktree, resume=resume)
     await run_interface(planning, prompt.strip(), terminal, on_event)
 
 

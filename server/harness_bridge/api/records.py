@@ -1,5 +1,6 @@
 """The runs, the approval queue, the grants and the memories in the ledger, from any process."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, closing, contextmanager
@@ -31,6 +32,7 @@ from harness_bridge.ledger.database import ClosedError
 from harness_bridge.ledger.replay import POLL_S
 from harness_bridge.ledger.runs import RunRecord, only_run
 from harness_bridge.runs.settling import settle_commands
+from harness_tools.process.tasks import wait_uncancelled
 from harness_tools.process.threads import open_in_thread
 
 
@@ -43,31 +45,53 @@ class Records:
     Args:
         root: Only the runs of this workspace, and of worktrees made from it. By default all.
         scope: Only those of exactly this scope. By default all.
+        state_dir: The state folder. By default that of the command line.
     """
 
     def __init__(
-        self, root: str | os.PathLike[str] | None = None, *, scope: Scope | None = None
+        self,
+        root: str | os.PathLike[str] | None = None,
+        *,
+        scope: Scope | None = None,
+        state_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         expect("root", root, str | os.PathLike | None, "a folder")
         expect("scope", scope, Scope | None, "a Scope(...)")
+        expect("state_dir", state_dir, str | os.PathLike | None, "a folder")
         for name, value in vars(scope or Scope()).items():
             expect(f"Scope.{name}", value, str | None, "a string")
         self._given_root, self._scope = root, scope_key(scope) if scope else None
+        self._state_dir = state_dir
         self._root: Path | None = None
         self._opened: Ledger | None = None
-        self._stack: AsyncExitStack | None = None
+        self._holder: asyncio.Task[None] | None = None
+
+    async def open(self) -> Self:
+        """Open it without an `async with`. Any task of the same event loop may use and close it."""
+        if self._holder:
+            raise BridgeError(f"This {type(self).__name__} is open already. Share it.")
+        is_ready, self._is_closing = anyio.Event(), anyio.Event()
+        self._holder = holder = asyncio.create_task(self._hold(is_ready))
+        holder.add_done_callback(lambda _: is_ready.set())
+        try:
+            await is_ready.wait()
+        except asyncio.CancelledError:  # nobody would close it
+            await self.__aexit__(None, None, None)
+            raise
+        if holder.done():
+            holder.result()  # what kept it from opening
+        return self
+
+    async def aclose(self) -> None:
+        """Cancel what still runs, and wait for its end. To close it again does nothing.
+
+        If the caller is cancelled meanwhile, the closing goes on without it.
+        """
+        if holder := self._begin_closing():
+            await asyncio.shield(holder)
 
     async def __aenter__(self) -> Self:
-        if self._stack:
-            raise BridgeError(f"This {type(self).__name__} is open already. Share it.")
-        self._stack = stack = AsyncExitStack()
-        try:
-            self._root, self._opened = await self._open(stack)
-        except BaseException:
-            self._stack = None
-            await stack.aclose()
-            raise
-        return self
+        return await self.open()
 
     async def __aexit__(
         self,
@@ -75,9 +99,28 @@ class Records:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool | None:
-        stack, self._stack, self._opened = self._stack, None, None
-        assert stack is not None
-        return await stack.__aexit__(kind, error, traceback)
+        if holder := self._begin_closing():
+            if cancelled := await wait_uncancelled(holder):
+                raise cancelled
+            holder.result()
+        return None
+
+    async def _hold(self, is_ready: anyio.Event) -> None:
+        """Owns all that is open, since a task group has to be left by the task that entered it."""
+        try:
+            async with AsyncExitStack() as stack:
+                self._root, self._opened = await self._open(stack)
+                stack.callback(setattr, self, "_opened", None)
+                is_ready.set()
+                await self._is_closing.wait()
+        finally:
+            self._holder = None
+
+    def _begin_closing(self) -> asyncio.Task[None] | None:
+        if self._holder:
+            self._opened = None
+            self._is_closing.set()
+        return self._holder
 
     async def runs(self) -> list[RunInfo]:
         """The runs, the latest first."""
@@ -167,7 +210,9 @@ class Records:
             if info.id == grant:
                 await anyio.to_thread.run_sync(self._ledger().grants.revoke, grant)
                 return info
-        raise RefusalError(f"There is no grant {grant}. `harness grants` lists them.")
+        raise RefusalError(
+            f"There is no grant {grant}. `harness grants` lists them.", code="not_found"
+        )
 
     async def memories(self) -> list[MemoryInfo]:
         """The notes that runs have kept with `project_remember`, the oldest first."""
@@ -181,11 +226,14 @@ class Records:
             if info.id == memory:
                 await anyio.to_thread.run_sync(self._ledger().memories.forget, memory)
                 return info
-        raise RefusalError(f"There is no note {memory} here. `harness memory` lists them.")
+        raise RefusalError(
+            f"There is no note {memory} here. `harness memory` lists them.", code="not_found"
+        )
 
     async def _open(self, stack: AsyncExitStack) -> tuple[Path | None, Ledger]:
         root = None if self._given_root is None else locations.workspace_root(self._given_root)
-        return root, await stack.enter_async_context(open_in_thread(_opened_ledger()))
+        opening = _opened_ledger(locations.state_folder(self._state_dir))
+        return root, await stack.enter_async_context(open_in_thread(opening))
 
     def _ledger(self) -> Ledger:
         if self._opened is None:
@@ -229,11 +277,12 @@ class Records:
 def not_pending(request: str) -> RefusalError:
     return RefusalError(
         f"No request {request!r} is waiting: it was answered or has expired, or its run has "
-        "ended. `harness approvals` lists those that are."
+        "ended. `harness approvals` lists those that are.",
+        code="not_pending",
     )
 
 
 @contextmanager
-def _opened_ledger() -> Iterator[Ledger]:
-    with closing(Ledger(locations.state_folder())) as ledger:
+def _opened_ledger(state: Path) -> Iterator[Ledger]:
+    with closing(Ledger(state)) as ledger:
         yield ledger

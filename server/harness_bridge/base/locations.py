@@ -8,6 +8,7 @@ from platformdirs import site_config_path, user_config_path, user_state_path
 from harness_bridge.errors import BridgeError
 
 _APPLICATION = "harness-bridge"
+ROOT_FLAG = {"root=": "--root"}
 
 
 def workspace_root(given: str | os.PathLike[str]) -> Path:
@@ -15,17 +16,19 @@ def workspace_root(given: str | os.PathLike[str]) -> Path:
     root = Path(os.path.realpath(os.path.expanduser(given)))
     if not root.is_dir():
         raise BridgeError(
-            f"The root {root} is not a folder. Name the project's folder with --root."
+            f"The root {root} is not a folder. Name the project's folder with root=.",
+            flags=ROOT_FLAG,
         )
     if Path.home().resolve().is_relative_to(root):
         raise BridgeError(
-            f"{root} is too wide to be a root. Name one project's folder with --root."
+            f"{root} is too wide to be a root. Name one project's folder with root=.",
+            flags=ROOT_FLAG,
         )
     return root
 
 
-def state_folder() -> Path:
-    chosen = os.environ.get("HARNESS_BRIDGE_STATE_DIR")
+def state_folder(given: str | os.PathLike[str] | None = None) -> Path:
+    chosen = given or os.environ.get("HARNESS_BRIDGE_STATE_DIR")
     return Path(chosen or user_state_path(_APPLICATION)).expanduser().resolve()
 
 
@@ -34,18 +37,18 @@ def config_folder() -> Path:
     return Path(chosen or user_config_path(_APPLICATION)).expanduser().resolve()
 
 
-def checkouts_folder() -> Path:
+def checkouts_folder(state: Path | None = None) -> Path:
     """The folder of the worktrees and clones that runs work in."""
-    return state_folder() / "checkouts"
+    return (state or state_folder()) / "checkouts"
 
 
-def folder_in_checkout(root: Path) -> Path:
+def folder_in_checkout(root: Path, state: Path | None = None) -> Path:
     """Where in one of our worktrees or clones a run's root lies."""
-    return Path(*root.relative_to(checkouts_folder()).parts[1:])
+    return Path(*root.relative_to(checkouts_folder(state)).parts[1:])
 
 
-def user_policy_file() -> Path:
-    return config_folder() / "policy.toml"
+def user_policy_file(config: Path | None = None) -> Path:
+    return (config or config_folder()) / "policy.toml"
 
 
 def system_policy_file() -> Path:

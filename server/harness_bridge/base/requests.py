@@ -30,6 +30,13 @@ class Request:
     """The answers that a question suggests."""
     remembers_prefix: tuple[str, ...] = ()
     """What it would cover if given for a command's prefix. Empty if there is no safe prefix."""
+    category: str | None = None
+    """That of the first action that is asked about, as a policy names it. None for a question."""
+    paths: tuple[str, ...] = ()
+    """The files that are asked about, relative to the root. Those outside it have full paths."""
+    argv: tuple[str, ...] = ()
+    """The command that is asked about."""
+    host: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

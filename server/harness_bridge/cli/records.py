@@ -7,6 +7,8 @@ from functools import partial, wraps
 from typing import Literal, ParamSpec
 
 import anyio
+import click
+from click.core import ParameterSource
 
 from harness_bridge import RecordedRun, Records, Scope
 from harness_bridge.errors import BridgeError, RefusalError
@@ -35,7 +37,10 @@ def records_for(run: str | None, root: str) -> Records:
 async def chosen_run(
     run: str | None, root: str, having: Literal["calls", "changes", "undo"] | None
 ) -> AsyncIterator[RecordedRun]:
-    """The named run, of whichever root, or else the root's latest that has what is asked for."""
+    """The named run, or else the root's latest that has what is asked for.
+
+    A named run may be of any root, unless --root is given too.
+    """
     async with records_for(run, root) as records:
         found = await (records.latest(having) if run is None else records.get(run))
         if found is None:
@@ -44,7 +49,18 @@ async def chosen_run(
                 f"No run in {os.path.realpath(os.path.expanduser(root))} has {what} yet. "
                 "`harness runs --all` lists all runs."
             )
+        _require_in_named_root(found, root)
         yield found
+
+
+def _require_in_named_root(run: RecordedRun, root: str) -> None:
+    source = click.get_current_context().get_parameter_source("root")
+    named = os.path.realpath(os.path.expanduser(root))
+    if source is ParameterSource.COMMANDLINE and named not in (str(run.root), str(run.checkout)):
+        raise BridgeError(
+            f"Run {run.id} belongs to {run.checkout}, and not to {named}. "
+            "Name its own root, or leave out --root."
+        )
 
 
 async def latest_run(harness: str, root: str) -> str:

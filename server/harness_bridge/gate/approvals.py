@@ -97,6 +97,10 @@ class Approvals:
                 remembers=_texts(grants),
                 remembers_folder=_texts(for_folder),
                 remembers_prefix=_texts(for_prefix),
+                category=str(next(iter(asks)).category),
+                paths=_texts(dict.fromkeys(action.path for action in asks if action.path)),
+                argv=_texts(next((action.argv for action in asks if action.argv), ())),
+                host=next((valid_unicode(action.host) for action in asks if action.host), None),
             ),
         )
         self._turn.emit(

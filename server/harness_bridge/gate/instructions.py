@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import anyio
 
+from harness_bridge.base.environment import Environment
 from harness_bridge.events import Notice
 from harness_bridge.gate.instruction_places import collect_folder, collect_users, users_folders
 from harness_bridge.gate.policy_checker import PolicyChecker
@@ -32,7 +33,9 @@ _LIST_BYTES = 4 * 1024
 class Instructions:
     """What one turn's model has been given, and what it has yet to get."""
 
-    def __init__(self, turn: Turn, workspace: Workspace, checker: PolicyChecker) -> None:
+    def __init__(
+        self, turn: Turn, workspace: Workspace, checker: PolicyChecker, environment: Environment
+    ) -> None:
         self.opening = ""
         """What holds everywhere, for the briefing."""
         self.news = ""
@@ -42,6 +45,7 @@ class Instructions:
         self.problems: Sequence[str] = ()
         """What is missing from `opening`, for the user."""
         self._turn, self._workspace, self._checker = turn, workspace, checker
+        self._environment = environment
         self._known = {digest for its in turn.state.given_instructions.values() for digest in its}
         self._new: Sequence[Instruction] = ()
         self._opening: Sequence[Instruction] = ()
@@ -54,7 +58,7 @@ class Instructions:
         """Read what holds everywhere."""
 
         def collect(collector: Collector) -> None:
-            collect_users(collector)
+            collect_users(collector, self._environment)
             collect_folder(collector, ".")
 
         earlier = set(self._known)
@@ -128,7 +132,7 @@ class Instructions:
         self, collect: Callable[[Collector], None], known: set[str], max_bytes: int, max_lines: int
     ) -> Collector:
         await self._checker.refresh([Category.READ])
-        outside = self._checker.users_reader(users_folders)
+        outside = self._checker.users_reader(lambda: users_folders(self._environment))
         readable = Documents(self._workspace, self._checker.reader("fs_read"), outside)
         collector = Collector(readable, known, max_bytes, max_lines)
         await anyio.to_thread.run_sync(collect, collector)

@@ -59,7 +59,10 @@ class InstalledProgram:
 def manifest_of(harness: str) -> Manifest:
     """The manifest for an id that a user gave. An unknown id is a `BridgeError`."""
     if harness not in list(manifests()):
-        raise BridgeError(f"There is no harness {harness!r}. Use one of: {', '.join(manifests())}.")
+        raise BridgeError(
+            f"There is no harness {harness!r}. Use one of: {', '.join(manifests())}.",
+            code="unknown_harness",
+        )
     return manifests()[harness]
 
 
@@ -77,9 +80,11 @@ def project_folder(root: str | os.PathLike[str]) -> Path:
     return Path(os.devnull) if Path.home().resolve().is_relative_to(folder) else folder
 
 
-async def locate(manifest: Manifest, root: Path, cwd: Path) -> InstalledProgram | None:
+async def locate(
+    manifest: Manifest, root: Path, cwd: Path, variables: Mapping[str, str] = os.environ
+) -> InstalledProgram | None:
     """Find a harness's program on PATH or where it is usually installed, never inside `root`."""
-    named, aliased = await anyio.to_thread.run_sync(_candidates, manifest, root, cwd)
+    named, aliased = await anyio.to_thread.run_sync(_candidates, manifest, root, cwd, variables)
     if named:
         return named
     for candidate in aliased:
@@ -90,10 +95,10 @@ async def locate(manifest: Manifest, root: Path, cwd: Path) -> InstalledProgram 
 
 
 def _candidates(
-    manifest: Manifest, root: Path, cwd: Path
+    manifest: Manifest, root: Path, cwd: Path, variables: Mapping[str, str]
 ) -> tuple[InstalledProgram | None, list[InstalledProgram]]:
     """The program under one of its own names, or else the programs under its aliases."""
-    environment, places = _user_environment(root), manifest.places
+    environment, places = _user_environment(root, variables), manifest.places
     known = os.pathsep.join(map(os.path.expanduser, places.folders))
     folders = folders_outside(root, environment["PATH"] + os.pathsep + known)
     for name in manifest.programs:
@@ -115,7 +120,7 @@ def empty_folder() -> Iterator[Path]:
         yield cwd
 
 
-def _user_environment(root: Path) -> dict[str, str]:
-    """Our environment, which may hold the login, without PWD and the workspace's part of PATH."""
-    env = {name: value for name, value in os.environ.items() if name not in ("PWD", "OLDPWD")}
+def _user_environment(root: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables, which may hold the login, without PWD and the workspace's part of PATH."""
+    env = {name: value for name, value in variables.items() if name not in ("PWD", "OLDPWD")}
     return env | {"PATH": os.pathsep.join(folders_outside(root, env.get("PATH", os.defpath)))}

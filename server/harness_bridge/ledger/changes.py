@@ -92,7 +92,9 @@ class Changes:
                     self._locks.mkdir(mode=0o700, exist_ok=True)
                 held.enter_context(locked(path, wait_s=_LOCK_TIMEOUT_S))
             except LockedError:
-                raise LedgerError(f"Another process is still writing {root}. Try again.") from None
+                raise LedgerError(
+                    f"Another process is still writing {root}. Try again.", code="busy"
+                ) from None
             except OSError as error:
                 raise LedgerError(
                     f"{path} cannot be locked: {error.strerror}. Check the disk."

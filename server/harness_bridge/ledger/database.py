@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_bridge.base.locks import LockedError, locked
-from harness_bridge.errors import BridgeError
+from harness_bridge.errors import BridgeError, BridgeErrorCode
 from harness_bridge.ledger.migrations import LATEST_FORMAT, migrate
 from harness_tools.process.threads import finish_in_thread
 
@@ -30,13 +30,18 @@ _GENERAL_ADVICE = "Check the disk and its permissions, or set HARNESS_BRIDGE_STA
 class LedgerError(BridgeError):
     """The record cannot be kept, so nothing that needs recording may happen."""
 
+    code: BridgeErrorCode = "storage"
+
 
 class ClosedError(LedgerError):
     """The `Bridge` or `Records` that owns the ledger is not open."""
 
+    code: BridgeErrorCode = "closed"
+
     def __init__(self) -> None:
         super().__init__(
-            "The bridge is closed, or not open yet. Use it and its runs inside its `async with`."
+            "The bridge is closed, or not open yet. "
+            "Use it and its runs inside its `async with`, or after `open()`."
         )
 
 
@@ -161,7 +166,9 @@ class Database:
     def _turn_to_write(self) -> Iterator[None]:
         """Wait for our own other writers, but not for long: they may all wait for a third."""
         if not self._writing.acquire(timeout=_BUSY_TIMEOUT_S):
-            raise LedgerError(f"The ledger {self.path} is busy. {_ADVICE['SQLITE_BUSY']}")
+            raise LedgerError(
+                f"The ledger {self.path} is busy. {_ADVICE['SQLITE_BUSY']}", code="busy"
+            )
         try:
             self._require_open()
             yield

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from harness_bridge.base.locks import LockedError, locked
-from harness_bridge.errors import BridgeError
+from harness_bridge.errors import BridgeError, BridgeErrorCode
 from harness_bridge.ledger.database import Database, LedgerError
 from harness_bridge.ledger.state import RunState, Terms, load_state, stored_checkout
 
@@ -39,15 +39,21 @@ class RunRecord:
     """That of the latest turn. `died` means that its process ended without closing it."""
     turn: int = 0
     """The latest turn. 0 before the first."""
+    state_folder: Path | None = None
+    """Where it is recorded. Its worktree is there too."""
 
     def require_turn(self, turn: int | None) -> None:
         """Raise unless the run has this turn. None stands for any."""
         if turn is not None and not 1 <= turn <= max(self.turn, 1):
-            raise BridgeError(f"Run {self.id} has no turn {turn}. Its latest is {self.turn}.")
+            raise BridgeError(
+                f"Run {self.id} has no turn {turn}. Its latest is {self.turn}.", code="not_found"
+            )
 
 
 class _BusyError(BridgeError):
     """Another turn holds the run."""
+
+    code: BridgeErrorCode = "busy"
 
 
 class Runs:
@@ -65,10 +71,10 @@ class Runs:
             " VALUES (?, ?, ?, ?, ?, ?, ?, 'running', 0) RETURNING *",
             (secrets.token_hex(5), *values),
         )
-        return _record(row)
+        return _record(row, self._folder)
 
     def get(self, run: str) -> RunRecord:
-        return self._with_true_status(_record(self._row(run)))
+        return self._with_true_status(_record(self._row(run), self._folder))
 
     def beginning_with(self, prefix: str) -> list[RunRecord]:
         """The runs whose id begins so, the latest first."""
@@ -76,7 +82,7 @@ class Runs:
             return []
         query = "SELECT * FROM runs WHERE id GLOB ? ORDER BY started DESC"
         rows = self._database.query(query, (f"{prefix}*",))
-        return [self._with_true_status(_record(row)) for row in rows]
+        return [self._with_true_status(_record(row, self._folder)) for row in rows]
 
     def of_root(self, root: Path | None) -> list[RunRecord]:
         """The runs that work in `root` or in a worktree made from it, or all. The latest first."""
@@ -88,7 +94,7 @@ class Runs:
         )
         return [
             self._with_true_status(record)
-            for record in map(_record, rows)
+            for record in (_record(row, self._folder) for row in rows)
             if root in (None, record.root, record.checkout)
         ]
 
@@ -180,7 +186,7 @@ class Runs:
             " memory = ? WHERE id = ? RETURNING *",
             (state.to_json(), run),
         )
-        return _record(row)
+        return _record(row, self._folder)
 
     def finish_turn(self, run: str, status: Status, state: RunState) -> None:
         values = (status, time.time(), state.to_json(), run)
@@ -209,7 +215,7 @@ class Runs:
             return record
         # It may have ended in good order, or begun its next turn, since its row was read.
         rows = self._database.query("SELECT * FROM runs WHERE id = ?", (record.id,))
-        latest = _record(rows[0]) if rows else record
+        latest = _record(rows[0], self._folder) if rows else record
         return replace(record, status="died") if latest == record else latest
 
     @contextmanager
@@ -236,11 +242,11 @@ def only_run(prefix: str, matches: Sequence[RunRecord]) -> RunRecord:
 
 
 def _no_such_run(run: str) -> BridgeError:
-    return BridgeError(f"There is no run {run!r}. `harness runs` lists them.")
+    return BridgeError(f"There is no run {run!r}. `harness runs` lists them.", code="not_found")
 
 
-def _record(row: sqlite3.Row) -> RunRecord:
+def _record(row: sqlite3.Row, runs_folder: Path) -> RunRecord:
     fields, root = dict(row), os.fsdecode(row["root"])
     checkout = stored_checkout(fields.pop("memory"), root)
-    fields.update(root=Path(root), checkout=Path(checkout))
+    fields.update(root=Path(root), checkout=Path(checkout), state_folder=runs_folder.parent)
     return RunRecord(**fields)

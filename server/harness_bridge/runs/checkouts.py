@@ -9,6 +9,7 @@ from pathlib import Path
 from harness_bridge.base import locations
 from harness_bridge.base.arguments import expect
 from harness_bridge.errors import BridgeError
+from harness_bridge.ledger.runs import RunRecord
 from harness_tools.errors import ToolError
 from harness_tools.git.program import Git
 from harness_tools.process.threads import finish_in_thread
@@ -20,39 +21,44 @@ _INSTALLED = (".venv", "venv", "node_modules", "vendor")
 _HOLDS_CREDENTIALS = re.compile(r"(?!ssh://)\w[\w+]*://[^/]*@|(ssh://)?[^/@:]*:[^/@]*@|\w+://.*\?")
 
 
-def is_ours(root: Path) -> bool:
-    """Whether a root is in a worktree or a clone that we made."""
-    return root.is_relative_to(locations.checkouts_folder())
+def is_ours(run: RunRecord) -> bool:
+    """Whether a run works in a worktree or a clone that we made."""
+    return run.root.is_relative_to(locations.checkouts_folder(run.state_folder))
 
 
-def new_place() -> Path:
+def new_place(state: Path) -> Path:
     """Where to make a worktree or a clone."""
-    state, checkouts = locations.state_folder(), locations.checkouts_folder()
+    checkouts = locations.checkouts_folder(state)
     try:
         for folder in (state, checkouts):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise BridgeError(f"{state}: {error.strerror}. Set HARNESS_BRIDGE_STATE_DIR.") from None
+        raise BridgeError(
+            f"{state}: {error.strerror}. Set HARNESS_BRIDGE_STATE_DIR.", code="storage"
+        ) from None
     return checkouts / secrets.token_hex(5)
 
 
-async def clone(url: str | os.PathLike[str]) -> Path:
+async def clone(
+    url: str | os.PathLike[str], *, state_dir: str | os.PathLike[str] | None = None
+) -> Path:
     """Clone a repository into the state folder, to be a bridge's root. The caller removes it."""
     expect("The URL", url, str | os.PathLike, "a repository's address or folder")
+    expect("state_dir", state_dir, str | os.PathLike | None, "a folder")
     url = os.fspath(url)
     if _HOLDS_CREDENTIALS.match(url) or find_credentials(url):
         raise BridgeError(
             "The URL holds credentials, which the model could read in the clone. "
             "Remove them, and use a git credential helper or SSH."
         )
-    source, place = _absolute(url), new_place()
+    source, place = _absolute(url), new_place(locations.state_folder(state_dir))
     try:
         # --no-local: shared object files would give the run a way to the original.
         await Git(place.parent, as_user=True).output(
             "clone", "--quiet", "--no-local", "--", source, str(place)
         )
     except ToolError as error:
-        raise BridgeError(f"{url} cannot be cloned. {error.message}") from None
+        raise BridgeError(f"{url} cannot be cloned. {error.message}", code="git_failed") from None
     except BaseException:
         # Git was killed before it could clean up.
         await finish_in_thread(partial(remove_tree, place))

@@ -134,7 +134,7 @@ class _Attempt:
             prompt = await expanded(prompt, gate, turn)
             if output:
                 prompt = f"{prompt}\n\n{output.INSTRUCTION}"
-            text = await run_harness(manifest, prompt, gate, turn)
+            text = await run_harness(manifest, prompt, gate, turn, self._setup.project.environment)
             self.end = replace(self.end, text=text, output=output.value if output else None)
         # Only now does nothing change any more: the model's commands ended with its gate.
         if output and not output.given:

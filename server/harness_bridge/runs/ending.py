@@ -76,7 +76,7 @@ def _close_record(turn: Turn, end: RunFinished) -> list[Event]:
         changed = ledger.changes.changed_files(record.id, record.turn)
         end = replace(end, changed_files=tuple(map(valid_unicode, changed)))
         turn.finish(end.status)
-        if not is_ours(record.root):
+        if not is_ours(record):
             return [end]
         diff = run_diff(ledger, record.id).decode(errors="backslashreplace")
         worktree = Worktree.of(record) if record.root.exists() else None

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import anyio
 
+from harness_bridge.base.environment import Environment
 from harness_bridge.events import RunFinished
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import EventListener, Turn
@@ -54,7 +55,8 @@ async def run_interface(
                 await finish_in_thread(lambda: turns.append(held.enter_context(opening)))
             async with setup.open_gate(turns[0], manifest.call_budget_s) as gate:
                 gates.append(gate)
-                has_quit = await _converse(manifest, prompt, gate, turns[0], terminal)
+                environment = setup.project.environment
+                has_quit = await _converse(manifest, prompt, gate, turns[0], terminal, environment)
             if has_quit:
                 end = replace(end, status="finished")
         except Exception as error:
@@ -69,10 +71,15 @@ async def run_interface(
 
 
 async def _converse(
-    manifest: Manifest, prompt: str, gate: Gate, turn: Turn, terminal: Terminal
+    manifest: Manifest,
+    prompt: str,
+    gate: Gate,
+    turn: Turn,
+    terminal: Terminal,
+    environment: Environment,
 ) -> bool:
     """Returns whether the program ended by itself. If not, the terminal was closed."""
-    prepared = await prepare_launch(manifest, gate, turn, "interface")
+    prepared = await prepare_launch(manifest, gate, turn, "interface", environment)
     prompts = PromptTurns(turn, gate)
     server, code = BridgeServer(gate, before_call=prompts.catch_up), None
     if gate.instructions and turn.state.session and not manifest.rereads_briefing:

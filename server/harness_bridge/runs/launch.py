@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from harness_bridge import events
-from harness_bridge.base import locations
+from harness_bridge.base.environment import Environment
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.harnesses.following import TurnError, follow_turn
@@ -32,12 +32,15 @@ class PreparedLaunch:
     wrap: Callable[[Sequence[str]], Sequence[str]]
 
 
-async def prepare_launch(manifest: Manifest, gate: Gate, turn: Turn, mode: Mode) -> PreparedLaunch:
+async def prepare_launch(
+    manifest: Manifest, gate: Gate, turn: Turn, mode: Mode, environment: Environment
+) -> PreparedLaunch:
     """Find the program and verify it for this mode. Raises `TurnError`."""
     private = turn.ledger.runs.private_folder(turn.record.id) / "harness"
     for folder in (private, private / "cwd"):
         folder.mkdir(mode=0o700, exist_ok=True)
-    program = await locate(manifest, gate.workspace.root, private / "cwd")
+    variables = environment.of_harness(private / "user")
+    program = await locate(manifest, gate.workspace.root, private / "cwd", variables)
     if program is None:
         raise TurnError("not_installed", not_installed(manifest))
     verifiable = manifest.isolation == "verifiable"
@@ -56,13 +59,16 @@ async def prepare_launch(manifest: Manifest, gate: Gate, turn: Turn, mode: Mode)
             has_images=turn.state.has_images,
         )
 
-    return PreparedLaunch(program, launch, await _hiding_wrapper(gate, turn, private, program.cwd))
+    wrap = await _hiding_wrapper(gate, turn, private, program.cwd, environment)
+    return PreparedLaunch(program, launch, wrap)
 
 
-async def run_harness(manifest: Manifest, prompt: str, gate: Gate, turn: Turn) -> str:
+async def run_harness(
+    manifest: Manifest, prompt: str, gate: Gate, turn: Turn, environment: Environment
+) -> str:
     """Run the harness for one turn. Returns the model's last message, or raises `TurnError`."""
     mode: Mode = "subagents" if turn.state.terms.subagents else "headless"
-    prepared = await prepare_launch(manifest, gate, turn, mode)
+    prepared = await prepare_launch(manifest, gate, turn, mode, environment)
     server, handler = BridgeServer(gate), _ReportHandler(turn)
     attachments = turn.take_attachments()
     prompt = with_attachments(prompt, attachments, manifest)
@@ -120,11 +126,11 @@ async def _verified(program: InstalledProgram, turn: Turn, mode: Mode) -> Path:
 
 
 async def _hiding_wrapper(
-    gate: Gate, turn: Turn, private: Path, cwd: Path
+    gate: Gate, turn: Turn, private: Path, cwd: Path, environment: Environment
 ) -> Callable[[Sequence[str]], Sequence[str]]:
     """Wraps the harness's argv so that it cannot see the workspace or our own folders."""
     root, is_off = gate.workspace.root, gate.checker.policy.settings.sandbox.mode == "off"
-    hidden = [root, turn.record.checkout, turn.ledger.folder, locations.config_folder()]
+    hidden = [root, turn.record.checkout, turn.ledger.folder, environment.config_folder]
     mechanism = "it is turned off" if is_off else await find_mechanism(root)
     return partial(hide_folders, mechanism, cwd=cwd, hidden=hidden, kept=[private])
 

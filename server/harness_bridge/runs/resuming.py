@@ -1,7 +1,9 @@
 """Takes up an earlier run where it worked, and under the policy that it had."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from harness_bridge.base.locations import ROOT_FLAG
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.runs import RunRecord, only_run
 from harness_bridge.ledger.state import RunState
@@ -19,19 +21,29 @@ def load_resumed(
     # Only who has a run's whole id learns that it is somewhere else.
     for record in (record for record in found if record.id == run):
         if record.scope != setup.scope:
-            raise BridgeError(f"Run {run} belongs to another scope. Start a new run.")
+            raise BridgeError(
+                f"Run {run} belongs to another scope. Start a new run.", code="not_found"
+            )
         if root not in (record.root, record.checkout):
-            raise BridgeError(f"Run {run} belongs to {record.checkout}. Name that with --root.")
+            raise BridgeError(
+                f"Run {run} belongs to {record.checkout}. Name that with root=.",
+                code="not_found",
+                flags=ROOT_FLAG,
+            )
     ours = [r for r in found if r.scope == setup.scope and root in (r.root, r.checkout)]
     record = only_run(run, ours)
     state = ledger.runs.state(record.id)
     if record.harness != harness:
         its = record.harness or "`harness serve`"
-        raise BridgeError(f"Run {run} was made with {its}, so {harness} cannot resume it.")
-    if state.session is None:
-        raise BridgeError(f"Run {run} has no finished turn to go on from. Start a new run.")
+        raise BridgeError(
+            f"Run {run} was made with {its}, so {harness} cannot resume it.", code="not_resumable"
+        )
     if not record.root.is_dir():
-        raise BridgeError(f"{record.root}, where run {run} worked, is gone. Start a new run.")
+        raise BridgeError(
+            f"{record.root}, where run {run} worked, is gone. Start a new run.",
+            code="not_resumable",
+        )
     if chosen is None:
-        policy = policy_for(record.checkout, state.terms.policy, ledger, setup.project.fallback)
-    return record, state, Project(Workspace(record.root), policy, ledger)
+        fallback, config = setup.project.fallback, setup.project.environment.config_folder
+        policy = policy_for(record.checkout, state.terms.policy, ledger, fallback, config)
+    return record, state, replace(setup.project, workspace=Workspace(record.root), policy=policy)

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 
 from harness_bridge import events
-from harness_bridge.base.credentials import Credentials
+from harness_bridge.base.credentials import Credentials, look_up
 from harness_bridge.base.requests import Answering
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Gate
@@ -45,7 +45,8 @@ class RunSetup:
     scope: str
     answering: Answering
     tools: Sequence[Tool[Any]]
-    credentials: Credentials
+    credentials: Credentials | None
+    """None for the user's variables and the keyring."""
     notices: Sequence[str] = ()
     closed: anyio.Event = field(default_factory=anyio.Event)
     """Set when the bridge's block is left."""
@@ -61,7 +62,9 @@ class RunSetup:
         """Begin a turn. A new run is made in the same step, so no cancel leaves it without one."""
         ledger, root = self.project.ledger, self.project.workspace.root
         if isinstance(run, str) and not root.is_dir():
-            raise BridgeError(f"{root}, where run {run} worked, is gone. Start a new run.")
+            raise BridgeError(
+                f"{root}, where run {run} worked, is gone. Start a new run.", code="not_resumable"
+            )
         if isinstance(run, NewRun):
             policy = self.project.policy.base.name
             run = ledger.runs.create(root, self.scope, run.harness, policy, run.state).id
@@ -83,7 +86,8 @@ class RunSetup:
                 from harness_bridge.toolset.upstreams import open_upstreams
 
                 cwd = turn.ledger.runs.private_folder(turn.record.id) / "upstreams"
-                upstreams = open_upstreams(self.project, self.credentials, cwd)
+                credentials = self.credentials or partial(look_up, self.project.environment.user)
+                upstreams = open_upstreams(self.project, credentials, cwd)
                 proxied, left_out = await stack.enter_async_context(upstreams)
                 tools += proxied
                 notices += left_out
@@ -117,7 +121,7 @@ class RunSetup:
             if is_briefed:
                 from harness_bridge.gate.instructions import Instructions  # no served run needs it
 
-                instructions = Instructions(turn, workspace, checker)
+                instructions = Instructions(turn, workspace, checker, self.project.environment)
                 await instructions.load()
                 notices = [*notices, *instructions.problems]
             gate = Gate(turn, workspace, tools, checker, self.answering, budget_s, instructions)

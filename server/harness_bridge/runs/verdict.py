@@ -27,12 +27,16 @@ def ensure_checks(project: Project, known: Sequence[Check] | None) -> tuple[Chec
     if not found:
         raise BridgeError(
             "No check was detected in this project. Add a test script or a `make test`, "
-            "or go without (--no-check)."
+            "or go without checks=True.",
+            code="no_checks",
+            flags={"checks=True": "(--no-check)"},
         )
     if not PolicyChecker(project.policy, Facts(date.today(), True, found), list).runnable_checks():
         raise BridgeError(
             f"The policy denies every check, such as `{shlex.join(found[0][1])}`. "
-            "Set defaults.check, or go without (--no-check)."
+            "Set defaults.check, or go without checks=True.",
+            code="no_checks",
+            flags={"checks=True": "(--no-check)"},
         )
     return checks
 

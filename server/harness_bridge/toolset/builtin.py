@@ -104,22 +104,25 @@ async def open_toolset(
         yield Toolset(tools, facts, checks, targets, notices, partial(_find_closed, project))
 
 
-def _private() -> list[str]:
+def _private(project: Project) -> list[str]:
+    """The logins of this process's user and of the run's, and our own folders."""
+    environment = project.environment
     logins = [path for manifest in manifests().values() for path in manifest.paths.login]
-    return [*logins, str(locations.config_folder()), str(locations.state_folder())]
+    ours = environment.config_folder, environment.usual_state_folder, project.ledger.folder
+    return [*logins, *filter(None, map(environment.users_place, logins)), *map(str, ours)]
 
 
 def _find_closed(project: Project) -> Callable[[str], bool]:
     from harness_tools.sandbox.closed import ClosedPlaces
 
-    private = [*_private(), str(project.ledger.folder), str(locations.system_policy_file())]
+    private = [*_private(project), str(locations.system_policy_file())]
     return ClosedPlaces(project.workspace.root, private, project.policy.settings.commands.env).holds
 
 
 async def _sandbox_for(project: Project, targets: TargetFinder) -> Sandbox:
+    root, policy, state = project.workspace.root, project.policy, project.ledger.folder
+    variables = project.environment.of_commands(policy.settings.commands.pass_env)
     try:
-        return await open_sandbox(
-            project.workspace.root, project.policy, project.ledger.folder, _private(), targets
-        )
+        return await open_sandbox(root, policy, state, _private(project), targets, variables)
     except SandboxError as error:
-        raise BridgeError(str(error)) from None
+        raise BridgeError(str(error), code="no_sandbox") from None

@@ -99,5 +99,5 @@ def _at_root(ledger: Ledger, run_id: str, dry_run: bool) -> Iterator[tuple[Works
 
 def _without_conflict(plan: ReversalPlan, advice: str) -> ReversalPlan:
     if plan.conflicts:
-        raise RefusalError(f"{plan.explain_conflicts()}\n{advice}")
+        raise RefusalError(f"{plan.explain_conflicts()}\n{advice}", code="conflict")
     return plan

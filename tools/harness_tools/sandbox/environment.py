@@ -20,12 +20,14 @@ _INHERITED = (
 _UNATTENDED = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
 
 
-def command_environment(root: Path, settings: CommandSettings) -> dict[str, str]:
+def command_environment(
+    root: Path, settings: CommandSettings, variables: Mapping[str, str] = os.environ
+) -> dict[str, str]:
     names = (*_INHERITED, *settings.pass_env)
-    inherited = inherited_settings(os.environ)
-    inherited |= {name: os.environ[name] for name in names if name in os.environ}
+    inherited = inherited_settings(variables)
+    inherited |= {name: variables[name] for name in names if name in variables}
     folders = [str(root / folder) for folder in settings.search_path]
-    for folder in folders_outside(root, os.environ.get("PATH", os.defpath)):
+    for folder in folders_outside(root, variables.get("PATH", os.defpath)):
         # Version managers keep links to their toolchains here, where the sandbox shows nothing.
         folders.append(os.path.realpath(folder) if folder.startswith("/run/user/") else folder)
     return _UNATTENDED | inherited | {"PATH": os.pathsep.join(folders)} | settings.env

@@ -54,7 +54,9 @@ class Sandbox:
         state: Path,
         private: Sequence[str],
         targets: TargetFinder | None = None,
+        variables: Mapping[str, str] = os.environ,
     ) -> None:
+        self._variables = variables
         self._targets = targets or TargetFinder(root, policy.guards)
         self._root, self._policy, self._mechanism = root, policy, mechanism
         self._state, self._private = state, private
@@ -106,7 +108,7 @@ class Sandbox:
     @cached_property
     def environment(self) -> Mapping[str, str]:
         """The scrubbed environment of a command, with the policy's search path in PATH."""
-        return command_environment(self._root, self._policy.settings.commands)
+        return command_environment(self._root, self._policy.settings.commands, self._variables)
 
     async def confine(
         self,
@@ -260,10 +262,12 @@ async def open_sandbox(
     state: Path,
     private: Sequence[str] = (),
     targets: TargetFinder | None = None,
+    variables: Mapping[str, str] = os.environ,
 ) -> Sandbox:
     """Set up a workspace's sandbox. Raises `SandboxError` if a required one does not work.
 
-    `private` names more paths to hide, which may begin with `~` or a variable.
+    `private` names more paths to hide, which may begin with `~` or a variable. Commands get
+    their environment from `variables`.
     """
     mode = policy.settings.sandbox.mode
     mechanism = 'sandbox.mode is "off"' if mode == "off" else await find_mechanism(root)
@@ -272,7 +276,7 @@ async def open_sandbox(
             f"The policy requires a sandbox, but {mechanism}. On Linux, install bubblewrap and "
             'allow user namespaces. To go on without one, set sandbox.mode = "auto".'
         )
-    sandbox = Sandbox(root, policy, mechanism, state.resolve(), private, targets)
+    sandbox = Sandbox(root, policy, mechanism, state.resolve(), private, targets, variables)
     if sandbox.active:
         await anyio.to_thread.run_sync(sandbox._find_notices)
     return sandbox

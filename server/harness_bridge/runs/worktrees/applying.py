@@ -84,7 +84,8 @@ def _merge_in(
                     "Merge each by hand until both copies agree, or set your change aside. "
                     f"Then apply again. The run's files are in {run.root}",
                 ]
-            )
+            ),
+            code="conflict",
         )
     require_writable(checkout, plan.changes)
     if plan.changes and not dry_run:

@@ -35,7 +35,9 @@ async def discard_claimed(
     for other in await anyio.to_thread.run_sync(ledger.runs.of_root, None):
         is_there = other.id != run.id and other.root.is_relative_to(worktree.place)
         if is_there and other.status == "running":
-            raise RefusalError(f"Run {other.id} is working in that worktree. End it first.")
+            raise RefusalError(
+                f"Run {other.id} is working in that worktree. End it first.", code="busy"
+            )
     with as_refusal():
         place = worktree.place
         if (place / ".git").is_file() and (Repository(place).git_folder / "locked").exists():
@@ -46,18 +48,21 @@ async def discard_claimed(
 
 
 async def _require_no_loss(ledger: Ledger, run: RunRecord, worktree: Worktree) -> None:
-    forcing = f"`harness discard {run.id} --force`"
+    forcing = "discard(force=True)"
+    flags = {forcing: f"`harness discard {run.id} --force`"}
     repository = Repository(worktree.place) if (worktree.place / ".git").is_file() else None
     if not (repository and repository.git_folder.is_dir() and run.root.is_dir()):
         raise RefusalError(
             f"What {worktree.place} holds cannot be compared, since its repository or its root "
-            f"is gone. Look at it, then use {forcing}."
+            f"is gone. Look at it, then use {forcing}.",
+            flags=flags,
         )
     named = ("--branches", "--tags", "--remotes")
     if commit := await repository.git.line("rev-list", "-1", "HEAD", "--not", *named):
         raise RefusalError(
             f"The worktree is at commit {commit[:12]}, which is on no branch. "
-            f"Keep it with `git branch NAME {commit[:12]}`, or use {forcing}."
+            f"Keep it with `git branch NAME {commit[:12]}`, or use {forcing}.",
+            flags=flags,
         )
     async with difference_of(ledger, run, worktree) as difference:
         paths = await anyio.to_thread.run_sync(_only_there, ledger, run, difference)
@@ -73,7 +78,8 @@ async def _require_no_loss(ledger: Ledger, run: RunRecord, worktree: Worktree) -
                     *lines,
                     f"Keep them with `harness apply {run.id}`, or give them up with {forcing}.",
                 ]
-            )
+            ),
+            flags=flags,
         )
 
 

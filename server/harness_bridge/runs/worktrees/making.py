@@ -48,9 +48,11 @@ async def in_new_worktree(
         )
     except ToolError as error:
         raise BridgeError(
-            f"A worktree needs a git repository in which the root is committed. {error.message}"
+            f"A worktree needs a git repository in which the root is committed. {error.message}",
+            code="git_failed",
         ) from None
-    worktree = Worktree(new_place() / prefix, root)
+    state_folder = setup.project.ledger.folder
+    worktree = Worktree(new_place(state_folder) / prefix, root, state_folder)
     try:
         carried = await _make(worktree, commit, setup.project.policy)
         project = replace(setup.project, workspace=Workspace(worktree.root))
@@ -70,11 +72,14 @@ async def _make(worktree: Worktree, commit: str, policy: Policy) -> Carried:
         )
         return await _carry(worktree, policy)
     except ToolError as error:
-        raise BridgeError(f"The worktree cannot be made. {error.message}") from None
+        raise BridgeError(
+            f"The worktree cannot be made. {error.message}", code="git_failed"
+        ) from None
     except OSError as error:
         raise BridgeError(
             f"The dependencies cannot be copied to a worktree: {error}. "
-            "Free some disk space, or set HARNESS_BRIDGE_STATE_DIR."
+            "Free some disk space, or set HARNESS_BRIDGE_STATE_DIR.",
+            code="storage",
         ) from None
 
 

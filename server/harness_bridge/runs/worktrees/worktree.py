@@ -28,17 +28,18 @@ class Worktree:
 
     root: Path
     checkout: Path
+    state_folder: Path | None
 
     @classmethod
     def of(cls, run: RunRecord) -> Self | None:
         """None for a run that works where it was started, as in a clone."""
-        is_apart = run.root != run.checkout and is_ours(run.root)
-        return cls(run.root, run.checkout) if is_apart else None
+        is_apart = run.root != run.checkout and is_ours(run)
+        return cls(run.root, run.checkout, run.state_folder) if is_apart else None
 
     @property
     def folder(self) -> Path:
         """The root, from the top of the repository."""
-        return folder_in_checkout(self.root)
+        return folder_in_checkout(self.root, self.state_folder)
 
     @property
     def place(self) -> Path:
@@ -88,7 +89,7 @@ class Worktree:
 def worktree_of(run: RunRecord, verb: str) -> Worktree:
     if worktree := Worktree.of(run):
         return worktree
-    where = "a clone" if is_ours(run.root) else "its root itself"
+    where = "a clone" if is_ours(run) else "its root itself"
     raise RefusalError(
         f"Run {run.id} worked in {where}, so it has no worktree to {verb}. "
         f"`harness diff {run.id}` prints its changes, and `harness undo {run.id}` takes them back."
