@@ -49,7 +49,8 @@ def test_a_program_runs(project, program):
             [sys.executable, "-c", program], cwd=project.root, capture_output=True, text=True
         )
     assert (done.returncode, done.stderr) == (0, "")
-    assert re.search(r"^finished |^Ticket 7|^1 .*error\[denied\]", done.stdout, re.M), done.stdout
+    expected = r"^finished |^Ticket 7|^Created art/|^1 .*error\[denied\]"
+    assert re.search(expected, done.stdout, re.M), done.stdout
 
 
 @pytest.mark.parametrize("script", blocks("sh"))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from harness_bridge.runs.checkouts import clone
     from harness_bridge.runs.worktrees.applying import ApplyResult
     from harness_bridge.toolset.host import HostTool
+    from harness_bridge.toolset.host_files import FileWrite
     from harness_bridge.undo import UndoResult
     from harness_tools.errors import ToolError
 
@@ -37,6 +38,7 @@ __all__ = [
     "BridgeError",
     "CallInfo",
     "Endpoint",
+    "FileWrite",
     "GrantInfo",
     "Harness",
     "HostTool",
@@ -66,6 +68,7 @@ _MODULES = {
     "BridgeError": ".errors",
     "CallInfo": ".api.listings",
     "Endpoint": ".api.endpoint",
+    "FileWrite": ".toolset.host_files",
     "GrantInfo": ".api.listings",
     "Harness": ".harnesses.discovery",
     "HostTool": ".toolset.host",

@@ -102,6 +102,8 @@ class Context:
     """Whether a step that could not be foreseen, such as a redirect, needs nobody's approval."""
     permit: Callable[[Sequence[Action], Callable[[], Preview]], Awaitable[None]] = _permit_nothing
     """Has actions that came to light in `apply` decided and approved, or raises `ToolError`."""
+    go_on: Callable[["ToolCall"], Awaitable[Result]] | None = None
+    """For a tool that `goes_on_to_write`: takes that write through every step, in this call."""
     side_calls: Callable[[], SideCalls] | None = None
     """Opens the way to the gate for a command that this call starts."""
     attend: Callable[[int], Coroutine[Any, Any, None]] | None = None
@@ -154,10 +156,12 @@ class Tool(Generic[ArgumentsT]):
     """The tool is listed if the policy could allow any of these, or if there are none."""
     input_schema: Mapping[str, Any] | None = None
     """Stands in for the schema of `arguments`, where the schema came first."""
+    goes_on_to_write: bool = False
+    """Whether a call can end in a write whose paths are known only once it has been applied."""
 
     @property
     def read_only(self) -> bool:
-        return set(self.categories) == {Category.READ}
+        return set(self.categories) == {Category.READ} and not self.goes_on_to_write
 
     def schema(self) -> Mapping[str, Any]:
         return self.input_schema or plain_schema(self.arguments)

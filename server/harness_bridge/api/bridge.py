@@ -259,8 +259,7 @@ class Bridge(Records):
         project = await stack.enter_async_context(open_in_thread(opening))
         _check_tools(self._tools, project.policy.settings.upstreams)
         self._tasks = await stack.enter_async_context(background_tasks())
-        tools = [tool._tool for tool in self._tools]
-        self._setup = RunSetup(project, self._scope, self._approver, tools, self._credentials)
+        self._setup = RunSetup(project, self._scope, self._approver, self._tools, self._credentials)
         stack.callback(self._setup.closed.set)
         return project.workspace.root, project.ledger
 

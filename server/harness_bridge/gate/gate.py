@@ -28,7 +28,7 @@ from harness_policy import Action, Category, Decision, Verdict, strictest
 from harness_tools.errors import ToolError
 from harness_tools.process.offloading import FEW_ITEMS, offload
 from harness_tools.results import Result, bounded, valid_unicode
-from harness_tools.tool import Context, Preview, Tool
+from harness_tools.tool import Context, Preview, Tool, ToolCall
 from harness_tools.workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -210,14 +210,25 @@ class Gate:
         return result if text is result.text else Result(text, result.images, result.error)
 
     async def _run(self, pending: _PendingCall, arguments: Mapping[str, Any]) -> Result:
-        record, context = pending.record, pending.context
+        context = pending.context
         tool = pending.tool or self._refuse_unknown(context.tool)
         if is_too_deep(arguments):
             raise ToolError("too_large", f"Arguments nest at most {MAX_DEPTH} deep. Flatten them.")
         if _size(arguments) > MAX_REQUEST_BYTES:
             raise ToolError("too_large", "A request holds at most 32 MB. Send less at once.")
         await self.checker.refresh(tool.categories)
-        call = tool.begin(tool.validate(arguments), context)
+        if tool.goes_on_to_write:
+            context.go_on = partial(self._go_on, pending, tool)
+        result = await self._carry_out(pending, tool, tool.begin(tool.validate(arguments), context))
+        self._turn.note_success(tool.name)
+        return result
+
+    async def _go_on(self, pending: _PendingCall, tool: Tool[Any], write: ToolCall) -> Result:
+        await self.checker.refresh([Category.WRITE])
+        return await self._carry_out(pending, tool, write)
+
+    async def _carry_out(self, pending: _PendingCall, tool: Tool[Any], call: ToolCall) -> Result:
+        record, context = pending.record, pending.context
         await call.name_actions()
         pending.actions = call.actions
         await self.checker.look_outside(pending.actions)
@@ -230,9 +241,7 @@ class Gate:
             context.may_read = self.checker.reader(tool.name, permitted=pending.actions)
             if not tool.read_only:
                 await self.recorder.save(record)  # no effect without a record of it
-            result = await call.apply()
-        self._turn.note_success(tool.name)
-        return result
+            return await call.apply()
 
     async def _decide(
         self, record: CallRecord, actions: Sequence[Action]

@@ -169,7 +169,7 @@ def _describe(tool: Tool[Any]) -> types.Tool:
         input_schema=dict(tool.schema()),
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,
-            destructive_hint=not _DESTRUCTIVE.isdisjoint(tool.categories),
+            destructive_hint=tool.goes_on_to_write or not _DESTRUCTIVE.isdisjoint(tool.categories),
             open_world_hint=not _OPEN_WORLD.isdisjoint(tool.categories),
         ),
     )

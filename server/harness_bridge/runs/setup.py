@@ -22,6 +22,7 @@ from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.project import Project
 from harness_bridge.runs.settling import settle_commands
 from harness_bridge.toolset.builtin import open_toolset
+from harness_bridge.toolset.host import HostTool
 from harness_bridge.toolset.user_ask import user_ask
 from harness_manifests import Manifest
 from harness_tools.process.threads import finish_in_thread
@@ -44,7 +45,7 @@ class RunSetup:
     project: Project
     scope: str
     answering: Answering
-    tools: Sequence[Tool[Any]]
+    tools: Sequence[HostTool]
     credentials: Credentials | None
     """None for the user's variables and the keyring."""
     notices: Sequence[str] = ()
@@ -76,7 +77,8 @@ class RunSetup:
         self, turn: Turn, budget_s: float, more_tools: Sequence[Tool[Any]] = ()
     ) -> AsyncIterator[Gate]:
         """A gate with all of the run's tools: built in, the host's and the upstreams'."""
-        tools, notices = [*self.tools, *more_tools], list(self.notices)
+        tools = [*(tool._for_turn(self.project.policy) for tool in self.tools), *more_tools]
+        notices = list(self.notices)
         is_launched = turn.record.harness is not None
         if self.answering != "deny":
             tools.append(user_ask())
