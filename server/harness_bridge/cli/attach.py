@@ -33,7 +33,7 @@ def attach(
     """Add the bridge to a harness that you start yourself.
 
     The policy then governs the bridge's tools only. The harness keeps its own, with which it can
-    go round the policy and even answer the queue. `harness run` leaves it no other way.
+    go round the policy and even answer the queue. `harness open` leaves it no other way.
     """
     manifest, steps = manifests()[harness], _StepPrinter(dry_run)
     attaching = partial(attach_harness, policy=policy, call_budget=call_budget, dry_run=dry_run)
@@ -48,7 +48,8 @@ def attach(
         style="yellow",
     )
     say(f"To turn those off, {manifest.attached.native_tools_off}", soft_wrap=True)
-    say(f"To leave it no way but the bridge: harness run {manifest.id}", soft_wrap=True)
+    launch = "open" if manifest.has_interface else "run"
+    say(f"To leave it no way but the bridge: harness {launch} {manifest.id}", soft_wrap=True)
 
 
 @click.command()
