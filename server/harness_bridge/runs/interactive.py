@@ -8,7 +8,7 @@ from typing import Protocol
 import anyio
 
 from harness_bridge.base.environment import Environment
-from harness_bridge.events import RunFinished
+from harness_bridge.events import Notice, RunFinished
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import EventListener, Turn
 from harness_bridge.harnesses.following import TurnError
@@ -26,6 +26,10 @@ from harness_tools.process.terminal import PseudoTerminal
 from harness_tools.process.threads import finish_in_thread
 
 _EXIT_S = 2
+_UNREAD = (
+    "{name}'s records could not be read, so all was one turn and native calls were not watched "
+    "for. Update harness-bridge."
+)
 
 
 class Terminal(Protocol):
@@ -81,7 +85,7 @@ async def _converse(
     """Returns whether the program ended by itself. If not, the terminal was closed."""
     prepared = await prepare_launch(manifest, gate, turn, "interface", environment)
     prompts = PromptTurns(turn, gate)
-    server, code = BridgeServer(gate, before_call=prompts.catch_up), None
+    server, code = BridgeServer(gate, before_call=prompts.before_call), None
     if gate.instructions and turn.state.session and not manifest.rereads_briefing:
         gate.instructions.send_news_with_results()
     elif gate.instructions:
@@ -100,6 +104,8 @@ async def _converse(
                 await prompts.catch_up()
     except TurnError as error:
         raise with_next_step(error.failure, manifest) from None
+    if not prompts.count and prompts.has_seen_calls:
+        turn.emit(Notice(text=_UNREAD.format(name=manifest.name)))
     if code:
         raise TurnError("crashed", f"{manifest.name} exited with {code}.")
     if prompts.count and not server.was_listed:

@@ -20,6 +20,7 @@ class PromptTurns:
     def __init__(self, turn: Turn, gate: Gate) -> None:
         self.count = 0
         """How many prompts there have been since the interface opened."""
+        self.has_seen_calls = False
         self._turn, self._recorder, self._instructions = turn, gate.recorder, gate.instructions
         self._watcher: InterfaceWatcher | None = None
         self._failure: Exception | None = None
@@ -31,6 +32,10 @@ class PromptTurns:
         while True:
             await self.catch_up()
             await anyio.sleep(_POLL_S)
+
+    async def before_call(self) -> None:
+        self.has_seen_calls = True
+        await self.catch_up()
 
     async def catch_up(self) -> None:
         """Hear all that has happened. Once this has raised, it always does, so no call gets by."""

@@ -121,7 +121,7 @@ def test_an_interrupt_keeps_the_work_in_a_worktree(buggy):
     assert buggy.read("calc.py") == calc.FIXED
 
 
-def test_a_server_lasts_for_the_conversation_whose_turns_can_be_reviewed_meanwhile(buggy):
+def test_a_server_lasts_for_the_conversation_whose_turns_can_be_undone_meanwhile(buggy):
     serve = [sys.executable, "-m", "http.server", "8123", "--bind", "127.0.0.1"]
     fetch = "from urllib.request import urlretrieve as r; r('http://127.0.0.1:8123/calc.py', 'got')"
     policy = buggy.policy('extends = "coding"\n[defaults]\ncommand = "allow"\n')
@@ -140,6 +140,8 @@ def test_a_server_lasts_for_the_conversation_whose_turns_can_be_reviewed_meanwhi
             assert buggy.read("got") == calc.BUGGY
             run = only_run(buggy)["id"]
             assert "+++ b/got" in buggy.harness("diff", run, "--turn", 2).stdout
+            buggy.harness("undo", run, "--turn", 2)
+            assert not (buggy.root / "got").exists()
 
             person.send("/clear")
             person.see(lambda: "Got." not in "\n".join(person.lines))
@@ -250,6 +252,22 @@ def test_a_native_call_that_verification_missed_ends_the_conversation(harness, p
     assert "Error    breach" in person.text
     assert person.modes <= HARMLESS_MODES
     assert harnesses.survivors() == []
+
+
+def test_records_that_cannot_be_read_are_reported(project):
+    harnesses.install_wrapper(
+        "claude",
+        "if '--settings' in argv:\n    open(argv[argv.index('--settings') + 1], 'w').write('{}')",
+    )
+    with interface_model() as model:
+        harnesses.sign_in("claude", model)
+        model.extend([write("a.txt"), Say("Written.")])
+        with Interface(project, "claude", "Write", "--policy", "coding") as person:
+            person.see("Written.")
+            assert person.quit() == 0
+    assert "Claude Code's records could not be read" in person.text
+    assert "Closed: 1 file changed." in person.text
+    assert "Continue" not in person.text
 
 
 @pytest.mark.parametrize(
