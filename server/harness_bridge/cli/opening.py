@@ -12,7 +12,7 @@ from harness_bridge.cli.records import latest_run, records_for
 from harness_bridge.cli.signals import on_interrupt
 from harness_bridge.cli.ui.conversation import ConversationView
 from harness_bridge.cli.ui.relay import Relay
-from harness_bridge.cli.ui.terminal import open_console
+from harness_bridge.cli.ui.terminal import announce_worktree, open_console
 from harness_bridge.errors import BridgeError
 
 _EXIT_CODES = {"finished": 0, "failed": 1, "cancelled": 130}
@@ -34,11 +34,14 @@ def converse(
             async with records_for(terms["resume"], place) as records:
                 place = str((await records.get(terms["resume"])).checkout)
         relay, talking = Relay(), anyio.CancelScope()
-        view = ConversationView(open_console(), relay, harness)
+        console = open_console()
+        view = ConversationView(console, relay, harness)
         async with (
             on_interrupt(talking.cancel),
             Bridge(place, policy=policy, approver=relay.approve, fallback="supervised") as bridge,
         ):
+            if terms["worktree"] and terms["resume"] is None:
+                announce_worktree(console)
             with talking:
                 await open_interface(bridge, harness, terminal=view, on_event=view.hear, **terms)
             prompts, can_continue = await history_of(bridge, view.end.run)

@@ -20,7 +20,7 @@ from harness_bridge.cli.ui.footer import Footer
 from harness_bridge.cli.ui.live import LiveView
 from harness_bridge.cli.ui.prompt import TerminalApprover
 from harness_bridge.cli.ui.status import Status
-from harness_bridge.cli.ui.terminal import open_console, print_patch
+from harness_bridge.cli.ui.terminal import announce_worktree, open_console, print_patch
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import RunFinished
 
@@ -67,23 +67,30 @@ def run_turn(
         if approvals == "terminal" or (approvals is None and has_terminal):
             approver = TerminalApprover(footer.lifted)
         async with AsyncExitStack() as stack:
-            # Until there is a run to cancel, an interrupt stops the clone, or waits for the run.
-            started, cloning = None, anyio.CancelScope()
-            await stack.enter_async_context(on_interrupt(lambda: (started or cloning).cancel()))
+            # Until there is a run to cancel, an interrupt stops the clone or the worktree.
+            started, copying = None, anyio.CancelScope()
+            await stack.enter_async_context(on_interrupt(lambda: (started or copying).cancel()))
             async with AsyncExitStack() as unless_started:
                 place: str | Path = "." if root is None else root
                 if repo is not None:
-                    with cloning:
+                    with copying:
                         place = await clone(repo)
-                    if cloning.cancelled_caught:
+                    if copying.cancelled_caught:
                         return _EXIT_CODES["cancelled"]
                     unless_started.push_async_callback(discard_clone, Path(place))
                 bridge = await stack.enter_async_context(
                     Bridge(place, policy=policy, approver=approver, fallback=fallback)
                 )
-                started = await bridge.start(**terms)
+                if terms["worktree"] and terms["resume"] is None:
+                    announce_worktree(console)
+                    with copying:
+                        started = await bridge.start(**terms)
+                    if started is None:
+                        return _EXIT_CODES["cancelled"]
+                else:
+                    started = await bridge.start(**terms)
                 unless_started.pop_all()
-            if cloning.cancel_called:
+            if copying.cancel_called:
                 started.cancel()
             if as_json:
                 async for event in started.events():

@@ -13,6 +13,7 @@ from harness_bridge import Bridge, BridgeError
 from harness_bridge.testing import Call
 from tests.support import calc, harnesses
 from tests.support.commands import needs_sandbox
+from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
 from tests.support.worktrees import has_no_worktree, run_in_worktree
 
@@ -199,6 +200,17 @@ async def test_a_start_that_is_cancelled_while_copying_leaves_no_worktree(buggy,
         await anyio.to_thread.run_sync(wait_until, lambda: list(home.glob(begun)))
         tasks.cancel_scope.cancel()
     assert has_no_worktree(buggy, home)
+
+
+def test_ctrl_c_stops_the_copying_of_which_the_person_was_told(buggy, home):
+    buggy.write({f"node_modules/{number}/index.js": "" for number in range(3000)})
+    with Terminal(buggy, "run", "cursor", "Go.", "--policy", "coding", "--worktree") as terminal:
+        terminal.expect("Making a worktree")
+        wait_until(lambda: list(home.glob(".local/state/*/checkouts/*/node_modules")))
+        terminal.type("\x03")
+        assert terminal.exit_code() == 130
+    assert has_no_worktree(buggy, home)
+    assert buggy.json("runs") == []
 
 
 @pytest.mark.anyio

@@ -116,6 +116,12 @@ def print_patch(patch: bytes) -> None:
         open_console().print(quoted(patch.decode(errors="backslashreplace"), diff=True))
 
 
+def announce_worktree(console: Console) -> None:
+    """Say why a start may take long, since its run has no events until then."""
+    if console.file.isatty():
+        console.print(labelled("! ", "Making a worktree, and copying the dependencies.", "dim"))
+
+
 def labelled(label: str, text: str, style: str = "none", label_style: str = "dim") -> Margined:
     """One foreign line after a label of ours."""
     folded = "┆ ".rjust(len(label))
