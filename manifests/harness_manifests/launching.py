@@ -114,6 +114,8 @@ class InterfacePlan:
     arguments: Sequence[str]
     env: Mapping[str, str] = field(repr=False)
     watcher: InterfaceWatcher
+    hold: Path | None = None
+    """A file that keeps prompts waiting. It is removed once the program has the bridge's tools."""
 
 
 def link(path: Path, target: Path) -> None:

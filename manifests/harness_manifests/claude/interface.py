@@ -37,11 +37,11 @@ def interface(launch: Launch, isolation: Isolation, program: Program) -> Interfa
     (users / "projects").mkdir(mode=0o700, parents=True, exist_ok=True)
     link(folder / "projects", users / "projects")
 
-    notes = launch.write("hooks.jsonl", "")
+    notes, hold = launch.write("hooks.jsonl", ""), launch.write("connecting", "")
     settings = {
         **_only(_PREFERENCES, read_config(users / "settings.json")),
         **read_config(launch.private / SETTINGS_FILE),
-        "hooks": hooks(notes),
+        "hooks": hooks(notes, hold),
     }
     launch.write(SETTINGS_FILE, json.dumps(settings))
 
@@ -58,7 +58,7 @@ def interface(launch: Launch, isolation: Isolation, program: Program) -> Interfa
         # Or a call that waits for an approval goes to the background after two minutes.
         "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
     }
-    return InterfacePlan(arguments, env, HookWatcher(notes))
+    return InterfacePlan(arguments, env, HookWatcher(notes), hold)
 
 
 def _state(users: dict[str, Any], env: Mapping[str, str], cwd: Path) -> dict[str, Any]:

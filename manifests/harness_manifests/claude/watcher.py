@@ -13,12 +13,16 @@ from harness_manifests.reports import Failed, Prompted, Report
 _BLOCK_THE_CALL = 2
 
 
-def hooks(notes: Path) -> dict[str, Any]:
-    """Hooks that append their input to `notes`. Claude Code waits for each before it goes on."""
+def hooks(notes: Path, hold: Path) -> dict[str, Any]:
+    """Hooks that append their input to `notes`. Claude Code waits for each before it goes on.
+
+    It does not wait for its servers, so a prompt is kept back for as long as `hold` exists.
+    """
+    wait = f"while [ -e {shlex.quote(str(hold))} ]; do sleep 0.1; done"
     append = f"{{ cat; echo; }} >> {shlex.quote(str(notes))}"
     kept = "|".join(manifests()["claude"].kept_tools("interface"))
     return {
-        "UserPromptSubmit": [{"hooks": [{"type": "command", "command": append}]}],
+        "UserPromptSubmit": [{"hooks": [{"type": "command", "command": f"{append}; {wait}"}]}],
         "PreToolUse": [
             {
                 "matcher": f"^(?!mcp__{SERVER_NAME}__|({kept}|Task)$)",

@@ -94,7 +94,12 @@ async def _converse(
         async with serve_http(server) as address:
             launch = prepared.launch(await expanded(prompt, gate, turn), address.url)
             async with start_interface(
-                prepared.program, launch, address.token, terminal.size, prepared.wrap
+                prepared.program,
+                launch,
+                address.token,
+                terminal.size,
+                prepared.wrap,
+                lambda: server.was_listed,
             ) as (program, watcher):
                 async with background_tasks() as tasks:
                     tasks.start_soon(prompts.follow, watcher)

@@ -114,6 +114,9 @@ def test_an_interrupt_keeps_the_work_in_a_worktree(buggy):
             person.see("It adds now.")
             person.process.send_signal(signal.SIGTERM)
             assert person.exit_code() == 130
+    # The scripted model calls a tool whether it was offered or not. A real one does not.
+    assert "mcp__bridge__fs_read" in next(asked for asked in model.requests if asked.tools).tools
+    assert "Making a worktree" in person.text
     run = only_run(buggy)["id"]
     assert f"Apply    harness apply {run}" in person.text
     assert buggy.read("calc.py") == calc.BUGGY
