@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 import click
+import pytest
 
 import harness_bridge
 from harness_bridge import Answer, Scope, events, testing
@@ -158,12 +159,41 @@ def keeps(old, new, path):
         return set(new or ()) <= set(old)
     if new is None:
         return old is None or path.endswith("/minItems")  # a bound that is lifted refuses no call
-    if path.startswith("/exports"):  # further parameters come last, and have defaults
-        added = new.removeprefix(old[:-1]).strip(", )").split(", ")
-        return new == old or (new.startswith(old[:-1]) and all("=" in p or p == "*" for p in added))
+    if path.startswith("/exports"):
+        return keeps_calls(old, new)
     if path.startswith(("/commands", "/events")):
         return set(re.split("[ :|]", old)) - {""} <= set(re.split("[ :|]", new))
     return new == old or (isinstance(old, list) and all(item in new for item in old))
+
+
+def keeps_calls(old, new):
+    """Parameters keep their defaults, and those before `*` their places. New ones are optional."""
+    if not old:  # nothing of ours was called, or an exception, which took any arguments
+        return not new or new.startswith("(*args")
+    before, after = (re.split(r", |(?<=^\()|(?<=^async \()", s[:-1]) for s in (old, new))
+    before, after = ([p for p in parts if p] for parts in (before, after))
+    placed = before[: before.index("*")] if "*" in before else before
+    return (
+        after[: len(placed)] == placed
+        and set(before) <= set(after)
+        and all("=" in p or p == "*" for p in set(after) - set(before))
+    )
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        "async (a, b=1, *, c=2)",
+        "(b=1, a, *, c=2)",
+        "(a, d=0, b=1, *, c=2)",
+        "(a, *, b=1, c=2)",
+        "(a, b=1, *, c=3)",
+        "(a, b=1, *, c=2, d)",
+        "(a, b=1)",
+    ],
+)
+def test_a_signature_that_breaks_a_call_is_a_loss(new):
+    assert not keeps_calls("(a, b=1, *, c=2)", new)
 
 
 def test_the_surface_has_only_grown_since_the_release():
