@@ -32,6 +32,12 @@ def pytest_configure(config):
         config.stash[NETWORK] = "loopback only" if isolated else "shared (no namespace here)"
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    # A test waits for a program a third of its time.
+    return os.cpu_count() + 1
+
+
 def pytest_report_header(config):
     return f"network: {config.stash.get(NETWORK, '')}"
 

@@ -40,8 +40,8 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
     if not model:
         # Left to choose, it may send the project to a free hosted model.
         raise RecipeError(
-            "OpenCode has no default model. Name the run's model, as PROVIDER/MODEL; "
-            "`harness discover --json` lists them.",
+            "OpenCode has no default model. Give the run a `model` (--model on the command line), "
+            "as PROVIDER/MODEL. `harness discover --json` lists them.",
             "no_model",
         )
     if launch.has_images:

@@ -143,8 +143,6 @@ def test_a_server_lasts_for_the_conversation_whose_turns_can_be_undone_meanwhile
             assert buggy.read("got") == calc.BUGGY
             run = only_run(buggy)["id"]
             assert "+++ b/got" in buggy.harness("diff", run, "--turn", 2).stdout
-            buggy.harness("undo", run, "--turn", 2)
-            assert not (buggy.root / "got").exists()
 
             person.send("/clear")
             person.see(lambda: "Got." not in "\n".join(person.lines))
@@ -152,6 +150,8 @@ def test_a_server_lasts_for_the_conversation_whose_turns_can_be_undone_meanwhile
             person.send("Replace it")
             person.see("Blind.")
             assert buggy.read("calc.py") == calc.BUGGY  # this model has not read it
+            buggy.harness("undo", run, "--turn", 2)
+            assert not (buggy.root / "got").exists()
             assert person.quit() == 0
     first, second = events(buggy, run, 1), events(buggy, run, 2)
     assert [turn[0]["prompt"] for turn in (first, second)] == ["Start a server", "Fetch from it"]

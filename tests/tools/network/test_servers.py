@@ -204,7 +204,7 @@ async def test_the_description_says_what_this_runs_sandbox_allows(project):
             tools = (await agent.client.list_tools()).tools
         return next(tool.description for tool in tools if tool.name == "cmd_run")
 
-    assert re.search("5432.*proxy", await description(sandbox="forward = [5432]"))
+    assert re.search("5432.*downloads work", await description(sandbox="forward = [5432]"))
     assert "reaches no other host" in await description(defaults='network = "deny"')
     assert "no sandbox" in await description(mode="off")
 
