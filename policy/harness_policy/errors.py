@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from harness_policy.document import Document
+from harness_policy.document import Table
 
 
 class PolicyError(Exception):
@@ -21,7 +21,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"use one of: {', '.join(choices)}"
 
 
-def describe(error: ValidationError) -> dict[tuple[str | int, ...], str]:
+def describe(error: ValidationError, shape: type[Table]) -> dict[tuple[str | int, ...], str]:
     """One message for each faulty key."""
     problems: dict[tuple[str | int, ...], str] = {}
     for detail in error.errors():
@@ -31,15 +31,15 @@ def describe(error: ValidationError) -> dict[tuple[str | int, ...], str]:
             location = location[: location.index("category") + 1]
             if detail["type"] != "enum" and location in problems:
                 continue
-        problems[location] = _message(detail)
+        problems[location] = _message(detail, shape)
     return problems
 
 
-def _message(detail: ErrorDetails) -> str:
-    key, value = str(detail["loc"][-1]), detail["input"]
+def _message(detail: ErrorDetails, shape: type[Table]) -> str:
+    key, value = "".join(map(str, detail["loc"][-1:])), detail["input"]
     match detail["type"]:
         case "extra_forbidden":
-            return f"unknown key; {suggest(key, _keys_at(detail['loc'][:-1]))}"
+            return f"unknown key; {suggest(key, _keys_at(shape, detail['loc'][:-1]))}"
         case "missing" | "literal_error" if key == "version":
             return "this release reads version 1; write version = 1 on the first line"
         case "missing":
@@ -61,8 +61,8 @@ def _message(detail: ErrorDetails) -> str:
             return detail["msg"].removeprefix("Value error, ")
 
 
-def _keys_at(location: tuple[str | int, ...]) -> list[str]:
-    schema = Document.model_json_schema()
+def _keys_at(shape: type[Table], location: tuple[str | int, ...]) -> list[str]:
+    schema = shape.model_json_schema()
     node: dict[str, Any] = schema
     for step in location:
         if isinstance(step, int):

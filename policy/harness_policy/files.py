@@ -5,13 +5,14 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from harness_policy.actions import HOST_CATEGORIES, Decision, Verdict
-from harness_policy.document import Document
+from harness_policy.document import Document, RuleTable, Table
 from harness_policy.errors import PolicyError, describe, suggest
 from harness_policy.policy import Layer
 from harness_policy.presets import PRESETS, Default
@@ -20,6 +21,9 @@ from harness_policy.rules import Rule
 _MAX_BYTES = 1 << 20
 _MAX_CHAIN = 16
 _RULE_HEADER = re.compile(r"\s*\[\[\s*(allow|ask|deny)\s*\]\]")
+
+Shape = TypeVar("Shape", bound=Table)
+RuleLines = dict[tuple[str | int, ...], int]
 
 
 def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ()) -> Layer:
@@ -38,8 +42,9 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
         raise PolicyError(
             f"{where}there is no policy file {path}; for a preset, {suggest(str(choice), PRESETS)}"
         )
-    text = _read(path)
-    document, lines = _parse(text, path)
+    text = read_text(path)
+    document, lines = parse(Document, text, path)
+    tables = {verdict: getattr(document, str(verdict)) for verdict in Verdict}
     if document.extends is None:
         parent = Layer("", Document(version=1), {})
     else:
@@ -56,13 +61,13 @@ def load_layer(choice: str | Path, folder: Path, *, seen: tuple[Path, ...] = ())
         name=str(path),
         written=_join(parent.written, document),
         defaults={**parent.defaults, **defaults},
-        rules=[*parent.rules, *_rules(document, lines, path)],
+        rules=[*parent.rules, *compile_rules(tables, lines, path)],
         files={path: text, **parent.files},
         digest=hashlib.sha256(f"{parent.digest}\n{text}".encode()).hexdigest(),
     )
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
@@ -79,7 +84,7 @@ def _read(path: Path) -> str:
         ) from None
 
 
-def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...], int]]:
+def parse(shape: type[Shape], text: str, path: Path) -> tuple[Shape, RuleLines]:
     """The document, and the line on which each rule begins."""
     try:
         raw = tomllib.loads(text)
@@ -93,12 +98,12 @@ def _parse(text: str, path: Path) -> tuple[Document, dict[tuple[str | int, ...],
     _replace_backslashes(raw)
     lines = _rule_lines(text, raw)
     try:
-        return Document.model_validate(raw), lines
+        return shape.model_validate(raw), lines
     except ValidationError as error:
         raise PolicyError(
             "\n".join(
-                f"{_place(path, lines.get(key[:2]))}: {_spell(key)}: {message}"
-                for key, message in describe(error).items()
+                ": ".join(filter(None, [_place(path, lines.get(key[:2])), _spell(key), message]))
+                for key, message in describe(error, shape).items()
             )
         ) from None
 
@@ -119,7 +124,7 @@ def _replace_backslashes(raw: dict[str, Any]) -> None:
             paths[:] = [p.replace("\\", "/") if isinstance(p, str) else p for p in paths]
 
 
-def _rule_lines(text: str, raw: dict[str, Any]) -> dict[tuple[str | int, ...], int]:
+def _rule_lines(text: str, raw: dict[str, Any]) -> RuleLines:
     headers: dict[str, list[int]] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if header := _RULE_HEADER.match(line):
@@ -133,10 +138,12 @@ def _rule_lines(text: str, raw: dict[str, Any]) -> dict[tuple[str | int, ...], i
     }
 
 
-def _rules(document: Document, lines: dict[tuple[str | int, ...], int], path: Path) -> list[Rule]:
+def compile_rules(
+    tables: Mapping[Verdict, Sequence[RuleTable]], lines: RuleLines, path: Path
+) -> list[Rule]:
     rules = []
-    for verdict in Verdict:
-        for index, table in enumerate(getattr(document, str(verdict))):
+    for verdict, its_tables in tables.items():
+        for index, table in enumerate(its_tables):
             place = _place(path, lines.get((str(verdict), index)))
             rule = Rule(verdict, table, f"[[{verdict}]] at {place}")
             try:

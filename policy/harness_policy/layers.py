@@ -64,6 +64,12 @@ def load_policy(
     return Policy(base, upper, guards, list(filter(None, said)), is_fallback)
 
 
+def tightened(policy: Policy, layer: Layer, root: Path) -> Policy:
+    """The policy under one more layer, of which only the deny rules and the ask rules count."""
+    _refuse_absolute_patterns(layer, root)
+    return replace(policy, upper=[*policy.upper, layer])
+
+
 def project_files(root: Path) -> list[Path]:
     """The project files from the root up to the top of its repository, the nearest first."""
     folders = [root, *root.parents]

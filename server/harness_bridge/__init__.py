@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from harness_bridge.api.records import Records
     from harness_bridge.api.run import Run
     from harness_bridge.base.attachments import Attachment
+    from harness_bridge.base.attempt import Attempt
     from harness_bridge.base.credentials import KeyringEntry
     from harness_bridge.base.requests import Answer, Request
     from harness_bridge.base.require import Require
@@ -34,6 +35,7 @@ __all__ = [
     "Answer",
     "ApplyResult",
     "Attachment",
+    "Attempt",
     "Bridge",
     "BridgeError",
     "CallInfo",
@@ -64,6 +66,7 @@ _MODULES = {
     "Answer": ".base.requests",
     "ApplyResult": ".runs.worktrees.applying",
     "Attachment": ".base.attachments",
+    "Attempt": ".base.attempt",
     "Bridge": ".api.bridge",
     "BridgeError": ".errors",
     "CallInfo": ".api.listings",

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 __all__ = [
     "ApprovalDecided",
     "ApprovalRequested",
+    "AttemptStarted",
     "CheckFinished",
     "EditDiff",
     "Event",
@@ -235,7 +236,7 @@ class CheckFinished(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Usage(Event):
-    """What this turn used."""
+    """What this turn used or, if it takes several attempts, what one of them used."""
 
     type: ClassVar[str] = "usage"
     input_tokens: int
@@ -262,6 +263,21 @@ class Failure:
 
     code: RunErrorCode
     message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptStarted(Event):
+    """The work fell short, and the model tries again. A turn's first attempt has no such event."""
+
+    type: ClassVar[str] = "attempt.started"
+    attempt: int
+    """From 2."""
+    attempts: int
+    """How many the turn may take."""
+    error: Failure
+    """Why the attempt before it failed."""
+    prompt: str
+    """What the model is told, without what looks like a credential."""
 
 
 @dataclass(frozen=True, kw_only=True)

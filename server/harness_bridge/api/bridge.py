@@ -41,7 +41,7 @@ from harness_bridge.runs.resuming import load_resumed
 from harness_bridge.runs.served import served_run
 from harness_bridge.runs.setup import NewRun, PlannedRun, RunSetup
 from harness_bridge.runs.terms import check_terms
-from harness_bridge.runs.verdict import ensure_checks
+from harness_bridge.runs.verdict import ensure_checks, ensure_verdict
 from harness_bridge.toolset.host import HostTool
 from harness_bridge.toolset.project_remember import recall
 from harness_tools.process.tasks import background_tasks
@@ -112,6 +112,8 @@ class Bridge(Records):
         worktree: bool = False,
         resume: str | None = None,
         subagents: bool | None = None,
+        recipe: str | os.PathLike[str] | None = None,
+        attempts: int | None = None,
     ) -> Run:
         """Launch a harness with the bridge as its only way to the workspace, and return at once.
 
@@ -126,6 +128,8 @@ class Bridge(Records):
             resume: An earlier run's id or its beginning, for another turn. The run keeps its model,
                 timeout, schema and requirements, except those that are given here.
             subagents: Let the model start sub-agents, which also have only the bridge.
+            recipe: A recipe's name or file. `"none"` lifts that of a resumed run.
+            attempts: How often the model may try to meet the requirements. By default once.
         """
         setup = await self._open_setup()  # first, before another task can change the environment
         check_prompt(prompt)
@@ -141,7 +145,10 @@ class Bridge(Records):
             worktree=worktree,
             resume=resume,
             subagents=subagents,
+            recipe=recipe,
+            attempts=attempts,
         ) as planned:
+            await ensure_verdict(planned)
             conversation = Conversation(
                 planned.run, planned.manifest, planned.setup, planned.terms, self._tasks
             )
@@ -162,6 +169,8 @@ class Bridge(Records):
         schema: Mapping[str, Any] | None = None,
         require: Require | None = None,
         subagents: bool | None = None,
+        recipe: str | os.PathLike[str] | None = None,
+        attempts: int | None = None,
     ) -> AsyncIterator[PlannedRun]:
         """Check the options of a run, and make its worktree. That goes again if the block fails."""
         manifest, record = manifest_of(harness), None
@@ -174,13 +183,6 @@ class Bridge(Records):
             setup = replace(setup, project=project)
             if worktree and not is_ours(record):
                 raise BridgeError(f"Run {resume} did not begin in a worktree. Start a new run.")
-        if setup.answering == "deny" and setup.project.policy.is_fallback:
-            raise BridgeError(
-                "The default policy asks before each change, and nobody can be asked here. "
-                "Choose one with policy= (read-only, coding or a file), or use approver=.",
-                code="no_approver",
-                flags={"policy=": "--policy", "approver=": "--approvals queue"},
-            )
         terms = check_terms(
             policy=self._policy_reference,
             model=model,
@@ -188,13 +190,26 @@ class Bridge(Records):
             schema=schema,
             require=require,
             subagents=subagents,
+            attempts=attempts,
             earlier=state.terms,
         )
+        if recipe is not None or terms.recipe:
+            from harness_bridge.runs.recipes.applying import choose_recipe  # most runs have none
+
+            setup, terms = await finish_in_thread(choose_recipe, setup, terms, recipe)
+        may_change = not (terms.recipe and terms.recipe.is_read_only)
+        if may_change and setup.answering == "deny" and setup.project.policy.is_fallback:
+            raise BridgeError(
+                "The default policy asks before each change, and nobody can be asked here. "
+                "Choose one with policy= (read-only, coding or a file), or use approver=.",
+                code="no_approver",
+                flags={"policy=": "--policy", "approver=": "--approvals queue"},
+            )
         if terms.subagents and not manifest.subagent_tools:
             raise BridgeError(
                 f"{manifest.name}'s sub-agents cannot be limited to the bridge. Go without them."
             )
-        if terms.require.checks:
+        if any(its.checks for its in terms.requirements):
             checks = await finish_in_thread(ensure_checks, setup.project, state.checks)
             if not worktree:  # which has other files, and so its own checks
                 state = replace(state, checks=checks)

@@ -32,6 +32,8 @@ class RunInfo:
     """What it was first asked. None if it was served, or began before prompts were stored."""
     follow_ups: tuple[str, ...]
     """The stored prompts of its later turns."""
+    judge_of: str | None = None
+    """For a judge, the run whose work it judged."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +102,7 @@ def run_info(ledger: Ledger, record: RunRecord) -> RunInfo:
         changed_files=tuple(ledger.changes.changed_files(record.id)),
         prompt=prompts.pop(1, None),
         follow_ups=tuple(prompts.values()),
+        judge_of=record.judge_of,
     )
 
 

@@ -137,7 +137,10 @@ class Records:
     async def latest(
         self, having: Literal["calls", "changes", "undo"] | None = None
     ) -> RecordedRun | None:
-        """The latest run, or the latest that has made calls, has changes or has an undo."""
+        """The latest run, or the latest that has made calls, has changes or has an undo.
+
+        A judge's run does not count.
+        """
         ledger = self._ledger()
         tests: dict[str | None, Callable[[str], object]] = {
             None: bool,
@@ -149,7 +152,9 @@ class Records:
             raise BridgeError(f"having must be 'calls', 'changes', 'undo' or None, not {having!r}.")
         await settle_commands(ledger, self._covers)
         record = await anyio.to_thread.run_sync(
-            lambda: next((run for run in self._all_runs() if tests[having](run.id)), None)
+            lambda: next(
+                (r for r in self._all_runs() if not r.judge_of and tests[having](r.id)), None
+            )
         )
         return self._as_run(record) if record else None
 

@@ -1,11 +1,12 @@
 """What a host requires of a turn."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness_bridge.base.arguments import expect
+from harness_bridge.base.attempt import Attempt
 from harness_bridge.errors import BridgeError
-from harness_policy.patterns import PathPatterns
+from harness_policy.patterns import PathPatterns, split_command
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,12 @@ class Require:
     """After the turn, each of these files holds its text."""
     calls_before_write: Sequence[str] = ()
     """Tools that must succeed, in this order, before any write, delete, command or commit."""
+    commands: Sequence[str | Sequence[str]] = ()
+    """The host's own checks, each an argv or a line of words. They pass in the root, no shell."""
+    verify: Callable[[Attempt], Awaitable[str | None]] | None = None
+    """An async function that returns what is wrong with the attempt, or None."""
+    judge: str | None = None
+    """The id of a harness that, in a read-only run of its own, has to accept the work."""
 
     def __post_init__(self) -> None:
         for name in ("paths", "calls_before_write"):
@@ -32,6 +39,13 @@ class Require:
             object.__setattr__(self, name, tuple(value))
             for entry in getattr(self, name):
                 expect(f"An entry of Require.{name}", entry, str, "a string")
+        if isinstance(self.commands, str):
+            raise BridgeError(f"Require.commands takes a list. Write [{self.commands!r}].")
+        expect("Require.commands", self.commands, Iterable, "a list")
+        object.__setattr__(self, "commands", tuple(map(_argv, self.commands)))
+        if not (self.verify is None or callable(self.verify)):
+            raise BridgeError("Require.verify must be an async function that takes an Attempt.")
+        expect("Require.judge", self.judge, str | None, "a harness's id")
         for name in ("checks", "change"):
             expect(f"Require.{name}", getattr(self, name), bool, "True or False")
         expect("Require.content", self.content, Mapping, "a dict from path to text")
@@ -42,3 +56,19 @@ class Require:
             PathPatterns(self.paths, anchored=True, generous=False)
         except ValueError as error:
             raise BridgeError(f"Require.paths: {error}.") from None
+
+
+async def verify_not_kept(attempt: Attempt) -> str | None:
+    """Stands in a stored run for the host's function, which no ledger can hold."""
+    raise BridgeError("A verify function is not stored. Give it again.")
+
+
+def _argv(command: str | Sequence[str]) -> tuple[str, ...]:
+    expect("An entry of Require.commands", command, str | list | tuple, "a line or a list of words")
+    try:
+        words = tuple(split_command(command) if isinstance(command, str) else command)
+    except ValueError as error:
+        raise BridgeError(f"Require.commands: {error}.") from None
+    if not (words and words[0] and all(isinstance(w, str) and "\0" not in w for w in words)):
+        raise BridgeError("Each of Require.commands must be strings: a program and its arguments.")
+    return words

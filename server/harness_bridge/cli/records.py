@@ -67,7 +67,7 @@ async def latest_run(harness: str, root: str) -> str:
     """The run that `--continue` means: the one in which this harness last worked in this root."""
     # A host's runs for its tenants are not the person's own.
     async with Records(root, scope=Scope()) as records:
-        runs = [run for run in await records.runs() if run.harness == harness]
+        runs = [run for run in await records.runs() if run.harness == harness and not run.judge_of]
     if not runs:
         raise BridgeError(
             f"{harness} has no run in {os.path.realpath(os.path.expanduser(root))} to continue. "

@@ -48,6 +48,18 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
     type=click.Path(dir_okay=False, path_type=Path),
     help="A JSON Schema that the run's output must match.",
 )
+@click.option(
+    "--recipe",
+    metavar="NAME|FILE",
+    help="Instructions and requirements for a kind of task: code, debug, frontend, document, the"
+    " read-only plan, research, review and security, or your own.",
+)
+@click.option(
+    "--attempts",
+    type=int,
+    metavar="N",
+    help="Tell the model which requirement failed, and let it try up to N times in all.",
+)
 @click.option("--worktree", is_flag=True, help="Work on a new branch, in a git worktree.")
 @click.option(
     "--subagents/--no-subagents",

@@ -14,7 +14,7 @@ from typing import Literal
 from harness_bridge.base.locks import LockedError, locked
 from harness_bridge.errors import BridgeError, BridgeErrorCode
 from harness_bridge.ledger.database import Database, LedgerError
-from harness_bridge.ledger.state import RunState, Terms, load_state, stored_checkout
+from harness_bridge.ledger.state import RunState, Terms, load_state, stored_origin
 
 Status = Literal["running", "finished", "failed", "cancelled", "died"]
 
@@ -41,6 +41,7 @@ class RunRecord:
     """The latest turn. 0 before the first."""
     state_folder: Path | None = None
     """Where it is recorded. Its worktree is there too."""
+    judge_of: str | None = None
 
     def require_turn(self, turn: int | None) -> None:
         """Raise unless the run has this turn. None stands for any."""
@@ -247,6 +248,6 @@ def _no_such_run(run: str) -> BridgeError:
 
 def _record(row: sqlite3.Row, runs_folder: Path) -> RunRecord:
     fields, root = dict(row), os.fsdecode(row["root"])
-    checkout = stored_checkout(fields.pop("memory"), root)
+    checkout, judge_of = stored_origin(fields.pop("memory"), root)
     fields.update(root=Path(root), checkout=Path(checkout), state_folder=runs_folder.parent)
-    return RunRecord(**fields)
+    return RunRecord(**fields, judge_of=judge_of)

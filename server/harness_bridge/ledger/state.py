@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
-from harness_bridge.base.require import Require
+from harness_bridge.base.recipe import TaskRecipe
+from harness_bridge.base.require import Require, verify_not_kept
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.database import LedgerError
 from harness_tools.project.package import Check
@@ -29,6 +30,23 @@ class Terms:
     schema: Mapping[str, Any] | None = None
     require: Require = field(default_factory=Require)
     subagents: bool = False
+    recipe: TaskRecipe | None = None
+    attempts: int = 1
+
+    @property
+    def requirements(self) -> tuple[Require, ...]:
+        """The recipe's and the host's. They stay apart, so that either can be replaced."""
+        return (self.recipe.require, self.require) if self.recipe else (self.require,)
+
+    @property
+    def wants_checks(self) -> bool:
+        """Whether the project's checks run after a turn."""
+        is_optional = self.recipe is not None and self.recipe.checks_if_any
+        return is_optional or any(its.checks for its in self.requirements)
+
+    @property
+    def calls_before_write(self) -> tuple[str, ...]:
+        return tuple(tool for its in self.requirements for tool in its.calls_before_write)
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,8 @@ class RunState:
     checkout: str
     """The root from which the run was started. A run in a worktree works elsewhere."""
     worktree: WorktreeOrigin | None = None
+    judge_of: str | None = None
+    """The run whose work this one was started to judge."""
     terms: Terms = field(default_factory=Terms)
     calls_due: tuple[str, ...] = ()
     """Those of `Require.calls_before_write` that have not succeeded yet."""
@@ -71,12 +91,18 @@ class RunState:
 
     def with_terms(self, terms: Terms) -> Self:
         """The state under other terms. Calls made for another required list no longer count."""
-        order = tuple(terms.require.calls_before_write)
-        is_same = order == self.terms.require.calls_before_write
+        order = terms.calls_before_write
+        is_same = order == self.terms.calls_before_write
         return replace(self, terms=terms, calls_due=self.calls_due if is_same else order)
 
     def to_json(self) -> str:
-        return json.dumps({"version": VERSION, **vars(self)}, default=vars)
+        return json.dumps({"version": VERSION, **vars(self)}, default=_storable)
+
+
+def _storable(value: object) -> dict[str, Any]:
+    if isinstance(value, Require):
+        return vars(value) | {"verify": value.verify is not None}
+    return vars(value)
 
 
 def load_state(stored: str, root: str) -> RunState:
@@ -88,17 +114,22 @@ def load_state(stored: str, root: str) -> RunState:
             raise ValueError(f"it has version {version}, and this release reads up to {VERSION}")
         if version == 1:
             fields = _from_version_1(fields, root)
+        terms = fields.get("terms", {})
+        for require in terms.get("require"), (terms.get("recipe") or {}).get("require"):
+            if require:
+                require["verify"] = verify_not_kept if require.get("verify") else None
         return _validator().validate_python(fields)
     except (ValueError, TypeError, AttributeError, BridgeError) as error:
         raise LedgerError(f"The run's state cannot be read: {error}. Start a new run.") from None
 
 
-def stored_checkout(stored: str, root: str) -> str:
-    """Only `RunState.checkout`. Listings and undo need no more, and outlive a damaged state."""
+def stored_origin(stored: str, root: str) -> tuple[str, str | None]:
+    """`checkout` and `judge_of`. Listings and undo need no more, and outlive a damaged state."""
     try:
-        return str(json.loads(stored)["checkout"])
+        fields = json.loads(stored)
+        return str(fields["checkout"]), fields.get("judge_of")
     except (ValueError, LookupError, TypeError):
-        return root
+        return root, None
 
 
 def _from_version_1(flat: dict[str, Any], root: str) -> dict[str, Any]:

@@ -34,6 +34,20 @@ def with_news(prompt: str, gate: Gate, turn: Turn, manifest: Manifest) -> str:
     return f"{heading}\n\n{valid_unicode(news)}\n\nThe user's message:\n\n{prompt}"
 
 
+def with_recipe(prompt: str, turn: Turn, manifest: Manifest) -> str:
+    """A prompt and its recipe's instructions. Not every harness would hear a new briefing."""
+    recipe = turn.state.terms.recipe
+    if not (recipe and recipe.instructions):
+        return prompt
+    heading = f"Work on this message by the recipe `{recipe.name}`, and by no earlier one:"
+    section = valid_unicode(f"{heading}\n\n{recipe.instructions}")
+    if not manifest.takes_prompt_as_text:
+        from harness_tools.project.slash_commands import as_plain_text
+
+        section = as_plain_text(section)
+    return f"{prompt}\n\n{section}"
+
+
 async def expanded(prompt: str, gate: Gate, turn: Turn) -> str:
     """The text of the slash command that a prompt names. Any other prompt stays as it is."""
     # A served run has no prompt, and need not load these.

@@ -33,6 +33,10 @@ def load_resumed(
     ours = [r for r in found if r.scope == setup.scope and root in (r.root, r.checkout)]
     record = only_run(run, ours)
     state = ledger.runs.state(record.id)
+    if record.judge_of:
+        raise BridgeError(
+            f"Run {run} only judged. To go on, resume {record.judge_of}.", code="not_resumable"
+        )
     if record.harness != harness:
         its = record.harness or "`harness serve`"
         raise BridgeError(

@@ -26,6 +26,7 @@ from harness_bridge.toolset.host import HostTool
 from harness_bridge.toolset.user_ask import user_ask
 from harness_manifests import Manifest
 from harness_tools.process.threads import finish_in_thread
+from harness_tools.project.package import Check
 from harness_tools.tool import Tool
 from harness_tools.workspace.writer import recover
 
@@ -106,14 +107,17 @@ class RunSetup:
         notices: Sequence[str] = (),
         *,
         is_briefed: bool = False,
+        more_checks: Sequence[Check] = (),
     ) -> AsyncIterator[Gate]:
         """A gate with the built-in tools and `more_tools`. Emits `run.started` when it is ready."""
         workspace, policy = self.project.workspace, self.project.policy
         ledger, record = turn.ledger, turn.record
         await finish_in_thread(recover, workspace, CallJournal(ledger.changes, record))
         await settle_commands(ledger, lambda run: run.root == record.root)
-        async with open_toolset(self.project, record, turn.state.checks, turn.emit) as toolset:
-            turn.note_checks(toolset.checks)
+        checks = (*(turn.state.checks or ()), *more_checks) if more_checks else turn.state.checks
+        async with open_toolset(self.project, record, checks, turn.emit) as toolset:
+            if not more_checks:  # those are for this gate alone, and never the model's to run
+                turn.note_checks(toolset.checks)
             grants = partial(ledger.grants.in_force, record)
             checker = PolicyChecker(
                 policy, toolset.facts, grants, toolset.targets, toolset.find_closed

@@ -8,6 +8,7 @@ from typing import Any
 from harness_bridge.base.arguments import expect, expect_seconds
 from harness_bridge.base.require import Require
 from harness_bridge.ledger.state import Terms
+from harness_bridge.runs.attempts import check_attempts
 from harness_bridge.toolset.run_finish import OutputCollector
 
 
@@ -19,12 +20,15 @@ def check_terms(
     schema: Mapping[str, Any] | None,
     require: Require | None,
     subagents: bool | None,
+    attempts: int | None,
     earlier: Terms,
 ) -> Terms:
     """Each term as it is given, or else as it was `earlier`. A wrong one raises `BridgeError`."""
     expect("model", model, str | None, "a model's name")
     expect("require", require, Require | None, "a Require(...)")
     expect("subagents", subagents, bool | None, "True or False")
+    if attempts is not None:
+        check_attempts(attempts)
     if timeout is None:
         timeout = earlier.timeout
     else:
@@ -41,4 +45,6 @@ def check_terms(
         schema=schema,
         require=require or earlier.require,
         subagents=earlier.subagents if subagents is None else subagents,
+        recipe=earlier.recipe,
+        attempts=attempts or earlier.attempts,
     )

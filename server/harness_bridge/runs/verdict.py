@@ -1,23 +1,41 @@
 """What has to be true for a turn to count as finished. The model's own word is not enough."""
 
+import inspect
+import logging
+import os
 import shlex
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from datetime import date
+from pathlib import Path
 
-from harness_bridge.base.require import Require
+from harness_bridge.base.attempt import Attempt
+from harness_bridge.base.require import Require, verify_not_kept
 from harness_bridge.errors import BridgeError
+from harness_bridge.events import Notice, RunFinished
 from harness_bridge.gate import Caller, Gate
 from harness_bridge.gate.policy_checker import PolicyChecker
+from harness_bridge.gate.turn import Turn
 from harness_bridge.harnesses.following import TurnError
+from harness_bridge.harnesses.installed import locate, manifest_of, not_installed
+from harness_bridge.ledger.state import Terms
 from harness_bridge.project import Project
+from harness_bridge.runs.attempts import UnmetError, shortened
+from harness_bridge.runs.setup import PlannedRun
+from harness_bridge.undo import run_diff
 from harness_policy import Facts
 from harness_policy.patterns import PathPatterns
 from harness_tools.errors import ToolError
 from harness_tools.project.checks import Check, detect_checks
 from harness_tools.workspace.paths import Workspace
 
+logger = logging.getLogger(__name__)
+
 _CHECK_BUDGET_S = 3600
+_MAX_OUTPUT_BYTES = 40 * 1024
+# No further attempt would change these.
+_NOT_RUN = ("denied", "approval_pending", "invalid", "limit")
 
 
 def ensure_checks(project: Project, known: Sequence[Check] | None) -> tuple[Check, ...]:
@@ -41,10 +59,11 @@ def ensure_checks(project: Project, known: Sequence[Check] | None) -> tuple[Chec
     return checks
 
 
-def check_completion(require: Require, workspace: Workspace, changed: Collection[str]) -> None:
+def check_completion(terms: Terms, workspace: Workspace, changed: Collection[str]) -> None:
     """Fail the turn if a required change or content is missing. It reads files."""
-    if missed := list(_missed(require, workspace, changed)):
-        raise TurnError("incomplete", " ".join(missed))
+    missed = [text for its in terms.requirements for text in _missed(its, workspace, changed)]
+    if missed:
+        raise UnmetError("incomplete", " ".join(dict.fromkeys(missed)))
 
 
 def _missed(require: Require, workspace: Workspace, changed: Collection[str]) -> Iterator[str]:
@@ -69,17 +88,103 @@ def _holds(workspace: Workspace, path: str, text: str) -> bool:
     )
 
 
-async def run_checks(gate: Gate) -> None:
-    """Run each check that the policy does not deny, and fail the turn unless all pass."""
-    caller = Caller(budget_s=_CHECK_BUDGET_S)
+def own_checks(require: Require) -> list[Check]:
+    """The host's commands, in the form in which the policy takes them for checks."""
+    return [Check(tuple(argv), ".", "test", "", "make") for argv in require.commands]
+
+
+async def ensure_verdict(planned: PlannedRun) -> None:
+    """Raise if what the host requires could not be tested, so that no model is paid."""
+    require, project = planned.terms.require, planned.setup.project
+    if require.verify is verify_not_kept:
+        raise BridgeError(
+            "This run has a verify function, which is not stored. Resume it from Python, with "
+            "require=Require(verify=...) again, or with another Require.",
+            code="not_resumable",
+        )
+    if require.commands:
+        _ensure_commands(project, require)
+    if require.judge:
+        judge = manifest_of(require.judge)
+        # As `of_harness` gives them, but there is no private home yet.
+        path = project.environment.process.get("PATH", os.defpath)
+        variables = {"PATH": path, "HOME": os.devnull, **project.environment.user}
+        if not await locate(judge, project.workspace.root, Path("/"), variables):
+            raise BridgeError(f"The judge is missing. {not_installed(judge)}", code="not_found")
+
+
+def _ensure_commands(project: Project, require: Require) -> None:
+    found = [(check.cwd, check.argv) for check in own_checks(require)]
+    checker = PolicyChecker(project.policy, Facts(date.today(), True, found), list)
+    runnable = {check.argv for check in checker.runnable_checks()}
+    if denied := [argv for _, argv in found if argv not in runnable]:
+        raise BridgeError(
+            f"The policy denies `{shlex.join(denied[0])}` of Require.commands. "
+            "Set defaults.check, or take out the rule or the command.",
+            code="no_checks",
+        )
+
+
+async def run_checks(gate: Gate, turn: Turn) -> None:
+    """Run the required checks and the host's commands, and fail the turn unless all pass."""
+    terms, caller = turn.state.terms, Caller(budget_s=_CHECK_BUDGET_S)
     if gate.checker.facts.sandboxed:
         # To require the checks is to agree to them, but not to the model's code running loose.
         caller = replace(caller, consent="--check")
-    checks = gate.checker.runnable_checks()
-    failed = [
-        f"{shlex.join(check.argv)}{'' if check.cwd == '.' else f' in {check.cwd}'} ({result.error})"
-        for check in checks
-        if (result := await gate.check(check.argv, check.cwd, caller)).error
-    ]
-    if failed or not checks:
-        raise TurnError("check_failed", f"Did not pass: {'; '.join(failed) or 'no check ran'}.")
+    due = []
+    if terms.wants_checks:
+        detected = {(check.cwd, check.argv) for check in turn.state.checks or ()}
+        runnable = ((check.cwd, check.argv) for check in gate.checker.runnable_checks())
+        due = [check for check in runnable if check in detected]
+        if not due and any(require.checks for require in terms.requirements):
+            raise TurnError("check_failed", "Did not pass: no check ran.")
+        if not due:
+            turn.emit(Notice(text="No check ran: the project has none that the policy permits."))
+    due += [(check.cwd, check.argv) for check in own_checks(terms.require)]
+    failed = {
+        f"{shlex.join(argv)}{'' if cwd == '.' else f' in {cwd}'} ({result.error})": result
+        for cwd, argv in dict.fromkeys(due)
+        if (result := await gate.check(argv, cwd, caller)).error
+    }
+    message = f"Did not pass: {'; '.join(failed)}."
+    if any(result.error in _NOT_RUN for result in failed.values()):
+        raise TurnError("check_failed", message)
+    if failed:
+        share = _MAX_OUTPUT_BYTES // len(failed)
+        outputs = (f"{name}:\n{shortened(result.text, share)}" for name, result in failed.items())
+        raise UnmetError("check_failed", message, "\n\n".join(outputs))
+
+
+def attempt_of(turn: Turn, number: int, end: RunFinished) -> Attempt:
+    """What `verify` is shown. It blocks."""
+    ledger, record = turn.ledger, turn.record
+    return Attempt(
+        run=record.id,
+        turn=record.turn,
+        number=number,
+        root=record.root,
+        text=end.text,
+        output=deepcopy(end.output),  # the result must still be what matched the schema
+        changed_files=tuple(ledger.changes.changed_files(record.id, record.turn)),
+        diff=run_diff(ledger, record.id, turn=record.turn),
+    )
+
+
+async def ask_host(verify: Callable[[Attempt], object], attempt: Attempt) -> None:
+    """Fail the turn unless the host's function returns None."""
+    try:
+        problem = verify(attempt)
+        if inspect.isawaitable(problem):
+            problem = await problem
+    except Exception as error:  # its text may hold what only the host should see
+        logger.exception("Require.verify failed in run %s", attempt.run)
+        raise TurnError(
+            "check_failed", f"Require.verify raised {type(error).__name__}. See the host's log."
+        ) from None
+    if isinstance(problem, str) and problem.strip():
+        raise UnmetError("check_failed", problem)
+    if problem is not None:
+        kind = "an empty text" if isinstance(problem, str) else f"a {type(problem).__name__}"
+        raise TurnError(
+            "check_failed", f"Require.verify returned {kind}. Return what is wrong, or None."
+        )

@@ -1,5 +1,6 @@
 """run_changes and run_undo: the model's own view of its run, under the policy."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -33,13 +34,27 @@ class ChangesArguments(Arguments):
     offset: int = Field(default=0, ge=0)
 
 
+def visible_changes(ledger: Ledger, run: str, may_read: Callable[[str], bool]) -> tuple[str, int]:
+    """A run's diff for a model, and how many changed files it may not see."""
+    notes, shown, hidden = [], [], 0
+    by_git = overtaken(ledger.changes, run)
+    for path, steps in by_path(ledger.changes.steps(run)).items():
+        change, remarks = net_change(ledger.changes, steps, by_git)
+        if not may_read(path):
+            hidden += change is not None and not change.is_of_folder
+            continue
+        shown += [change] if change else []
+        notes += [f"{quoted(path)}: {remark}\n" for remark in remarks]
+    return "".join(notes) + readable_diff(shown), hidden
+
+
 class ShowChanges(ToolCall):
     """Shows the run's diff, without the paths that the model may not read."""
 
     def __init__(
         self, ledger: Ledger, run: RunRecord, arguments: ChangesArguments, context: Context
     ) -> None:
-        self._ledger, self._store, self._run = ledger, ledger.changes, run
+        self._ledger, self._run = ledger, run
         self._offset, self._context = arguments.offset, context
         self.actions = [Action(Category.READ, context.tool, ".", surveys=True)]
 
@@ -47,16 +62,8 @@ class ShowChanges(ToolCall):
         return Result(await anyio.to_thread.run_sync(self._report))
 
     def _report(self) -> str:
-        notes, shown, hidden = [], [], 0
-        by_git, note = overtaken(self._store, self._run.id), not_covered(self._ledger, self._run.id)
-        for path, steps in by_path(self._store.steps(self._run.id)).items():
-            change, remarks = net_change(self._store, steps, by_git)
-            if not self._context.may_read(path):
-                hidden += change is not None and not change.is_of_folder
-                continue
-            shown += [change] if change else []
-            notes += [f"{quoted(path)}: {remark}\n" for remark in remarks]
-        lines = ("".join(notes) + readable_diff(shown)).split("\n")[:-1]
+        diff, hidden = visible_changes(self._ledger, self._run.id, self._context.may_read)
+        lines, note = diff.split("\n")[:-1], not_covered(self._ledger, self._run.id)
         text = page(lines, self._offset, if_empty="There are no changes to show.")
         return "\n".join(filter(None, [note, text])) + withheld(hidden)
 

@@ -94,7 +94,10 @@ class LiveView:
                 if not event.passed:
                     self._quote("\n".join(event.output.rstrip().split("\n")[-_MAX_CHECK_LINES:]))
             case events.Usage():
-                self._usage = event
+                self._usage = _added(self._usage, event) if self._usage else event
+            case events.AttemptStarted():
+                self._line("↻ ", f"Attempt {event.attempt} of {event.attempts}", "yellow")
+                self._quote(event.error.message)
             case events.RunDiff() if event.branch:
                 self._worktree = event
             case events.RunDiff() if event.diff:
@@ -173,6 +176,16 @@ class LiveView:
         self._console.print(quoted(shown, diff=True, syntax=self._console.is_terminal))
         if len(lines) > _MAX_DIFF_LINES:
             self._line("    ", f"and {count(len(lines) - _MAX_DIFF_LINES, 'more line')}", "dim")
+
+
+def _added(one: events.Usage, other: events.Usage) -> events.Usage:
+    costs = [usage.cost_usd for usage in (one, other) if usage.cost_usd is not None]
+    return events.Usage(
+        input_tokens=one.input_tokens + other.input_tokens,
+        cached_input_tokens=one.cached_input_tokens + other.cached_input_tokens,
+        output_tokens=one.output_tokens + other.output_tokens,
+        cost_usd=sum(costs) if costs else None,
+    )
 
 
 def _describe_usage(usage: events.Usage) -> str:

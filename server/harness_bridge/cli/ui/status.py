@@ -30,7 +30,7 @@ class Status:
 
     def hear(self, event: events.Event, now: float) -> None:
         match event:
-            case events.RunStarted():
+            case events.RunStarted() | events.AttemptStarted():
                 self._idle = "Waiting for the model", now
             case events.ToolStarted() if event.tool != "connect":
                 self._steps[event.call] = describe_call(event.tool, event.arguments), now

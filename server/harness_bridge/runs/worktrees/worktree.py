@@ -32,8 +32,8 @@ class Worktree:
 
     @classmethod
     def of(cls, run: RunRecord) -> Self | None:
-        """None for a run that works where it was started, as in a clone."""
-        is_apart = run.root != run.checkout and is_ours(run)
+        """None for a run that works where it was started, as in a clone, or only judges."""
+        is_apart = run.root != run.checkout and is_ours(run) and not run.judge_of
         return cls(run.root, run.checkout, run.state_folder) if is_apart else None
 
     @property
@@ -89,6 +89,8 @@ class Worktree:
 def worktree_of(run: RunRecord, verb: str) -> Worktree:
     if worktree := Worktree.of(run):
         return worktree
+    if run.judge_of:
+        raise RefusalError(f"Run {run.id} only judged. To {verb} the work, name {run.judge_of}.")
     where = "a clone" if is_ours(run) else "its root itself"
     raise RefusalError(
         f"Run {run.id} worked in {where}, so it has no worktree to {verb}. "

@@ -1,0 +1,83 @@
+"""The judge: a second, read-only run that is asked whether the first did what was requested."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness_bridge.base.attachments import Attachment
+from harness_bridge.events import RunFinished
+from harness_bridge.gate import Gate
+from harness_bridge.gate.turn import Turn
+from harness_bridge.harnesses.following import TurnError
+from harness_bridge.harnesses.installed import manifest_of
+from harness_bridge.ledger.state import RunState, Terms
+from harness_bridge.runs.attempts import UnmetError, shortened
+from harness_bridge.runs.recipes.applying import under_recipe
+from harness_bridge.runs.recipes.loading import read_recipe
+from harness_bridge.runs.setup import NewRun, PlannedRun, RunSetup
+from harness_bridge.toolset.run_changes import visible_changes
+from harness_tools.results import clip, valid_unicode, withheld
+from harness_tools.text.quoting import quoted
+
+_MAX_REQUEST_BYTES = _MAX_DIFF_BYTES = 200 * 1024
+_MAX_TEXT_BYTES = 64 * 1024
+
+_RULING = {
+    "type": "object",
+    "properties": {
+        "passed": {"type": "boolean"},
+        "problems": {"type": "array", "items": {"type": "string", "minLength": 1}},
+    },
+    "required": ["passed", "problems"],
+    "additionalProperties": False,
+    # A ruling that contradicts itself is sent back, and never guessed at.
+    "if": {"properties": {"passed": {"const": True}}},
+    "then": {"properties": {"problems": {"maxItems": 0}}},
+    "else": {"properties": {"problems": {"minItems": 1}}},
+}
+
+
+def plan_judge(harness: str, setup: RunSetup, turn: Turn) -> PlannedRun:
+    """A run in the same root under the same policy, that asks nobody and only reads. It blocks."""
+    recipe = read_recipe(Path(__file__).with_name("recipes") / "judge.toml")
+    terms = Terms(policy=turn.state.terms.policy, schema=_RULING, recipe=recipe)
+    policy = setup.project.policy
+    # Its recipe denies their tools, so the servers need not start.
+    base = replace(policy.base, written=policy.base.written.model_copy(update={"upstreams": {}}))
+    project = replace(setup.project, policy=replace(policy, base=base))
+    setup = replace(setup, project=project, answering="deny", tools=(), notices=())
+    state = RunState(checkout=turn.state.checkout, checks=(), judge_of=turn.record.id)
+    return PlannedRun(
+        NewRun(harness, state), manifest_of(harness), under_recipe(setup, recipe, terms), terms
+    )
+
+
+def case_for_judge(request: str, answer: str, gate: Gate, turn: Turn) -> list[Attachment]:
+    """What the judge is shown. It holds no file that the policy hides from a model. It blocks."""
+    record, may_read = turn.record, gate.checker.reader("run_changes")
+    prompts = turn.ledger.runs.prompts(record.id)
+    earlier = "\n\n".join(prompt for number, prompt in prompts.items() if number < record.turn)
+    diff, hidden = visible_changes(turn.ledger, record.id, may_read)
+    diff = valid_unicode(diff)
+    if len(diff.encode()) > _MAX_DIFF_BYTES:
+        names = map(quoted, filter(may_read, turn.ledger.changes.changed_files(record.id)))
+        rest = shortened("\n".join(names), _MAX_TEXT_BYTES)
+        diff = f"{clip(diff, _MAX_DIFF_BYTES)}\n[Cut here. Read the changed files:]\n{rest}"
+    parts = {
+        "earlier requests": shortened(earlier, _MAX_TEXT_BYTES),
+        "request": shortened(request, _MAX_REQUEST_BYTES),
+        "answer": shortened(answer, _MAX_TEXT_BYTES),
+        "diff": (diff or "Nothing was changed.") + withheld(hidden),
+    }
+    # Renamed, or one that is called `diff` could pass for ours.
+    given = (Attachment(f"with the request: {a.name[:200]}", a.content) for a in turn.attachments)
+    return [*(Attachment(name, text) for name, text in parts.items() if text), *given]
+
+
+def accept_ruling(end: RunFinished) -> None:
+    """Fail the turn unless the judge's run finished, and passed the work."""
+    if end.status != "finished":
+        cause = f"{end.error.code}: {end.error.message}" if end.error else end.status
+        raise TurnError("check_failed", f"The judge gave no ruling in run {end.run}. {cause}")
+    if end.output["passed"] is not True:
+        problems = "".join(f"\n- {problem}" for problem in end.output["problems"])
+        raise UnmetError("check_failed", f"The judge did not accept the work:{problems}")

@@ -1,0 +1,93 @@
+"""The judge: a second run that only reads, and whose objections go back to the model."""
+
+import base64
+import json
+
+import anyio
+
+from harness_bridge import Attachment, Bridge, Require
+from harness_bridge.testing import Call, Fail, NativeCall, Say, ScriptedModel, Stall
+from tests.support import harnesses
+from tests.support.calc import BUGGY, FIXED, READ, WRONG_FIX, edit
+
+DONE = Say("Done.")
+GIF = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==")
+
+
+def ruling(passed, *problems):
+    return Call("run_finish", {"output": {"passed": passed, "problems": list(problems)}})
+
+
+async def test_another_harness_judges_until_it_accepts(buggy, claude):
+    hidden = Call("fs_write", {"path": "hidden.txt", "content": "not for reading\n"})
+    claude.extend([READ, WRONG_FIX, hidden, Say("All is well."), edit("a * b", "a + b")])
+    objection = [ruling(False), ruling(False, "calc.py multiplies."), DONE]
+    policy = buggy.policy(
+        'extends = "coding"\n[[deny]]\ntools = ["run_changes"]\ncategory = "read"\n'
+        'paths = ["hidden.txt"]'
+    )
+    attachments = [Attachment("ticket.txt", "2 and 3 make 5."), Attachment("shot.gif", GIF)]
+    with ScriptedModel(READ, *objection, ruling(True)) as judge:
+        await anyio.to_thread.run_sync(harnesses.use, "codex", judge)
+        async with Bridge(buggy.root, policy=policy) as bridge:
+            run = await bridge.start(
+                "claude",
+                "Make add() add.",
+                attachments=attachments,
+                require=Require(judge="codex"),
+                attempts=3,
+            )
+            heard = [event async for event in run.events()]
+            second, first, judged = await bridge.runs()
+            assert (await bridge.latest("calls")).id == run.id
+    assert (heard[-1].status, buggy.read("calc.py")) == ("finished", FIXED)
+    (retry,) = [event for event in heard if event.type == "attempt.started"]
+    assert retry.error.message == "The judge did not accept the work:\n- calc.py multiplies."
+    assert "calc.py multiplies." in json.dumps(claude.requests[-1].body["messages"])
+    assert [event.text for event in heard if event.type == "notice"] == [
+        f"Codex judges the work, in run {its.id}." for its in (first, second)
+    ]
+    assert [its.judge_of for its in (judged, first, second)] == [None, run.id, run.id]
+
+    shown = json.dumps(judge.requests[0].body)
+    wanted = [
+        "Make add() add.",
+        "2 and 3 make 5.",
+        "input_image",
+        "All is well.",
+        "+    return a * b",
+    ]
+    assert [text for text in [*wanted, "1 path left out"] if text not in shown] == []
+    assert "not for reading" not in shown
+    assert "error[invalid]" in judge.requests[2].results[-1], "a no has to give its reasons"
+    afresh = json.dumps(judge.requests[-1].body)
+    assert ("2 and 3 make 5." in afresh, "multiplies" in afresh) == (True, False)
+
+
+async def test_a_judge_cannot_write_fail_open_or_outlast_the_turn(buggy, claude):
+    write = NativeCall("mcp__bridge__fs_write", {"path": "by-judge.txt", "content": "x"})
+    claude.extend([DONE, write, Say("Looks good to me."), DONE, Stall(), DONE, Fail(400)])
+    async with Bridge(buggy.root, policy="coding") as bridge:
+        options = {"require": Require(judge="claude"), "attempts": 2, "worktree": True}
+        run = await bridge.start("claude", "Look.", **options)
+        error = (await run.result()).error
+        assert (error.code, "no ruling" in error.message) == ("check_failed", True)
+        offered = {name.rpartition("__")[2] for name in claude.requests[1].tools}
+        assert {"fs_read", "run_finish"} <= offered
+        assert not offered & {"fs_write", "cmd_run", "web_fetch", "git_commit", "user_ask"}
+        assert not (run.root / "by-judge.txt").exists()
+
+        await run.follow_up("Look again.")
+        while len(claude.requests) < 5:  # noqa: ASYNC110 - the model is in a thread
+            await anyio.sleep(0.02)
+        run.cancel()
+        assert (await run.result()).status == "cancelled"
+        assert (await bridge.runs())[0].status == "cancelled"
+        assert harnesses.survivors() == []
+
+        await run.follow_up("Once more.")
+        assert "harness_failed" in (await run.result()).error.message
+        assert (run.root / "calc.py").read_text() == BUGGY, "the worktree is not the judge's"
+        judge = (await bridge.runs())[0].id
+    assert "only judged" in buggy.harness("discard", judge, exits=1).stderr
+    assert "only judged" in buggy.harness("run", "claude", "Go.", "--resume", judge, exits=2).stderr
