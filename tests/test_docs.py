@@ -34,9 +34,14 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("text", blocks("toml"))
-def test_a_policy_loads(project, text):
-    (policy := project.root.with_name("policy.toml")).write_text(text)
-    project.harness("policy", "check", "--policy", policy)
+def test_a_policy_or_a_recipe_loads(project, text):
+    (file := project.root.with_name("example.toml")).write_text(text)
+    if text in PAGES[CHECKOUT / "docs/recipes.md"]:
+        options = ["--policy", "coding", "--recipe", file, "--json"]
+        done = project.harness("run", "claude", "Go.", *options, exits=1)
+        assert harnesses.events_of(done)[-1]["error"]["code"] == "not_installed"
+    else:
+        project.harness("policy", "check", "--policy", file)
 
 
 @pytest.mark.parametrize("program", blocks("python"))
