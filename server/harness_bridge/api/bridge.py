@@ -210,7 +210,7 @@ class Bridge(Records):
                 f"{manifest.name}'s sub-agents cannot be limited to the bridge. Go without them."
             )
         if any(its.checks for its in terms.requirements):
-            checks = await finish_in_thread(ensure_checks, setup.project, state.checks)
+            checks = await finish_in_thread(ensure_checks, setup.project, state.checks, terms)
             if not worktree:  # which has other files, and so its own checks
                 state = replace(state, checks=checks)
         async with AsyncExitStack() as starting:

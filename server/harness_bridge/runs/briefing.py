@@ -12,6 +12,7 @@ from harness_tools.results import valid_unicode
 
 def briefing(gate: Gate, turn: Turn) -> str:
     """Where the workspace is, the instructions that hold in all of it, and its memory."""
+    record = turn.record
     sections = [
         f"The workspace is {gate.workspace.root}. Your own working directory is an empty folder "
         f"that has nothing to do with it. You reach the workspace only through the `{SERVER_NAME}` "
@@ -20,7 +21,7 @@ def briefing(gate: Gate, turn: Turn) -> str:
         "user. When a call fails, its error says what to do next. Where a folder or a kind of file "
         "has instructions of its own, they follow the result of your first call there.",
         gate.instructions.opening if gate.instructions else "",
-        recall(turn.ledger.memories, turn.record.checkout, turn.record.scope),
+        "" if record.judge_of else recall(turn.ledger.memories, record.checkout, record.scope),
     ]
     return valid_unicode("\n\n".join(filter(None, sections)))
 

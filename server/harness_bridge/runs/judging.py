@@ -39,7 +39,9 @@ _RULING = {
 def plan_judge(harness: str, setup: RunSetup, turn: Turn) -> PlannedRun:
     """A run in the same root under the same policy, that asks nobody and only reads. It blocks."""
     recipe = read_recipe(Path(__file__).with_name("recipes") / "judge.toml")
-    terms = Terms(policy=turn.state.terms.policy, schema=_RULING, recipe=recipe)
+    judged = turn.state.terms
+    model = judged.model if harness == turn.record.harness else None
+    terms = Terms(policy=judged.policy, model=model, schema=_RULING, recipe=recipe)
     policy = setup.project.policy
     # Its recipe denies their tools, so the servers need not start.
     base = replace(policy.base, written=policy.base.written.model_copy(update={"upstreams": {}}))

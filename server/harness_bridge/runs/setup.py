@@ -80,7 +80,8 @@ class RunSetup:
         """A gate with all of the run's tools: built in, the host's and the upstreams'."""
         tools = [*(tool._for_turn(self.project.policy) for tool in self.tools), *more_tools]
         notices = list(self.notices)
-        is_launched = turn.record.harness is not None
+        # The model that is judged can write the project's instructions.
+        is_briefed = turn.record.harness is not None and not turn.record.judge_of
         if self.answering != "deny":
             tools.append(user_ask())
         async with AsyncExitStack() as stack:
@@ -95,7 +96,7 @@ class RunSetup:
                 tools += proxied
                 notices += left_out
             yield await stack.enter_async_context(
-                self.open_builtin_gate(turn, budget_s, tools, notices, is_briefed=is_launched)
+                self.open_builtin_gate(turn, budget_s, tools, notices, is_briefed=is_briefed)
             )
 
     @asynccontextmanager

@@ -38,21 +38,26 @@ _MAX_OUTPUT_BYTES = 40 * 1024
 _NOT_RUN = ("denied", "approval_pending", "invalid", "limit")
 
 
-def ensure_checks(project: Project, known: Sequence[Check] | None) -> tuple[Check, ...]:
+def ensure_checks(
+    project: Project, known: Sequence[Check] | None, terms: Terms
+) -> tuple[Check, ...]:
     """The run's checks, detected unless `known`. Raises if none could pass, so no model is paid."""
+    way_out = "go without checks=True"
+    if terms.recipe and terms.recipe.require.checks:
+        way_out = f'write checks = "if-any" in {terms.recipe.path}'
     checks = tuple(detect_checks(project.workspace, project.policy) if known is None else known)
     found = [(check.cwd, check.argv) for check in checks]
     if not found:
         raise BridgeError(
             "No check was detected in this project. Add a test script or a `make test`, "
-            "or go without checks=True.",
+            f"or {way_out}.",
             code="no_checks",
             flags={"checks=True": "(--no-check)"},
         )
     if not PolicyChecker(project.policy, Facts(date.today(), True, found), list).runnable_checks():
         raise BridgeError(
             f"The policy denies every check, such as `{shlex.join(found[0][1])}`. "
-            "Set defaults.check, or go without checks=True.",
+            f"Set defaults.check, or {way_out}.",
             code="no_checks",
             flags={"checks=True": "(--no-check)"},
         )

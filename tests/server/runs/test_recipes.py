@@ -50,7 +50,8 @@ def test_a_plan_needs_no_policy_and_stays_read_only_until_another_recipe(buggy, 
     assert "Plan the work, and change nothing" in json.dumps(claude.requests[0].body["messages"])
 
     everything = 'extends = "coding"\n[defaults]\ncommand = "allow"\ncommit = "allow"'
-    turn("--continue", "--policy", buggy.policy(everything), steps=[])
+    start, *_ = turn("--continue", "--policy", buggy.policy(everything), steps=[])
+    assert "keeps its read-only recipe plan" in start["notices"][-1]
     offered = {name.rpartition("__")[2] for name in claude.requests[-1].tools}
     assert {"fs_read", "git_diff", "web_fetch"} <= offered
     assert not offered & {"fs_edit", "cmd_run", "git_commit", "git_push", "project_remember"}
@@ -124,7 +125,7 @@ async def test_a_recipe_that_loosens_or_is_faulty_is_refused(project):
         "readonly = true": "readonly: unknown key; did you mean 'read_only'",
         "require.check = true": "require.check: unknown key; did you mean 'checks'",
         'require.checks = "yes"': 'write true, false or "if-any"',
-        "require.checks = true": "No check was detected",
+        "require.checks = true": r'No check was detected.* "if-any" in .*r\.toml',
         'require.calls_before_write = [""]': r"r\.toml: .* is empty",
         'require = "tests"': "require: ",
         f'[[deny]]\ncategory = "write"\npaths = ["{project.root}/a"]': "paths start at the root",

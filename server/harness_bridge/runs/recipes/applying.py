@@ -21,6 +21,9 @@ def choose_recipe(
     if choice is not None:
         users_folder = setup.project.environment.config_folder / "recipes"
         terms = replace(terms, recipe=load_recipe(choice, users_folder))
+    elif terms.recipe and terms.recipe.is_read_only:
+        kept = f"This run keeps its read-only recipe {terms.recipe.name}, until given another."
+        setup = replace(setup, notices=[*setup.notices, kept])
     return under_recipe(setup, terms.recipe, terms) if terms.recipe else setup, terms
 
 
