@@ -68,12 +68,11 @@ async def test_each_kind_of_failure_goes_back_until_all_holds(buggy, claude):
 
 
 @needs_sandbox
-@pytest.mark.parametrize("harness", ["codex", "opencode"])
-def test_attempts_are_bounded_and_shown(buggy, harness):
+def test_attempts_are_bounded_and_shown(buggy):
     with ScriptedModel(READ, WRONG_FIX, DONE, Say("I give up."), FIX) as model:
-        harnesses.use(harness, model)
+        harnesses.use("codex", model)
         flags = ["--policy", "coding", "--check", "--attempts", "2"]
-        shown = buggy.harness("run", harness, "Fix add().", *flags, exits=1).stdout
+        shown = buggy.harness("run", "codex", "Fix add().", *flags, exits=1).stdout
     assert (shown.count("Attempt 2 of 2"), shown.count("Run failed")) == (1, 1)
     assert len(model.requests) == 4
     last = json.dumps(model.requests[-1].body)

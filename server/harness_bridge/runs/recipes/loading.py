@@ -29,8 +29,8 @@ def load_recipe(choice: str | os.PathLike[str], users_folder: Path) -> TaskRecip
     known = built_in | users
     if choice not in known:
         raise BridgeError(
-            f"There is no recipe {choice[:100]!r}; {suggest(choice[:100], sorted(known))} "
-            f"(yours go in {users_folder}, as NAME.toml)."
+            f"There is no recipe {choice[:100]!r}; {suggest(choice[:100], sorted(known))}\n"
+            f"Your own go in {users_folder}, as NAME.toml."
         )
     recipe = read_recipe(known[choice])
     # Whoever asks for `review` counts on nothing being changed.
