@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from harness_bridge.api.recorded_run import RecordedRun
     from harness_bridge.api.records import Records
     from harness_bridge.api.run import Run
+    from harness_bridge.api.upstream import PromptInfo, ResourceInfo, Upstream
     from harness_bridge.base.attachments import Attachment
     from harness_bridge.base.attempt import Attempt
     from harness_bridge.base.credentials import KeyringEntry
@@ -46,15 +47,18 @@ __all__ = [
     "HostTool",
     "KeyringEntry",
     "MemoryInfo",
+    "PromptInfo",
     "RecordedRun",
     "Records",
     "Request",
     "Require",
+    "ResourceInfo",
     "Run",
     "RunInfo",
     "Scope",
     "ToolError",
     "UndoResult",
+    "Upstream",
     "__version__",
     "clone",
     "discover",
@@ -77,15 +81,18 @@ _MODULES = {
     "HostTool": ".toolset.host",
     "KeyringEntry": ".base.credentials",
     "MemoryInfo": ".api.listings",
+    "PromptInfo": ".api.upstream",
     "RecordedRun": ".api.recorded_run",
     "Records": ".api.records",
     "Request": ".base.requests",
     "Require": ".base.require",
+    "ResourceInfo": ".api.upstream",
     "Run": ".api.run",
     "RunInfo": ".api.listings",
     "Scope": ".base.scope",
     "ToolError": "harness_tools.errors",
     "UndoResult": ".undo",
+    "Upstream": ".api.upstream",
     "clone": ".runs.checkouts",
     "discover": ".harnesses.discovery",
 }

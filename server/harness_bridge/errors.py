@@ -18,6 +18,7 @@ BridgeErrorCode = Literal[
     "conflict",
     "refused",
     "git_failed",
+    "upstream_failed",
     "closed",
     "storage",
 ]

@@ -13,6 +13,7 @@ import anyio
 from harness_bridge.api.endpoint import BACKLOG, Endpoint
 from harness_bridge.api.records import Records
 from harness_bridge.api.run import Run, check_prompt
+from harness_bridge.api.upstream import Upstream, open_upstream
 from harness_bridge.base import locations
 from harness_bridge.base.arguments import expect, expect_seconds
 from harness_bridge.base.attachments import Attachable, Attachment, load_attachments
@@ -260,6 +261,13 @@ class Bridge(Records):
         listener = on_event or (lambda event: None)
         async with served_run(await self._open_setup(), call_budget, listener) as (_, gate):
             await serve_stdio(self._server(gate, ask_client))
+
+    @asynccontextmanager
+    async def upstream(self, name: str) -> AsyncIterator[Upstream]:
+        """Connect to one of the policy's upstreams, to list and attach resources and prompts."""
+        setup = await self._open_setup()
+        async with open_upstream(setup.project, setup.credentials, name) as upstream:
+            yield upstream
 
     def _server(self, gate: Gate, ask_client: bool) -> BridgeServer:
         memory = recall(self._ledger().memories, gate.workspace.root, self._setup.scope)

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 
 from harness_bridge import events
-from harness_bridge.base.credentials import Credentials, look_up
+from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.requests import Answering
 from harness_bridge.errors import BridgeError
 from harness_bridge.gate import Gate
@@ -90,8 +90,7 @@ class RunSetup:
                 from harness_bridge.toolset.upstreams import open_upstreams
 
                 cwd = turn.ledger.runs.private_folder(turn.record.id) / "upstreams"
-                credentials = self.credentials or partial(look_up, self.project.environment.user)
-                upstreams = open_upstreams(self.project, credentials, cwd)
+                upstreams = open_upstreams(self.project, self.credentials, cwd)
                 proxied, left_out = await stack.enter_async_context(upstreams)
                 tools += proxied
                 notices += left_out

@@ -2,10 +2,11 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import mcp_types as types
@@ -15,9 +16,9 @@ from mcp import Client, MCPError
 from mcp.client.oauth import BearerAuth
 from mcp.shared.message import SessionMessage
 
-from harness_bridge.base.credentials import Credentials
+from harness_bridge.base.credentials import Credentials, look_up
 from harness_bridge.errors import BridgeError
-from harness_policy.document import Upstream
+from harness_bridge.project import Project
 from harness_tools.errors import ToolError
 from harness_tools.process.spawning import feed, find_program, folders_outside, spawn
 from harness_tools.process.tasks import background_tasks, sole_error
@@ -28,26 +29,31 @@ logger = logging.getLogger(__name__)
 _MAX_START_S = 20
 _MAX_MESSAGE_BYTES = 32 * 1024 * 1024
 _INHERITED = ("HOME", "LANG", "LOGNAME", "USER")
+_MAX_PAGES = 1_000
+
+PageT = TypeVar("PageT", bound=types.PaginatedResult)
 
 
 class UpstreamConnection:
     """A client of one upstream server, whose errors and results never show its credentials."""
 
-    def __init__(self, name: str, upstream: Upstream, credentials: Credentials) -> None:
-        self.name, self.upstream = name, upstream
+    def __init__(self, name: str, project: Project, credentials: Credentials | None) -> None:
+        """Without `credentials`, they come from the user's variables and the keyring."""
+        self.name, self.upstream = name, project.policy.settings.upstreams[name]
         self.tools: Sequence[types.Tool] = ()
         self.failure: str | None = None
         self.settled = anyio.Event()
         """Set once the server has listed its tools, or failed to."""
-        self._credentials = credentials
+        self._root, self._variables = project.workspace.root, project.environment.process
+        self._credentials = credentials or partial(look_up, project.environment.user)
         self._secrets: list[str] = []
         self._client: Client | None = None
 
-    async def stay_connected(self, root: Path, cwd: Path) -> None:
+    async def stay_connected(self, cwd: Path) -> None:
         """Connect, list the tools, and keep the connection until cancelled."""
         try:
             with anyio.fail_after(min(self.upstream.timeout_s, _MAX_START_S)) as starting:
-                async with await self._open(root, cwd) as self._client:
+                async with await self._open(cwd) as self._client:
                     self.tools = await self.list_tools()
                     starting.deadline = float("inf")
                     self.settled.set()
@@ -60,14 +66,24 @@ class UpstreamConnection:
             self.settled.set()
 
     async def list_tools(self) -> list[types.Tool]:
-        tools: list[types.Tool] = []
         async with self._asking() as client:
-            cursor = None
-            while True:
-                listed = await client.list_tools(cursor=cursor)
-                tools += listed.tools
-                if not (cursor := listed.next_cursor):
-                    return tools
+            return [tool for page in await _pages(client.list_tools) for tool in page.tools]
+
+    async def list_resources(self) -> list[types.Resource]:
+        async with self._asking_for_host() as client:
+            return [its for page in await _pages(client.list_resources) for its in page.resources]
+
+    async def list_prompts(self) -> list[types.Prompt]:
+        async with self._asking_for_host() as client:
+            return [its for page in await _pages(client.list_prompts) for its in page.prompts]
+
+    async def read_resource(self, uri: str) -> types.ReadResourceResult:
+        async with self._asking_for_host() as client:
+            return await client.read_resource(uri)
+
+    async def get_prompt(self, name: str, arguments: dict[str, str]) -> types.GetPromptResult:
+        async with self._asking_for_host() as client:
+            return await client.get_prompt(name, arguments)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
         async with self._asking() as client:
@@ -95,6 +111,23 @@ class UpstreamConnection:
             message = f"The server {self.name} failed: {self._explain(error)}. Tell the user."
             raise ToolError("failed", message) from None
 
+    @asynccontextmanager
+    async def _asking_for_host(self) -> AsyncIterator[Client]:
+        if self._client is None:
+            raise BridgeError(
+                f"The connection to the upstream {self.name} has ended. Open another.",
+                code="closed",
+            )
+        try:
+            with anyio.fail_after(self.upstream.timeout_s):
+                yield self._client
+        except Exception as error:
+            raise BridgeError(
+                f"The upstream {self.name} failed: {self._explain(error).rstrip('.')}. "
+                "Check the request against its lists, and that it still runs.",
+                code="upstream_failed",
+            ) from None
+
     def _explain(self, failure: BaseException) -> str:
         match error := sole_error(failure):
             case TimeoutError():
@@ -104,8 +137,8 @@ class UpstreamConnection:
             case _:
                 return self.without_credentials(str(error) or type(error).__name__)
 
-    async def _open(self, root: Path, cwd: Path) -> Client:
-        upstream = self.upstream
+    async def _open(self, cwd: Path) -> Client:
+        upstream, root, variables = self.upstream, self._root, self._variables
         if upstream.url:
             token = upstream.token_from and await self._resolve(upstream.token_from)
             auth = BearerAuth(token) if token else None
@@ -114,8 +147,8 @@ class UpstreamConnection:
         program = name if os.path.isabs(name) else None if "/" in name else find_program(name, root)
         if program is None:
             raise BridgeError(f"{name} is not on PATH; give its absolute path")
-        env = {key: os.environ[key] for key in _INHERITED if key in os.environ}
-        env["PATH"] = os.pathsep.join(folders_outside(root, os.environ.get("PATH", os.defpath)))
+        env = {key: variables[key] for key in _INHERITED if key in variables}
+        env["PATH"] = os.pathsep.join(folders_outside(root, variables.get("PATH", os.defpath)))
         env |= {key: await self._resolve(name) for key, name in upstream.env_from.items()}
         return Client(_stdio([program, *arguments], cwd, env), cache=None)
 
@@ -126,6 +159,21 @@ class UpstreamConnection:
             raise BridgeError(f"the credential {reference} is not set")
         self._secrets.append(secret)
         return secret
+
+
+async def _pages(fetch: Callable[..., Awaitable[PageT]]) -> list[PageT]:
+    """Every page of a list. A server that has no such list has none."""
+    try:
+        pages = [await fetch()]
+    except MCPError as error:
+        if error.code == types.METHOD_NOT_FOUND:
+            return []
+        raise
+    while cursor := pages[-1].next_cursor:
+        if len(pages) == _MAX_PAGES:
+            raise BridgeError(f"its list has over {_MAX_PAGES:,} pages")
+        pages.append(await fetch(cursor=cursor))
+    return pages
 
 
 @asynccontextmanager

@@ -29,22 +29,20 @@ _AnyArguments = RootModel[dict[str, Any]]
 
 @asynccontextmanager
 async def open_upstreams(
-    project: Project, credentials: Credentials, cwd: Path
+    project: Project, credentials: Credentials | None, cwd: Path
 ) -> AsyncIterator[tuple[list[Tool[Any]], list[str]]]:
     """The tools of the policy's upstreams, and a notice for each that cannot be offered.
 
     `cwd` is outside the workspace, where a launcher such as npx would find the model's own files.
     """
     upstreams = project.policy.settings.upstreams
-    connections = [
-        UpstreamConnection(name, upstream, credentials) for name, upstream in upstreams.items()
-    ]
+    connections = [UpstreamConnection(name, project, credentials) for name in upstreams]
     tools: dict[str, Tool[Any]] = {}
     notices = []
     cwd.mkdir(mode=0o700, exist_ok=True)
     async with background_tasks() as tasks:
         for connection in connections:
-            tasks.start_soon(connection.stay_connected, project.workspace.root, cwd)
+            tasks.start_soon(connection.stay_connected, cwd)
         for connection in connections:
             await connection.settled.wait()
             if connection.failure:
