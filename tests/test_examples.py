@@ -15,7 +15,7 @@ def example(project, name, *arguments, exits=0):
     program = "node" if name.endswith(".mjs") else sys.executable
     argv = [program, CHECKOUT / "examples" / name, "claude", *arguments]
     done = subprocess.run(argv, cwd=project.root, capture_output=True, text=True, timeout=120)
-    assert done.returncode == exits, done.stderr
+    assert done.returncode == exits, done.stdout + done.stderr
     return done
 
 
