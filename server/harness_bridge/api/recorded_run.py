@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope, scope_of
 from harness_bridge.events import Event, RunFinished
 from harness_bridge.ledger import Ledger
+from harness_bridge.ledger.database import ClosedError
 from harness_bridge.ledger.replay import rebuild_end, replay
 from harness_bridge.ledger.runs import RunRecord
 from harness_bridge.runs.settling import settle_commands
@@ -39,7 +42,7 @@ class RecordedRun:
         """None for a served run."""
         self.policy: str = record.policy
         """The name of the policy under which it began."""
-        self._ledger = open_ledger
+        self._record, self._ledger = record, open_ledger
 
     def events(
         self, *, turn: int | None = None, after: int = 0, follow: bool = True
@@ -47,12 +50,16 @@ class RecordedRun:
         """The events of one turn: those so far, then each as it happens, up to `RunFinished`.
 
         Args:
-            turn: By default the latest.
+            turn: By default the latest. One that the run does not have raises at once.
             after: Leave out the events up to this `seq`.
             follow: If false, end with the events so far.
         """
         _check_turn(turn)
         expect_count("after", after, "the seq of an event, or 0")
+        if turn is not None:  # at once: a host that streams them cannot answer 404 later
+            with suppress(ClosedError):
+                latest = self._ledger().runs.latest_turn(self.id)
+                replace(self._record, turn=latest).require_turn(turn)
         return _after(self._events(turn, follow), after)
 
     async def result(self) -> RunFinished:
@@ -142,7 +149,6 @@ class RecordedRun:
 
     async def _events(self, turn: int | None, follow: bool) -> AsyncIterator[Event]:
         record = await anyio.to_thread.run_sync(self._ledger().runs.get, self.id)
-        record.require_turn(turn)
         async for event in replay(
             self._ledger(), self.id, turn or max(record.turn, 1), follow=follow
         ):

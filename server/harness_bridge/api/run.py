@@ -40,7 +40,7 @@ class Run(RecordedRun):
         resume: Callable[[RunRecord, str, Sequence[Attachment]], Awaitable[object]],
     ) -> None:
         super().__init__(record, open_ledger)
-        self._record, self._conversations, self._resume = record, conversations, resume
+        self._conversations, self._resume = conversations, resume
         self._held = conversations.get(record.id)
         """The bridge forgets a conversation that nobody holds."""
 

@@ -49,7 +49,7 @@ async def test_events_by_turn_and_from_a_position(buggy, claude):
             assert [event async for event in reader.events(turn=2, after=len(second))] == []
             assert await reader.result() == second[-1]
             with pytest.raises(BridgeError, match="has no turn 3"):
-                await anext(reader.events(turn=3))
+                reader.events(turn=3)
             with pytest.raises(BridgeError, match="after must be"):
                 reader.events(after="1")
 
