@@ -36,6 +36,10 @@ class LaunchSettings:
     cache: Path
     """A folder for what depends only on the installed program. The harness cannot see it."""
     mode: Mode = "headless"
+    effort: str | None = None
+    max_cost_usd: float | None = None
+    """What is left to spend. A harness that reports its cost only at the end has to keep to it."""
+    images: Sequence[Image] = ()
     has_images: bool = False
     """Whether an image is attached to this turn, or was to an earlier one."""
     written: list[Path] = field(default_factory=list)
@@ -60,7 +64,8 @@ class Launch(LaunchSettings):
     """An interface may start with an empty one."""
     session: str | None
     """The harness's own id of the conversation to resume."""
-    images: Sequence[Image] = ()
+    deltas: bool = False
+    """Report the model's text as it is written, too."""
 
     def write_images(self) -> list[Path]:
         """The images as files, for a harness that takes only paths."""

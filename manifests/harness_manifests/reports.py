@@ -18,6 +18,7 @@ FailureCode = Literal[
     "crashed",
     "not_connected",
     "breach",
+    "limit",
 ]
 
 # Far above any real count or cost, and low enough that a turn's total is never infinite.
@@ -52,6 +53,16 @@ class Said:
 
     text: str
     thinking: bool = False
+
+    def __post_init__(self) -> None:
+        _require_text(self.text)
+
+
+@dataclass(frozen=True)
+class Saying:
+    """The next characters of the model's answer. A `Said` follows with all of them."""
+
+    text: str
 
     def __post_init__(self) -> None:
         _require_text(self.text)
@@ -103,7 +114,7 @@ class Failed:
         _require_text(self.message)
 
 
-Report = Session | Prompted | Said | Used | StillWorking | Finished | Failed
+Report = Session | Prompted | Said | Saying | Used | StillWorking | Finished | Failed
 
 
 def api_failure(message: str, status: int | None = None) -> Failed:

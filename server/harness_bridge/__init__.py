@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from harness_bridge.base.attachments import Attachment
     from harness_bridge.base.attempt import Attempt
     from harness_bridge.base.credentials import KeyringEntry
+    from harness_bridge.base.limits import Limits
     from harness_bridge.base.requests import Answer, Request
     from harness_bridge.base.require import Require
     from harness_bridge.base.scope import Scope
@@ -46,6 +47,7 @@ __all__ = [
     "Harness",
     "HostTool",
     "KeyringEntry",
+    "Limits",
     "MemoryInfo",
     "PromptInfo",
     "RecordedRun",
@@ -80,6 +82,7 @@ _MODULES = {
     "Harness": ".harnesses.discovery",
     "HostTool": ".toolset.host",
     "KeyringEntry": ".base.credentials",
+    "Limits": ".base.limits",
     "MemoryInfo": ".api.listings",
     "PromptInfo": ".api.upstream",
     "RecordedRun": ".api.recorded_run",

@@ -22,6 +22,7 @@ __all__ = [
     "Task",
     "TasksUpdated",
     "Text",
+    "TextDelta",
     "Thinking",
     "ToolFinished",
     "ToolStarted",
@@ -44,6 +45,7 @@ RunErrorCode = Literal[
     "harness_failed",
     "crashed",
     "timeout",
+    "limit",
     "check_failed",
     "incomplete",
     "no_output",
@@ -99,6 +101,14 @@ class Text(Event):
     """Something that the model said."""
 
     type: ClassVar[str] = "text"
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextDelta(Event):
+    """The next piece of what the model is saying, with `deltas`. `Text` follows with the whole."""
+
+    type: ClassVar[str] = "text.delta"
     text: str
 
 

@@ -133,6 +133,10 @@ class ToolCall(ABC):
     async def prepare(self, decision: Decision) -> None:  # noqa: B027
         """Work out the exact change, once the policy has not denied it. Change nothing."""
 
+    def files_to_change(self) -> Collection[str]:
+        """The files and links that the prepared change writes or deletes, as far as is known."""
+        return ()
+
     def preview(self) -> Preview:
         """Show the prepared change, when somebody has to be asked. May run in a worker thread."""
         return Preview(", ".join(map(describe, self.actions)))

@@ -17,6 +17,14 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
     arguments = [*HEADLESS_OPTIONS, *isolation.options, "--permission-mode", "dontAsk"]
     if launch.session:
         arguments.append(f"--resume={launch.session}")
+    if launch.deltas:
+        arguments.append("--include-partial-messages")
+    if launch.max_cost_usd is not None:
+        arguments.append(f"--max-budget-usd={launch.max_cost_usd}")
+    env = dict(isolation.env)
+    if launch.effort:
+        arguments.append(f"--effort={launch.effort}")
+        env.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # the user's default would outrank the option
     # Without client_composed, `@path` in a prompt reads the file natively.
     message = {
         "type": "user",
@@ -24,7 +32,7 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
         "message": {"role": "user", "content": _content(launch)},
     }
     parser = StreamParser(has_subagents=launch.mode == "subagents")
-    return LaunchPlan(arguments, isolation.env, json.dumps(message) + "\n", parser)
+    return LaunchPlan(arguments, env, json.dumps(message) + "\n", parser)
 
 
 def _content(launch: Launch) -> str | list[dict[str, Any]]:

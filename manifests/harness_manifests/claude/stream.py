@@ -9,6 +9,7 @@ from harness_manifests.reports import (
     Finished,
     Report,
     Said,
+    Saying,
     Session,
     Used,
     api_failure,
@@ -36,8 +37,10 @@ class StreamParser:
             case {"type": "system", "subtype": "api_retry", "error_status": int(status)}:
                 if status in _TRIES_BY_STATUS and event["attempt"] >= _TRIES_BY_STATUS[status]:
                     yield api_failure(f"The model's API keeps answering {status}.", status)
-            case {"type": "assistant", "parent_tool_use_id": str()}:
+            case {"type": "assistant" | "stream_event", "parent_tool_use_id": str()}:
                 pass  # what a child says is for its parent
+            case {"type": "stream_event", "event": {"delta": {"type": "text_delta", "text": text}}}:
+                yield Saying(text)
             case {"type": "assistant", "error": str(error)}:
                 self._unauthenticated = error == "authentication_failed"
             case {"type": "assistant", "message": {"content": list(blocks)}}:
@@ -56,6 +59,8 @@ class StreamParser:
         # `subtype` says "success" even when the login failed.
         if not result.get("is_error"):
             return Finished(text)
+        if result.get("subtype") == "error_max_budget_usd":
+            return Failed("limit", f"{text}.")
         status = result.get("api_error_status")
         if self._unauthenticated and status is None:
             return Failed("not_signed_in", text)

@@ -86,6 +86,9 @@ def _make_homes(user_home: Path, codex_home: Path, empty_home: Path) -> bool:
 
 
 def _write_config(launch: LaunchSettings, carried: dict[str, Any], catalog: str) -> None:
+    if launch.effort:
+        _require_effort(launch.effort, launch.model or carried.get("model"), catalog)
+        carried = carried | {"model_reasoning_effort": launch.effort}
     has_subagents, is_interface = launch.mode != "headless", launch.mode == "interface"
     config: dict[str, Any] = {
         **carried,
@@ -113,6 +116,15 @@ def _write_config(launch: LaunchSettings, carried: dict[str, Any], catalog: str)
     if is_interface:  # or it adds a server of its own, with tools for threads and worktrees
         config["mcp_servers"]["codex_tui"] = {"command": "false", "enabled": False}
     launch.write(CONFIG_FILE, tomlkit.dumps(config))
+
+
+def _require_effort(effort: str, model: object, catalog: str) -> None:
+    for entry in json.loads(catalog)["models"]:
+        levels = [level["effort"] for level in entry.get("supported_reasoning_levels", ())]
+        if entry.get("slug") == model and effort not in levels:
+            raise RecipeError(
+                f"In Codex, {model} has no effort {effort}. Choose from {', '.join(levels)}."
+            )
 
 
 async def _catalog(cached: Path, program: Program, env: dict[str, str]) -> str:

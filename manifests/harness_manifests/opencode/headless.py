@@ -12,5 +12,7 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
     ]
     if launch.session:
         arguments.append(f"--session={launch.session}")
+    if launch.effort:
+        arguments.append(f"--variant={launch.effort}")
     arguments += [f"--file={path}" for path in launch.write_images()]
     return LaunchPlan(arguments, isolation.env, launch.prompt, StreamParser())

@@ -16,6 +16,7 @@ from harness_manifests.launching import (
     make_project_root,
 )
 from harness_manifests.manifest import Mode, manifests
+from harness_manifests.opencode.abilities import require_abilities
 from harness_manifests.opencode.user_config import carried_config, last_model
 from harness_manifests.program import Program, user_folder
 from harness_manifests.reports import value_at
@@ -31,10 +32,14 @@ _KEPT_FOLDERS = {
 
 
 async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
-    return await to_thread.run_sync(_isolate, launch, program)
+    isolation, model, sees = await to_thread.run_sync(_isolate, launch, program)
+    images = bool(launch.images) and not sees
+    await require_abilities(launch, program, isolation.env, model, images=images)
+    return isolation
 
 
-def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
+def _isolate(launch: LaunchSettings, program: Program) -> tuple[Isolation, str, bool]:
+    """The isolation, the model, and whether the configuration says that it takes images."""
     carried = carried_config(program.environment)
     model = launch.model or carried.get("model") or last_model(program.environment)
     if not model:
@@ -44,8 +49,7 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
             "as PROVIDER/MODEL. `harness discover --json` lists them.",
             "no_model",
         )
-    if launch.has_images:
-        _declare_images(carried, model)
+    sees = launch.has_images and _declare_images(carried, model)
     bridge = {
         "type": "remote",
         "url": launch.url,
@@ -56,7 +60,7 @@ def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
     briefing = str(launch.write("briefing.md", launch.briefing))
     config = carried | {"mcp": {SERVER_NAME: bridge}, "instructions": [briefing]}
     options = ["--pure", "--agent", _AGENT, f"--model={model}"]
-    return Isolation(options, isolated_environment(program, config, launch.mode))
+    return Isolation(options, isolated_environment(program, config, launch.mode)), model, sees
 
 
 def _isolating_config(mode: Mode) -> dict[str, Any]:
@@ -75,8 +79,8 @@ def _isolating_config(mode: Mode) -> dict[str, Any]:
     }
 
 
-def _declare_images(config: dict[str, Any], model: str) -> None:
-    """Say that a model of the user's own can see, unless they say otherwise.
+def _declare_images(config: dict[str, Any], model: str) -> bool:
+    """Say that a model of the user's own can see, unless they say otherwise. Returns if it can.
 
     OpenCode would leave the images out. This way a model that cannot see is the provider's error.
     """
@@ -84,6 +88,8 @@ def _declare_images(config: dict[str, Any], model: str) -> None:
     entry = value_at(config, "provider", provider, "models", name)
     if isinstance(entry, dict):
         entry.setdefault("modalities", {"input": ["text", "image"], "output": ["text"]})
+    inputs = value_at(entry, "modalities", "input")
+    return isinstance(inputs, list) and "image" in inputs
 
 
 def isolated_environment(

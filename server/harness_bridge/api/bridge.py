@@ -20,6 +20,7 @@ from harness_bridge.base.attachments import Attachable, Attachment, load_attachm
 from harness_bridge.base.budget import DEFAULT_BUDGET_S
 from harness_bridge.base.credentials import Credentials
 from harness_bridge.base.environment import Variables, check_variables
+from harness_bridge.base.limits import Limits
 from harness_bridge.base.requests import Approver
 from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope
@@ -34,7 +35,7 @@ from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.mcp.stdio import serve_stdio
 from harness_bridge.project import open_project, policy_reference
-from harness_bridge.runs.capabilities import check_attachments
+from harness_bridge.runs.capabilities import check_attachments, check_capabilities
 from harness_bridge.runs.checkouts import is_ours
 from harness_bridge.runs.conversation import Conversation
 from harness_bridge.runs.feed import EventFeed
@@ -115,6 +116,9 @@ class Bridge(Records):
         subagents: bool | None = None,
         recipe: str | os.PathLike[str] | None = None,
         attempts: int | None = None,
+        effort: str | None = None,
+        limits: Limits | None = None,
+        deltas: bool | None = None,
     ) -> Run:
         """Launch a harness with the bridge as its only way to the workspace, and return at once.
 
@@ -131,6 +135,9 @@ class Bridge(Records):
             subagents: Let the model start sub-agents, which also have only the bridge.
             recipe: A recipe's name or file. `"none"` lifts that of a resumed run.
             attempts: How often the model may try to meet the requirements. By default once.
+            effort: How hard the model thinks: `low`, `medium`, `high`, `xhigh` or `max`.
+            limits: The most calls, changed files and cost of each turn.
+            deltas: Also emit the model's text as it is written, in `TextDelta` events.
         """
         setup = await self._open_setup()  # first, before another task can change the environment
         check_prompt(prompt)
@@ -148,6 +155,9 @@ class Bridge(Records):
             subagents=subagents,
             recipe=recipe,
             attempts=attempts,
+            effort=effort,
+            limits=limits,
+            deltas=deltas,
         ) as planned:
             await ensure_verdict(planned)
             conversation = Conversation(
@@ -172,6 +182,9 @@ class Bridge(Records):
         subagents: bool | None = None,
         recipe: str | os.PathLike[str] | None = None,
         attempts: int | None = None,
+        effort: str | None = None,
+        limits: Limits | None = None,
+        deltas: bool | None = None,
     ) -> AsyncIterator[PlannedRun]:
         """Check the options of a run, and make its worktree. That goes again if the block fails."""
         manifest, record = manifest_of(harness), None
@@ -191,6 +204,9 @@ class Bridge(Records):
             schema=schema,
             require=require,
             subagents=subagents,
+            effort=effort,
+            limits=limits,
+            deltas=deltas,
             attempts=attempts,
             earlier=state.terms,
         )
@@ -206,6 +222,7 @@ class Bridge(Records):
                 code="no_approver",
                 flags={"policy=": "--policy", "approver=": "--approvals queue"},
             )
+        check_capabilities(manifest, terms)
         if terms.subagents and not manifest.subagent_tools:
             raise BridgeError(
                 f"{manifest.name}'s sub-agents cannot be limited to the bridge. Go without them."

@@ -12,6 +12,7 @@ import anyio
 
 from harness_bridge.api.listings import CallInfo, call_info
 from harness_bridge.base.arguments import expect, expect_count
+from harness_bridge.base.limits import Limits
 from harness_bridge.base.require import Require
 from harness_bridge.base.scope import Scope, scope_of
 from harness_bridge.events import Event, RunFinished
@@ -83,6 +84,10 @@ class RecordedRun:
     async def requirements(self) -> Require:
         """What a further turn would have to meet, unless the resume requires something else."""
         return (await anyio.to_thread.run_sync(self._ledger().runs.state, self.id)).terms.require
+
+    async def limits(self) -> Limits:
+        """What a further turn would be held to, unless the resume gives other limits."""
+        return (await anyio.to_thread.run_sync(self._ledger().runs.state, self.id)).terms.limits
 
     async def diff(self, *, turn: int | None = None) -> bytes:
         """What the run or one turn has changed, and nothing else, as a patch for `git apply`."""

@@ -37,6 +37,17 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
     help="Add a turn to an earlier run. It keeps every option that you do not give again,"
     " except --attach, --approvals and --json.",
 )
+@click.option(
+    "--effort",
+    type=click.Choice(["low", "medium", "high", "xhigh", "max"]),
+    help="How hard the model thinks. Default: the harness's own.",
+)
+@click.option(
+    "--max-calls",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Fail the turn if the model makes more than N calls.",
+)
 @click.option("--timeout", type=SECONDS, metavar="S", help="Fail the turn after S seconds.")
 @click.option(
     "--check/--no-check",

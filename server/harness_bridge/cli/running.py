@@ -10,7 +10,7 @@ from typing import Any, Literal
 import anyio
 import click
 
-from harness_bridge import Bridge, Require, Run, clone
+from harness_bridge import Bridge, Limits, Require, Run, clone
 from harness_bridge.api.clones import discard_clone
 from harness_bridge.api.run import MAX_PROMPT_BYTES, check_prompt_size
 from harness_bridge.api.tasks import background_tasks
@@ -40,6 +40,7 @@ def run_turn(
     repo: str | None,
     as_json: bool,
     latest: bool,
+    max_calls: int | None,
     **terms: Any,
 ) -> int:
     """Run one turn, show it, and return the exit code."""
@@ -49,6 +50,9 @@ def run_turn(
     if terms["resume"] is not None:
         checkout, require = anyio.run(_look_up, terms["resume"], root or ".", check)
         root = checkout if root is None else root
+    if max_calls is not None:
+        kept = anyio.run(_limits, terms["resume"], root or ".") if terms["resume"] else Limits()
+        terms["limits"] = replace(kept, calls=max_calls)
     terms["worktree"] &= repo is None  # a clone is already the run's own
     terms["schema"] = schema and _read_schema(schema)
     terms["require"] = require
@@ -111,6 +115,11 @@ async def _look_up(run: str, root: str, check: bool | None) -> tuple[str, Requir
         earlier = await records.get(run)
         require = None if check is None else replace(await earlier.requirements(), checks=check)
     return str(earlier.checkout), require
+
+
+async def _limits(run: str, root: str) -> Limits:
+    async with records_for(run, root) as records:
+        return await (await records.get(run)).limits()
 
 
 async def _watch(started: Run, view: LiveView, footer: Footer) -> None:

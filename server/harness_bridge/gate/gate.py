@@ -1,6 +1,7 @@
 """The way of a call: validate, name the actions, decide, prepare, approve, apply, record."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 # Tools answer by the deadline on their own. This is how long the gate waits for one that does not.
 _GRACE_S = 3.0
+_UNLIMITED = nullcontext()
 _NOTHING_TO_DECIDE = Decision(Verdict.ALLOW, "no effect outside this run")
 
 
@@ -70,6 +72,8 @@ class _PendingCall:
     record: CallRecord
     context: Context
     actions: Sequence[Action] = ()
+    refusal: ToolError | None = None
+    """Why the turn's limits do not admit it."""
 
     def paths(self, *categories: Category) -> list[str]:
         return [a.path for a in self.actions if a.path and a.category in categories]
@@ -106,9 +110,24 @@ class Gate:
 
     async def call(self, name: str, arguments: Mapping[str, Any], caller: Caller) -> Result:
         """Make a call. Whatever goes wrong is a result that the model can read."""
+        if (allowance := self._turn.allowance) is None:
+            return await self._call(name, arguments, caller)
+        with allowance.call():
+            result = await self._call(name, arguments, caller, allowance.refusal())
+            await allowance.count_files()
+        return result
+
+    async def _call(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        caller: Caller,
+        refusal: ToolError | None = None,
+    ) -> Result:
         if tool := self._tools.get(name):  # first, so that the log holds the call that is decided
             arguments = tool.correct(arguments)
         pending = self._begin(name, arguments, caller)
+        pending.refusal = refusal
         result = await self._run_and_record(pending, arguments)
         # What a switch or a merge writes is no edit, and a formatter would leave it modified.
         if result.error is None and not pending.paths(Category.COMMIT):
@@ -211,6 +230,8 @@ class Gate:
 
     async def _run(self, pending: _PendingCall, arguments: Mapping[str, Any]) -> Result:
         context = pending.context
+        if pending.refusal:
+            raise pending.refusal
         tool = pending.tool or self._refuse_unknown(context.tool)
         if is_too_deep(arguments):
             raise ToolError("too_large", f"Arguments nest at most {MAX_DEPTH} deep. Flatten them.")
@@ -236,12 +257,14 @@ class Gate:
             decision, decisions = await self._decide(record, pending.actions)
             enforce_order(self._turn.state.calls_due, tool.name, pending.actions)
             await call.prepare(decision)
-            if decision.verdict is Verdict.ASK:
-                await self._approve(pending, call.preview, decisions)
-            context.may_read = self.checker.reader(tool.name, permitted=pending.actions)
-            if not tool.read_only:
-                await self.recorder.save(record)  # no effect without a record of it
-            return await call.apply()
+            allowance = self._turn.allowance
+            async with allowance.changing(call.files_to_change()) if allowance else _UNLIMITED:
+                if decision.verdict is Verdict.ASK:
+                    await self._approve(pending, call.preview, decisions)
+                context.may_read = self.checker.reader(tool.name, permitted=pending.actions)
+                if not tool.read_only:
+                    await self.recorder.save(record)  # no effect without a record of it
+                return await call.apply()
 
     async def _decide(
         self, record: CallRecord, actions: Sequence[Action]

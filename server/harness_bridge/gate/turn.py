@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 
 from harness_bridge.base.attachments import Attachment
+from harness_bridge.base.limits import Limits
 from harness_bridge.events import Event, RunFinished, RunStarted
+from harness_bridge.gate.allowance import Allowance
 from harness_bridge.ledger import Ledger
 from harness_bridge.ledger.event_log import EventWriter
 from harness_bridge.ledger.runs import RunRecord, Status
@@ -39,6 +42,7 @@ class Turn:
         self.attachments: Sequence[Attachment] = ()
         """What came with the prompt. It is not stored."""
         self._unsent: Sequence[Attachment] = ()
+        self.allowance: Allowance | None = None
         self.stamps = Stamps(state.stamps, state.shown_lines, state.shown_cells)
         self._state, self._listener = state, listener
         self._stored = EventWriter(ledger.runs.events_file(record.id, record.turn))
@@ -98,6 +102,13 @@ class Turn:
 
     def forget_reads(self) -> None:
         self.stamps = Stamps({}, {}, {})
+
+    def start_counting(self) -> None:
+        """Put the turn's limits in force, if it has any. They span all starts of its harness."""
+        limits, record = self._state.terms.limits, self.record
+        if self.allowance is None and limits != Limits():
+            changed = partial(self.ledger.changes.changed_files, record.id, record.turn)
+            self.allowance = Allowance(limits, changed)
 
     def attach(self, attachments: Sequence[Attachment]) -> None:
         self.attachments = self._unsent = attachments

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
+from harness_bridge.base.limits import Limits
 from harness_bridge.base.recipe import TaskRecipe
 from harness_bridge.base.require import Require, verify_not_kept
 from harness_bridge.errors import BridgeError
@@ -29,6 +30,9 @@ class Terms:
     timeout: float | None = None
     schema: Mapping[str, Any] | None = None
     require: Require = field(default_factory=Require)
+    effort: str | None = None
+    limits: Limits = field(default_factory=Limits)
+    deltas: bool = False
     subagents: bool = False
     recipe: TaskRecipe | None = None
     attempts: int = 1

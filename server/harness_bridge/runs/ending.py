@@ -20,7 +20,7 @@ from harness_tools.results import valid_unicode
 
 logger = logging.getLogger(__name__)
 
-_AFTER_A_START = ("timeout", "check_failed", "incomplete", "no_output")
+_AFTER_A_START = ("timeout", "limit", "check_failed", "incomplete", "no_output")
 
 
 async def end_turn(turn: Turn, gates: Iterable[Gate], end: RunFinished) -> None:

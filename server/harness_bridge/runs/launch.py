@@ -16,6 +16,7 @@ from harness_bridge.mcp.http import serve_http
 from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.attached import images_in, with_attachments
 from harness_bridge.runs.briefing import briefing, with_news
+from harness_bridge.runs.limiting import within_limits
 from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
 from harness_manifests.manifest import Mode
@@ -69,19 +70,29 @@ async def run_harness(
     """Run the harness for one turn. Returns the model's last message, or raises `TurnError`."""
     mode: Mode = "subagents" if turn.state.terms.subagents else "headless"
     prepared = await prepare_launch(manifest, gate, turn, mode, environment)
+    turn.start_counting()
     server, handler = BridgeServer(gate), _ReportHandler(turn)
     attachments = turn.take_attachments()
     prompt = with_attachments(prompt, attachments, manifest)
     try:
         async with serve_http(server) as address:
             launch = prepared.launch(with_news(prompt, gate, turn, manifest), address.url)
-            launch = replace(launch, images=images_in(attachments))
+            launch = replace(
+                launch,
+                images=images_in(attachments),
+                effort=turn.state.terms.effort,
+                max_cost_usd=turn.allowance.cost_left if turn.allowance else None,
+                deltas=turn.state.terms.deltas,
+            )
 
             def start(argv: Sequence[str]) -> Sequence[str]:
                 server.was_listed = False  # the recipe's own check of the bridge does not count
                 return prepared.wrap(argv)
 
-            text = await follow_turn(prepared.program, launch, address.token, handler.hear, start)
+            with within_limits(turn):
+                text = await follow_turn(
+                    prepared.program, launch, address.token, handler.hear, start
+                )
     except TurnError as error:
         raise with_next_step(error.failure, manifest) from None
     finally:
@@ -141,6 +152,7 @@ def with_next_step(failure: events.Failure, manifest: Manifest) -> TurnError:
         "not_signed_in": sign_in,
         "key_rejected": f"The provider rejected the key. {sign_in}",
         "rate_limited": "The provider's limit is reached. Try again later.",
+        "limit": "What it did stays. To go on, add a turn.",
         "breach": "The run was stopped, since the policy does not govern that.",
     }
     next_step = advice.get(failure.code, "")
@@ -160,7 +172,11 @@ class _ReportHandler:
                 self._turn.note_session(session)
             case reports.Said(text, thinking):
                 self._turn.emit((events.Thinking if thinking else events.Text)(text=text))
+            case reports.Saying(text):
+                self._turn.emit(events.TextDelta(text=text))
             case reports.Used():
+                if self._turn.allowance:
+                    self._turn.allowance.spend(report.cost_usd)
                 self._used.append(self._new_part(report) if report.cumulative else report)
             case reports.Failed(code, message):
                 raise TurnError(code, message)

@@ -20,6 +20,7 @@ from harness_bridge.ledger.journal import CallJournal
 from harness_bridge.ledger.pruning import prune_when_due
 from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.project import Project
+from harness_bridge.runs.limiting import check_changed_files
 from harness_bridge.runs.settling import settle_commands
 from harness_bridge.toolset.builtin import open_toolset
 from harness_bridge.toolset.host import HostTool
@@ -97,6 +98,7 @@ class RunSetup:
             yield await stack.enter_async_context(
                 self.open_builtin_gate(turn, budget_s, tools, notices, is_briefed=is_briefed)
             )
+        await check_changed_files(turn)
 
     @asynccontextmanager
     async def open_builtin_gate(

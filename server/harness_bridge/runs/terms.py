@@ -2,14 +2,19 @@
 
 import json
 import math
+import reprlib
 from collections.abc import Mapping
 from typing import Any
 
 from harness_bridge.base.arguments import expect, expect_seconds
+from harness_bridge.base.limits import Limits
 from harness_bridge.base.require import Require
+from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.state import Terms
 from harness_bridge.runs.attempts import check_attempts
 from harness_bridge.toolset.run_finish import OutputCollector
+
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 def check_terms(
@@ -21,6 +26,9 @@ def check_terms(
     require: Require | None,
     subagents: bool | None,
     attempts: int | None,
+    effort: str | None,
+    limits: Limits | None,
+    deltas: bool | None,
     earlier: Terms,
 ) -> Terms:
     """Each term as it is given, or else as it was `earlier`. A wrong one raises `BridgeError`."""
@@ -29,6 +37,10 @@ def check_terms(
     expect("subagents", subagents, bool | None, "True or False")
     if attempts is not None:
         check_attempts(attempts)
+    expect("limits", limits, Limits | None, "a Limits(...)")
+    expect("deltas", deltas, bool | None, "True or False")
+    if effort is not None and effort not in _EFFORTS:
+        raise BridgeError(f"effort is one of {', '.join(_EFFORTS)}, not {reprlib.repr(effort)}.")
     if timeout is None:
         timeout = earlier.timeout
     else:
@@ -44,6 +56,9 @@ def check_terms(
         timeout=None if timeout == math.inf else timeout,
         schema=schema,
         require=require or earlier.require,
+        effort=effort or earlier.effort,
+        limits=limits or earlier.limits,
+        deltas=earlier.deltas if deltas is None else deltas,
         subagents=earlier.subagents if subagents is None else subagents,
         recipe=earlier.recipe,
         attempts=attempts or earlier.attempts,

@@ -63,6 +63,9 @@ class ChangingCall(ToolCall):
                 self.context.stamps.note_shown(*shown)
             raise
 
+    def files_to_change(self) -> list[str]:
+        return [change.path for change in self._changes if not change.is_of_folder]
+
     def is_small(self) -> bool:
         """Whether planning is quick enough to be done on the event loop."""
         if len(self.actions) > FEW_PATHS or self._size > SMALL_TEXT_BYTES:

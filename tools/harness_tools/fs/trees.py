@@ -118,6 +118,11 @@ class _TreeCall(ChangingCall):
         if not self.tree:
             raise ToolError("not_found", f"{quoted(self.top.path)} does not exist. Check the name.")
 
+    def files_to_change(self) -> list[str]:
+        if not self.caution:
+            return super().files_to_change()
+        return [path for path, status in self.tree.items() if not stat.S_ISDIR(status.st_mode)]
+
     def subject(self) -> str:
         inside = len(self.tree) - 1
         return quoted(self.top.path) + (f" ({count(inside, 'path')} in it)" if inside > 0 else "")
