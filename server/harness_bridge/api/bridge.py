@@ -39,6 +39,7 @@ from harness_bridge.runs.capabilities import check_attachments, check_capabiliti
 from harness_bridge.runs.checkouts import is_ours
 from harness_bridge.runs.conversation import Conversation
 from harness_bridge.runs.feed import EventFeed
+from harness_bridge.runs.guidance import check_guidance, load_guidance
 from harness_bridge.runs.resuming import load_resumed
 from harness_bridge.runs.served import served_run
 from harness_bridge.runs.setup import NewRun, PlannedRun, RunSetup
@@ -71,6 +72,8 @@ class Bridge(Records):
         env: The harness's whole environment, with its login and endpoint. Without `HOME` it gets
             a private one. By default this process's, as it is when `start` is called.
         state_dir: Where runs are recorded. By default where the command line looks.
+        instructions: What every run's model is told first: the text, or a file's `Path`.
+        skills: Folders with a `SKILL.md`, which every run is offered.
     """
 
     def __init__(
@@ -85,6 +88,8 @@ class Bridge(Records):
         fallback: Literal["ask", "supervised"] = "ask",
         env: Variables | None = None,
         state_dir: str | os.PathLike[str] | None = None,
+        instructions: str | os.PathLike[str] | None = None,
+        skills: Iterable[str | os.PathLike[str]] = (),
     ) -> None:
         if fallback not in ("ask", "supervised"):
             raise BridgeError("fallback must be 'ask' or 'supervised'. For another, use policy.")
@@ -97,6 +102,7 @@ class Bridge(Records):
         expect("tools", tools, Iterable, "a list of HostTool")
         super().__init__(root, scope=Scope() if scope is None else scope, state_dir=state_dir)
         self._env = check_variables(env)
+        self._instructions, self._skills = instructions, check_guidance(instructions, skills)
         self._policy, self._approver, self._tools = policy, approver, list(tools)
         self._credentials, self._fallback = credentials, fallback
         self._conversations: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
@@ -204,6 +210,7 @@ class Bridge(Records):
             schema=schema,
             require=require,
             subagents=subagents,
+            instructions=setup.guidance.instructions,
             effort=effort,
             limits=limits,
             deltas=deltas,
@@ -288,18 +295,22 @@ class Bridge(Records):
 
     def _server(self, gate: Gate, ask_client: bool) -> BridgeServer:
         memory = recall(self._ledger().memories, gate.workspace.root, self._setup.scope)
-        return BridgeServer(gate, ask_client=ask_client, memory=memory)
+        more = f"{self._setup.guidance.told()}\n\n{memory}".strip()
+        return BridgeServer(gate, ask_client=ask_client, more_instructions=more)
 
     async def _open(self, stack: AsyncExitStack) -> tuple[Path, Ledger]:
         assert self._given_root is not None
         assert self._scope is not None
+        guidance = await finish_in_thread(load_guidance, self._instructions, self._skills)
         state = locations.state_folder(self._state_dir)
         self._policy_reference = policy_reference(self._policy)
         opening = open_project(self._given_root, self._policy, state, self._fallback)
         project = await stack.enter_async_context(open_in_thread(opening))
         _check_tools(self._tools, project.policy.settings.upstreams)
         self._tasks = await stack.enter_async_context(background_tasks())
-        self._setup = RunSetup(project, self._scope, self._approver, self._tools, self._credentials)
+        self._setup = RunSetup(
+            project, self._scope, self._approver, self._tools, self._credentials, guidance
+        )
         stack.callback(self._setup.closed.set)
         return project.workspace.root, project.ledger
 

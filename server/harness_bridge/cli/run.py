@@ -22,6 +22,12 @@ from harness_bridge.cli.options import HARNESS, SECONDS, policy_option, root_opt
     metavar="FILE",
     help="Give the model an image or a text file with the prompt. May be repeated.",
 )
+@click.option(
+    "--instructions",
+    type=click.Path(readable=False, path_type=Path),
+    metavar="FILE",
+    help="Tell the model what this file says, before the project's instructions.",
+)
 @click.option("--model", metavar="NAME", help="Default: the harness's own.")
 @click.option(
     "--approvals",

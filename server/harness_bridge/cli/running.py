@@ -41,6 +41,7 @@ def run_turn(
     as_json: bool,
     latest: bool,
     max_calls: int | None,
+    instructions: Path | None,
     **terms: Any,
 ) -> int:
     """Run one turn, show it, and return the exit code."""
@@ -83,7 +84,13 @@ def run_turn(
                         return _EXIT_CODES["cancelled"]
                     unless_started.push_async_callback(discard_clone, Path(place))
                 bridge = await stack.enter_async_context(
-                    Bridge(place, policy=policy, approver=approver, fallback=fallback)
+                    Bridge(
+                        place,
+                        policy=policy,
+                        approver=approver,
+                        fallback=fallback,
+                        instructions=instructions,
+                    )
                 )
                 if terms["worktree"] and terms["resume"] is None:
                     announce_worktree(console)

@@ -1,5 +1,6 @@
 """Gives a launched model its instructions: some at the start, the rest as it gets to them."""
 
+import hashlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -28,14 +29,22 @@ _MAX_PROBLEMS = 20
 # What comes later has to fit into a result.
 _LATER_BYTES, _LATER_LINES = 20 * 1024, 1_500
 _LIST_BYTES = 4 * 1024
+_HOST = "/host"
+"""Stands for a place. No file has it: the project's are relative, and the user's are a `Path`."""
 
 
 class Instructions:
     """What one turn's model has been given, and what it has yet to get."""
 
     def __init__(
-        self, turn: Turn, workspace: Workspace, checker: PolicyChecker, environment: Environment
+        self,
+        turn: Turn,
+        workspace: Workspace,
+        checker: PolicyChecker,
+        environment: Environment,
+        hosts: str = "",
     ) -> None:
+        """`hosts` is the host's own section, which comes first."""
         self.opening = ""
         """What holds everywhere, for the briefing."""
         self.news = ""
@@ -46,6 +55,8 @@ class Instructions:
         """What is missing from `opening`, for the user."""
         self._turn, self._workspace, self._checker = turn, workspace, checker
         self._environment = environment
+        digest = hashlib.sha256(hosts.encode()).hexdigest()[:16]
+        self._hosts = [Instruction(_HOST, hosts, ".", False, (digest, digest))] if hosts else []
         self._known = {digest for its in turn.state.given_instructions.values() for digest in its}
         self._new: Sequence[Instruction] = ()
         self._opening: Sequence[Instruction] = ()
@@ -63,12 +74,12 @@ class Instructions:
 
         earlier = set(self._known)
         found = await self._collect(collect, set(), documents.MAX_BYTES, documents.MAX_BYTES)
-        self._opening = found.instructions
+        self._opening = [*self._hosts, *found.instructions]
         self.names = tuple(valid_unicode(shown(its.place)) for its in found.instructions)
         self.problems = _first_few(found.problems)
-        sections = [*map(_section, found.instructions), _listed(found.unread, documents.MAX_BYTES)]
+        sections = [*map(_section, self._opening), _listed(found.unread, documents.MAX_BYTES)]
         self.opening = "\n\n".join(filter(None, sections))
-        self._new = [its for its in found.instructions if earlier.isdisjoint(its.digests)]
+        self._new = [its for its in self._opening if earlier.isdisjoint(its.digests)]
         self.news = "\n\n".join(map(_section, self._new))
 
     def send_news_with_results(self) -> None:
@@ -148,11 +159,11 @@ class Instructions:
                 if not _fits(longer := f"{text}\n\n{_section(instruction)}"):
                     self._waiting.append(instruction)
                     continue
-                text, name = longer, valid_unicode(shown(instruction.place))
+                text, name = longer, _name(instruction)
                 self._turn.emit(Notice(text=f"Gave the model the instructions in {name}."))
             self._note(instruction)
         notes = [_listed(unread, _LIST_BYTES)] if unread else []
-        if names := ", ".join(shown(its.place) for its in self._waiting):
+        if names := ", ".join(map(_name, self._waiting)):
             notes.append(f"[Instructions that come with the next short result: {clip(names, 300)}]")
         for note in notes:
             text = longer if _fits(longer := f"{text}\n\n{note}") else text
@@ -182,7 +193,14 @@ def _places(actions: Sequence[Action]) -> Iterator[tuple[str, bool]]:
             yield action.path, action.surveys
 
 
+def _name(instruction: Instruction) -> str:
+    is_hosts = instruction.place == _HOST
+    return "the host's settings" if is_hosts else valid_unicode(shown(instruction.place))
+
+
 def _section(instruction: Instruction) -> str:
+    if instruction.place == _HOST:
+        return instruction.text
     is_users = isinstance(instruction.place, Path)
     subject = "" if instruction.subject == "." else f" for {shown(instruction.subject)}"
     owner = "The user's" if is_users else "The project's"

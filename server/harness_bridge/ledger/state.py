@@ -30,6 +30,8 @@ class Terms:
     timeout: float | None = None
     schema: Mapping[str, Any] | None = None
     require: Require = field(default_factory=Require)
+    instructions: str | None = None
+    """The host's. OpenCode would forget them in a turn that does not give them again."""
     effort: str | None = None
     limits: Limits = field(default_factory=Limits)
     deltas: bool = False

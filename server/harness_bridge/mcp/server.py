@@ -37,17 +37,17 @@ class BridgeServer(Server[Any]):
         gate: Gate,
         *,
         ask_client: bool = False,
-        memory: str = "",
+        more_instructions: str = "",
         before_call: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """`memory` ends the server's instructions, for a client that gets no briefing."""
+        """`more_instructions` end the server's own, for a client that gets no briefing."""
         super().__init__(
             SERVER_NAME,
             version=__version__,
             instructions=valid_unicode(
                 f"These tools work on the workspace at {gate.workspace.root}. Paths are relative "
                 "to it. A policy decides each call; an error says what to do next."
-                f"\n\n{memory}".rstrip()
+                f"\n\n{more_instructions}".rstrip()
             ),
             lifespan=lambda _: _stand_ins(gate),
             on_list_tools=self._list_tools,

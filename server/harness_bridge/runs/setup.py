@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from harness_bridge.ledger.journal import CallJournal
 from harness_bridge.ledger.pruning import prune_when_due
 from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.project import Project
+from harness_bridge.runs.guidance import Guidance
 from harness_bridge.runs.limiting import check_changed_files
 from harness_bridge.runs.settling import settle_commands
 from harness_bridge.toolset.builtin import open_toolset
@@ -50,6 +51,7 @@ class RunSetup:
     tools: Sequence[HostTool]
     credentials: Credentials | None
     """None for the user's variables and the keyring."""
+    guidance: Guidance = field(default_factory=Guidance)
     notices: Sequence[str] = ()
     closed: anyio.Event = field(default_factory=anyio.Event)
     """Set when the bridge's block is left."""
@@ -117,7 +119,8 @@ class RunSetup:
         await finish_in_thread(recover, workspace, CallJournal(ledger.changes, record))
         await settle_commands(ledger, lambda run: run.root == record.root)
         checks = (*(turn.state.checks or ()), *more_checks) if more_checks else turn.state.checks
-        async with open_toolset(self.project, record, checks, turn.emit) as toolset:
+        skills = self.guidance.skills
+        async with open_toolset(self.project, record, checks, turn.emit, skills) as toolset:
             if not more_checks:  # those are for this gate alone, and never the model's to run
                 turn.note_checks(toolset.checks)
             grants = partial(ledger.grants.in_force, record)
@@ -129,7 +132,10 @@ class RunSetup:
             if is_briefed:
                 from harness_bridge.gate.instructions import Instructions  # no served run needs it
 
-                instructions = Instructions(turn, workspace, checker, self.project.environment)
+                guidance = replace(self.guidance, instructions=turn.state.terms.instructions)
+                instructions = Instructions(
+                    turn, workspace, checker, self.project.environment, guidance.told(record.harness)
+                )
                 await instructions.load()
                 notices = [*notices, *instructions.problems]
             gate = Gate(turn, workspace, tools, checker, self.answering, budget_s, instructions)

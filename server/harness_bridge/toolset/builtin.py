@@ -30,6 +30,7 @@ from harness_tools.git import git_tools
 from harness_tools.git.obeyed import ObeyedPlaces
 from harness_tools.process.tasks import background_tasks
 from harness_tools.project.checks import Check, check_commands, detect_checks
+from harness_tools.project.skills import Skill
 from harness_tools.project.tools import ProjectInfo, project_tools
 from harness_tools.sandbox import Sandbox, SandboxError, open_sandbox
 from harness_tools.sandbox.targets import TargetFinder
@@ -57,6 +58,7 @@ async def open_toolset(
     run: RunRecord,
     checks: Sequence[Check] | None,
     emit: Callable[[events.Event], None] | None = None,
+    hosts_skills: Sequence[Skill] = (),
 ) -> AsyncIterator[Toolset]:
     """The built-in tools. Checks are detected unless given. Leaving the block ends all commands.
 
@@ -76,7 +78,7 @@ async def open_toolset(
         date.today(), sandbox.active, check_commands(checks, workspace, policy, targets), str(root)
     )
     rules_files = sorted({name for m in manifests().values() for name in m.rules_files})
-    info = ProjectInfo(policy, checks, rules_files, partial(skills, workspace.root))
+    info = ProjectInfo(policy, checks, rules_files, partial(skills, workspace.root, hosts_skills))
 
     def new_folder() -> Path:
         return ledger.checkpoints / f"{run.id}-{run.turn}-{secrets.token_hex(4)}"

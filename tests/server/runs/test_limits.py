@@ -55,10 +55,10 @@ async def test_a_looping_model_is_stopped_and_the_run_goes_on(project, home, har
             assert [made.outcome for made in await run.calls()][:3] == ["ok", "ok", "denied"]
             assert EFFORT_AT[harness](model.requests[0].body) == "low"
 
-            model.extend([[LOOK, LOOK], Say("Enough.")])
-            run = await bridge.start(harness, "Again.", resume=run.id, effort="high")
-            end = await run.result()
-    assert (end.error, end.text) == (None, "Enough.")
+        model.extend([[LOOK, LOOK, LOOK], Say("Enough.")])
+        options = ["--continue", "--effort", "high", "--max-calls", "3", "--json"]
+        end = harnesses.events_of(project.harness("run", harness, "Again.", *options))[-1]
+    assert (end["error"], end["text"]) == (None, "Enough.")
     assert EFFORT_AT[harness](model.requests[-1].body) == "high"
     assert "Go." in json.dumps(model.requests[-1].body)
 

@@ -13,7 +13,7 @@ from harness_tools.sandbox.outside import expand
 
 SKILL_FILE = "SKILL.md"
 
-Origin = Literal["project", "user", "plugin"]
+Origin = Literal["project", "user", "plugin", "host"]
 
 _HEAD_BYTES = 64 * 1024
 
@@ -50,6 +50,16 @@ def find_skills(root: Path, places: Iterable[SkillPlaces]) -> list[Skill]:
                 harnesses = tuple(dict.fromkeys([*skill.harnesses, place.harness]))
                 found[folder] = replace(skill, harnesses=harnesses)
     return sorted(found.values(), key=lambda s: (s.name, s.origin != "project", s.path))
+
+
+def hosts_skill(folder: Path) -> Skill | None:
+    """The skill in a folder that a host has named, by its real path."""
+    return _describe(folder, "host") if is_self_contained(folder) else None
+
+
+def is_self_contained(folder: Path) -> bool:
+    """Whether no link takes this folder, or its SKILL.md, elsewhere."""
+    return Path(os.path.realpath(folder / SKILL_FILE)).is_relative_to(folder)
 
 
 def _folders(root: Path, place: SkillPlaces) -> Iterator[tuple[Path, Origin]]:

@@ -113,8 +113,7 @@ class ProjectInspect(ToolCall):
                 self._described([command for command in commands if command.kind == "dev"])
             ),
             "Skills, for project_skill": [
-                f"{quoted(s.name)} ({s.origin}; {', '.join(s.harnesses)}): "
-                f"{clip(s.description, 300)}"
+                _skill_line(s)
                 for s in project.skills()
                 if not s.path.is_relative_to(workspace.root)
                 or self._may_show(str(s.path / SKILL_FILE))
@@ -150,6 +149,11 @@ def _package_line(package: Package) -> str:
     line = f"{quoted(package.folder)}: {package.ecosystem}, with {package.manager}"
     absent = package.absent_manager
     return f"{line}, since {absent} is not installed" if absent else line
+
+
+def _skill_line(skill: Skill) -> str:
+    source = f"{skill.origin}; {', '.join(skill.harnesses)}" if skill.harnesses else skill.origin
+    return f"{quoted(skill.name)} ({source}): {clip(skill.description, 300)}"
 
 
 class SkillArguments(Arguments):
