@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness_bridge import Bridge, BridgeError, Limits, discover, events
+from harness_bridge import Bridge, BridgeError, FileWrite, HostTool, Limits, discover, events
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import harnesses
 from tests.support.briefed import call, launch
@@ -92,6 +92,17 @@ async def test_an_edit_past_the_limit_of_files_is_not_made(project):
     assert told.end.error.code == "limit"
     assert "would make it 3 changed files, and the turn's limit is 2" in told.end.error.message
     assert files(project) == ["new/a.txt", "old/x.txt", "old/y.txt"]
+
+
+async def test_the_files_of_a_host_tool_count(project):
+    def draw(names: str) -> list[FileWrite]:
+        """Make a file for each letter."""
+        return [FileWrite(f"{name}.txt", name) for name in names]
+
+    calls = [call("host__draw", names=names) for names in ("a", "bc")]
+    bridge = {"tools": [HostTool(draw, category="read")]}
+    told = await launch(project, *calls, bridge=bridge, limits=Limits(changed_files=2))
+    assert (told.end.error.code, files(project)) == ("limit", ["a.txt"])
 
 
 @needs_sandbox
