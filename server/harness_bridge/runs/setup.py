@@ -134,7 +134,11 @@ class RunSetup:
 
                 guidance = replace(self.guidance, instructions=turn.state.terms.instructions)
                 instructions = Instructions(
-                    turn, workspace, checker, self.project.environment, guidance.told(record.harness)
+                    turn,
+                    workspace,
+                    checker,
+                    self.project.environment,
+                    guidance.told(record.harness),
                 )
                 await instructions.load()
                 notices = [*notices, *instructions.problems]

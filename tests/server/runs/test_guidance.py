@@ -48,17 +48,6 @@ async def test_instructions_and_skills_reach_the_model_and_can_change(project, h
     assert ("first" in sent(model)) == (harness != "opencode")
 
 
-async def test_a_resumed_run_keeps_instructions_that_its_harness_would_forget(project):
-    with ScriptedModel(Say("One."), Say("Two.")) as model:
-        harnesses.use("opencode", model)
-        async with Bridge(project.root, policy="coding", instructions="MARK_kept") as bridge:
-            run = await bridge.start("opencode", "Go.")
-            await run.result()
-        async with Bridge(project.root) as bridge:
-            end = await (await bridge.start("opencode", "Again.", resume=run.id)).result()
-    assert (end.text, sent(model)) == ("Two.", ["kept"])
-
-
 async def test_instructions_are_repeated_only_when_they_differ_from_the_latest(project):
     run, heard = None, []
     for text in ("MARK_a", "MARK_a", None, "MARK_b", "MARK_a"):

@@ -7,7 +7,7 @@ import pytest
 from harness_bridge import Bridge, BridgeError, FileWrite, HostTool, Limits, discover, events
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import harnesses
-from tests.support.briefed import call, launch
+from tests.support.briefed import call, launch, marks
 from tests.support.commands import needs_sandbox
 
 pytestmark = pytest.mark.anyio
@@ -45,7 +45,7 @@ async def test_a_looping_model_is_stopped_and_the_run_goes_on(project, home, har
     writes = [Call("fs_write", {"path": f"{name}.txt", "content": name}) for name in "abcd"]
     with ScriptedModel(writes[0], writes[1:]) as model:
         name = use(harness, model, home)
-        async with Bridge(project.root, policy="coding") as bridge:
+        async with Bridge(project.root, policy="coding", instructions="MARK_kept") as bridge:
             options = {"model": name, "effort": "low", "limits": Limits(calls=2)}
             run = await bridge.start(harness, "Go.", **options)
             end = await run.result()
@@ -55,12 +55,13 @@ async def test_a_looping_model_is_stopped_and_the_run_goes_on(project, home, har
             assert [made.outcome for made in await run.calls()][:3] == ["ok", "ok", "denied"]
             assert EFFORT_AT[harness](model.requests[0].body) == "low"
 
-        model.extend([[LOOK, LOOK, LOOK], Say("Enough.")])
+        model.extend([[Call("fs_find", {"glob": name}) for name in "abc"], Say("Enough.")])
         options = ["--continue", "--effort", "high", "--max-calls", "3", "--json"]
         end = harnesses.events_of(project.harness("run", harness, "Again.", *options))[-1]
     assert (end["error"], end["text"]) == (None, "Enough.")
     assert EFFORT_AT[harness](model.requests[-1].body) == "high"
     assert "Go." in json.dumps(model.requests[-1].body)
+    assert marks(json.dumps(model.requests[-1].body)) == ["kept"]
 
 
 @pytest.mark.parametrize("harness", ["claude", "opencode"])
