@@ -22,6 +22,7 @@ from harness_bridge.runs.capabilities import check_attachments
 from harness_bridge.runs.ending import end_turn, failure_of
 from harness_bridge.runs.feed import EventFeed
 from harness_bridge.runs.launch import run_harness
+from harness_bridge.runs.limiting import check_changed_files
 from harness_bridge.runs.setup import NewRun, RunSetup
 from harness_bridge.runs.verdict import (
     ask_host,
@@ -144,6 +145,7 @@ class _Attempts:
                 # Without its conversation, the model would not know what it was asked.
                 if number == attempts or turn.state.session is None:
                     raise
+                await check_changed_files(turn)  # a check may have changed some too
                 prompt = next_prompt(unmet, number + 1, attempts, self._manifest)
                 turn.emit(
                     AttemptStarted(
@@ -208,8 +210,8 @@ class _Attempts:
             judge = Conversation(plan.run, plan.manifest, plan.setup, plan.terms, tasks)
             record = await judge.start_turn(f"Judge the work of run {turn.record.id}.", case)
             turn.emit(Notice(text=f"{plan.manifest.name} judges the work, in run {record.id}."))
-            end = await judge.feed.result()
-        accept_ruling(end)
+            await judge.feed.result()
+        await accept_ruling(judge.feed, turn)
 
     def _check_completion(self) -> None:
         turn = self._turn

@@ -4,13 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness_bridge.base.attachments import Attachment
-from harness_bridge.events import RunFinished
+from harness_bridge.base.limits import Limits
+from harness_bridge.events import Usage
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.harnesses.following import TurnError
 from harness_bridge.harnesses.installed import manifest_of
 from harness_bridge.ledger.state import RunState, Terms
 from harness_bridge.runs.attempts import UnmetError, shortened
+from harness_bridge.runs.feed import EventFeed
+from harness_bridge.runs.limiting import fail_on_excess
 from harness_bridge.runs.recipes.applying import under_recipe
 from harness_bridge.runs.recipes.loading import read_recipe
 from harness_bridge.runs.setup import NewRun, PlannedRun, RunSetup
@@ -20,6 +23,7 @@ from harness_tools.text.quoting import quoted
 
 _MAX_REQUEST_BYTES = _MAX_DIFF_BYTES = 200 * 1024
 _MAX_TEXT_BYTES = 64 * 1024
+_MAX_CALLS = 200
 
 _RULING = {
     "type": "object",
@@ -41,7 +45,8 @@ def plan_judge(harness: str, setup: RunSetup, turn: Turn) -> PlannedRun:
     recipe = read_recipe(Path(__file__).with_name("recipes") / "judge.toml")
     judged = turn.state.terms
     model = judged.model if harness == turn.record.harness else None
-    terms = Terms(policy=judged.policy, model=model, schema=_RULING, recipe=recipe)
+    limits = Limits(calls=_MAX_CALLS, cost_usd=turn.allowance.cost_left if turn.allowance else None)
+    terms = Terms(policy=judged.policy, model=model, schema=_RULING, recipe=recipe, limits=limits)
     policy = setup.project.policy
     # Its recipe denies their tools, so the servers need not start.
     base = replace(policy.base, written=policy.base.written.model_copy(update={"upstreams": {}}))
@@ -75,8 +80,13 @@ def case_for_judge(request: str, answer: str, gate: Gate, turn: Turn) -> list[At
     return [*(Attachment(name, text) for name, text in parts.items() if text), *given]
 
 
-def accept_ruling(end: RunFinished) -> None:
-    """Fail the turn unless the judge's run finished, and passed the work."""
+async def accept_ruling(judge: EventFeed, turn: Turn) -> None:
+    """Charge the judge's cost to the turn, and fail the turn unless the judge passed the work."""
+    async for event in judge.read():
+        if isinstance(event, Usage) and turn.allowance:
+            turn.allowance.spend(event.cost_usd)
+    fail_on_excess(turn)
+    end = await judge.result()
     if end.status != "finished":
         cause = f"{end.error.code}: {end.error.message}" if end.error else end.status
         raise TurnError("check_failed", f"The judge gave no ruling in run {end.run}. {cause}")

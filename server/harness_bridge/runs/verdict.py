@@ -22,6 +22,7 @@ from harness_bridge.harnesses.installed import locate, manifest_of, not_installe
 from harness_bridge.ledger.state import Terms
 from harness_bridge.project import Project
 from harness_bridge.runs.attempts import UnmetError, shortened
+from harness_bridge.runs.capabilities import check_capabilities
 from harness_bridge.runs.setup import PlannedRun
 from harness_bridge.undo import run_diff
 from harness_policy import Facts
@@ -111,6 +112,7 @@ async def ensure_verdict(planned: PlannedRun) -> None:
         _ensure_commands(project, require)
     if require.judge:
         judge = manifest_of(require.judge)
+        check_capabilities(judge, Terms(limits=planned.terms.limits))
         # As `of_harness` gives them, but there is no private home yet.
         path = project.environment.process.get("PATH", os.defpath)
         variables = {"PATH": path, "HOME": os.devnull, **project.environment.user}

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from harness_bridge import Bridge, BridgeError, Require, events
+from harness_bridge import Bridge, BridgeError, Limits, Require, events
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import harnesses
+from tests.support.briefed import call, launch
 from tests.support.calc import FIX, READ, WRONG_FIX, edit
 from tests.support.commands import needs_sandbox
 
@@ -80,6 +81,23 @@ def test_attempts_are_bounded_and_shown(buggy):
     assert "AssertionError: 6 != 5" in last
 
 
+async def test_the_limit_of_calls_spans_the_attempts(project):
+    terms = {"require": Require(change=True), "limits": Limits(calls=2), "attempts": 9}
+    end = (await launch(project, call("fs_find", pattern="*"), **terms)).end
+    async with Bridge(project.root) as bridge:
+        run = await bridge.get(end.run)
+        retries = [e.attempt async for e in run.events() if isinstance(e, events.AttemptStarted)]
+        assert [made.outcome for made in await run.calls()] == ["ok", "ok", "denied"]
+    assert (end.error.code, retries) == ("limit", [2, 3])
+
+
+@needs_sandbox
+async def test_a_turn_that_a_check_took_past_its_limit_is_not_tried_again(project):
+    require = Require(commands=[["sh", "-c", "touch a b; false"]])
+    told = await launch(project, require=require, limits=Limits(changed_files=1), attempts=2)
+    assert (told.end.error.code, told.prompt.endswith("Go.")) == ("limit", True)
+
+
 async def test_what_the_model_cannot_fix_fails_at_once(project, claude, caplog):
     async def verify(attempt):
         if attempt.turn == 1:
@@ -122,6 +140,10 @@ async def test_mistakes_are_refused_before_a_model_starts(project):
         for fields, complaint in mistakes:
             with pytest.raises(BridgeError, match=complaint):
                 await bridge.start("claude", "Go.", require=Require(**fields))
+        with pytest.raises(BridgeError, match="Codex reports no cost"):
+            await bridge.start(
+                "claude", "Go.", require=Require(judge="codex"), limits=Limits(cost_usd=1)
+            )
         for attempts in (0, 21, True, 1.5, "2"):
             with pytest.raises(BridgeError, match="whole number from 1 to 20"):
                 await bridge.start("claude", "Go.", attempts=attempts)
