@@ -64,7 +64,8 @@ def _isolate(launch: LaunchSettings, program: Program) -> tuple[Isolation, str, 
 
 
 def _isolating_config(mode: Mode) -> dict[str, Any]:
-    allowed = [f"{SERVER_NAME}_*", *manifests()["opencode"].kept_tools(mode)]
+    # doom_loop is no tool. Denied, it fails the turn at the third identical call, such as a poll.
+    allowed = [f"{SERVER_NAME}_*", "doom_loop", *manifests()["opencode"].kept_tools(mode)]
     permission = {"*": "deny", **dict.fromkeys(allowed, "allow")}
     return {
         "permission": permission,

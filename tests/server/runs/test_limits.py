@@ -55,7 +55,7 @@ async def test_a_looping_model_is_stopped_and_the_run_goes_on(project, home, har
             assert [made.outcome for made in await run.calls()][:3] == ["ok", "ok", "denied"]
             assert EFFORT_AT[harness](model.requests[0].body) == "low"
 
-        model.extend([[Call("fs_find", {"glob": name}) for name in "abc"], Say("Enough.")])
+        model.extend([[LOOK] * 3, Say("Enough.")])
         options = ["--continue", "--effort", "high", "--max-calls", "3", "--json"]
         end = harnesses.events_of(project.harness("run", harness, "Again.", *options))[-1]
     assert (end["error"], end["text"]) == (None, "Enough.")
