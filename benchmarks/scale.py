@@ -4,6 +4,9 @@ import shutil
 import statistics
 import sys
 
+import anyio
+
+from benchmarks import many_runs
 from benchmarks.bench import isolate, timed
 from benchmarks.client import bridge
 from harness_bridge.base.locations import state_folder
@@ -127,4 +130,5 @@ if __name__ == "__main__":
             f"| {memory:.0f} MiB | {memory_ten:.0f} MiB |",
             flush=True,
         )
-    sys.exit(worst > AT_MOST)
+    is_flat = anyio.run(many_runs.measure, scratch)
+    sys.exit(worst > AT_MOST or not is_flat)
