@@ -1,7 +1,7 @@
 """The one kind of error that a user or a host sees."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
 BridgeErrorCode = Literal[
     "invalid",
@@ -31,16 +31,16 @@ class BridgeError(Exception):
     """
 
     code: BridgeErrorCode = "invalid"
+    _flags: Mapping[str, str] = {}
 
-    def __init__(
-        self,
-        *args: object,
-        code: BridgeErrorCode | None = None,
-        flags: Mapping[str, str] | None = None,
-    ) -> None:
-        """`flags` has the command line's words for each Python argument that the message names."""
+    def __init__(self, *args: object, code: BridgeErrorCode | None = None) -> None:
         super().__init__(*args)
-        self.code, self._flags = code or self.code, flags or {}
+        self.code = code or self.code
+
+    def _with_flags(self, flags: Mapping[str, str]) -> Self:
+        """Note the command line's words for each Python argument that the message names."""
+        self._flags = flags
+        return self
 
 
 class RefusalError(BridgeError):
@@ -49,7 +49,7 @@ class RefusalError(BridgeError):
     code: BridgeErrorCode = "refused"
 
 
-def with_flags(error: BridgeError) -> str:
+def in_flags(error: BridgeError) -> str:
     """The message for somebody at the command line."""
     message = str(error)
     for argument, flag in error._flags.items():

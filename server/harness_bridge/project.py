@@ -62,8 +62,7 @@ def open_workspace(
         raise BridgeError(
             f"The state folder {state} is inside the root, where tools could change it. "
             "Set state_dir to a folder outside.",
-            flags={"state_dir": "HARNESS_BRIDGE_STATE_DIR"},
-        )
+        )._with_flags({"state_dir": "HARNESS_BRIDGE_STATE_DIR"})
     with closing(Ledger(state)) as ledger:
         yield workspace, ledger
 

@@ -227,8 +227,7 @@ class Bridge(Records):
                 "The default policy asks before each change, and nobody can be asked here. "
                 "Choose one with policy= (read-only, coding or a file), or use approver=.",
                 code="no_approver",
-                flags={"policy=": "--policy", "approver=": "--approvals queue"},
-            )
+            )._with_flags({"policy=": "--policy", "approver=": "--approvals queue"})
         check_capabilities(manifest, terms)
         if terms.subagents and not manifest.subagent_tools:
             raise BridgeError(

@@ -17,13 +17,11 @@ def workspace_root(given: str | os.PathLike[str]) -> Path:
     if not root.is_dir():
         raise BridgeError(
             f"The root {root} is not a folder. Name the project's folder with root=.",
-            flags=ROOT_FLAG,
-        )
+        )._with_flags(ROOT_FLAG)
     if Path.home().resolve().is_relative_to(root):
         raise BridgeError(
             f"{root} is too wide to be a root. Name one project's folder with root=.",
-            flags=ROOT_FLAG,
-        )
+        )._with_flags(ROOT_FLAG)
     return root
 
 

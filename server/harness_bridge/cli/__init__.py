@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness_bridge.errors import BridgeError, RefusalError, with_flags
+from harness_bridge.errors import BridgeError, RefusalError, in_flags
 from harness_bridge.version import __version__
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class _Commands(click.Group):
         except BridgeError as error:
             from harness_bridge.api.display import escape
 
-            click.echo(f"error: {escape(with_flags(error))}", err=True)
+            click.echo(f"error: {escape(in_flags(error))}", err=True)
             ctx.exit(1 if isinstance(error, RefusalError) else 2)
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(130)

@@ -28,8 +28,7 @@ def load_resumed(
             raise BridgeError(
                 f"Run {run} belongs to {record.checkout}. Name that with root=.",
                 code="not_found",
-                flags=ROOT_FLAG,
-            )
+            )._with_flags(ROOT_FLAG)
     ours = [r for r in found if r.scope == setup.scope and root in (r.root, r.checkout)]
     record = only_run(run, ours)
     state = ledger.runs.state(record.id)

@@ -53,15 +53,13 @@ def ensure_checks(
             "No check was detected in this project. Add a test script or a `make test`, "
             f"or {way_out}.",
             code="no_checks",
-            flags={"checks=True": "(--no-check)"},
-        )
+        )._with_flags({"checks=True": "(--no-check)"})
     if not PolicyChecker(project.policy, Facts(date.today(), True, found), list).runnable_checks():
         raise BridgeError(
             f"The policy denies every check, such as `{shlex.join(found[0][1])}`. "
             f"Set defaults.check, or {way_out}.",
             code="no_checks",
-            flags={"checks=True": "(--no-check)"},
-        )
+        )._with_flags({"checks=True": "(--no-check)"})
     return checks
 
 

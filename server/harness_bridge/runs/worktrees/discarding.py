@@ -55,15 +55,13 @@ async def _require_no_loss(ledger: Ledger, run: RunRecord, worktree: Worktree) -
         raise RefusalError(
             f"What {worktree.place} holds cannot be compared, since its repository or its root "
             f"is gone. Look at it, then use {forcing}.",
-            flags=flags,
-        )
+        )._with_flags(flags)
     named = ("--branches", "--tags", "--remotes")
     if commit := await repository.git.line("rev-list", "-1", "HEAD", "--not", *named):
         raise RefusalError(
             f"The worktree is at commit {commit[:12]}, which is on no branch. "
             f"Keep it with `git branch NAME {commit[:12]}`, or use {forcing}.",
-            flags=flags,
-        )
+        )._with_flags(flags)
     async with difference_of(ledger, run, worktree) as difference:
         paths = await anyio.to_thread.run_sync(_only_there, ledger, run, difference)
     if paths:
@@ -79,8 +77,7 @@ async def _require_no_loss(ledger: Ledger, run: RunRecord, worktree: Worktree) -
                     f"Keep them with `harness apply {run.id}`, or give them up with {forcing}.",
                 ]
             ),
-            flags=flags,
-        )
+        )._with_flags(flags)
 
 
 def _only_there(ledger: Ledger, run: RunRecord, difference: Difference) -> list[str]:
