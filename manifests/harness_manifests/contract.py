@@ -39,6 +39,9 @@ class Recipe:
     """Adds what makes the isolated program answer one prompt in JSON lines. It may block."""
     interface: Callable[[Launch, Isolation, Program], InterfacePlan] | None = None
     """Adds what opens its own interface with no first-run dialog. It may block."""
+    take_up: Callable[[Path, str, Program], bool] | None = None
+    """Readies a session for resuming, given the run's private folder. False if the harness has not
+    stored it. It may block."""
 
 
 @dataclass(frozen=True, kw_only=True)

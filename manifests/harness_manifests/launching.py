@@ -1,6 +1,6 @@
 """The inputs and results of a recipe's two parts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -103,6 +103,8 @@ class LaunchPlan:
     env: Mapping[str, str] = field(repr=False)
     stdin: str
     parser: OutputParser
+    unreported_usage: Callable[[], Iterable[Report]] = tuple
+    """What a turn that was cut short has used, as far as is known. It may block."""
 
 
 class InterfaceWatcher(Protocol):

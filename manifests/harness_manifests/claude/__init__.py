@@ -1,6 +1,7 @@
 """Claude Code."""
 
 from harness_manifests.claude.attachment import attach, detach
+from harness_manifests.claude.conversations import take_up
 from harness_manifests.claude.headless import headless
 from harness_manifests.claude.interface import interface
 from harness_manifests.claude.isolation import isolate
@@ -10,7 +11,7 @@ from harness_manifests.contract import Recipe, VerifiableAdapter
 
 ADAPTER = VerifiableAdapter(
     probes=PROBES,
-    recipe=Recipe(isolate=isolate, headless=headless, interface=interface),
+    recipe=Recipe(isolate=isolate, headless=headless, interface=interface, take_up=take_up),
     attach=attach,
     detach=detach,
     verification_setup=verification_setup,

@@ -32,7 +32,7 @@ def headless(launch: Launch, isolation: Isolation) -> LaunchPlan:
         "message": {"role": "user", "content": _content(launch)},
     }
     parser = StreamParser(has_subagents=launch.mode == "subagents")
-    return LaunchPlan(arguments, env, json.dumps(message) + "\n", parser)
+    return LaunchPlan(arguments, env, json.dumps(message) + "\n", parser, parser.unreported_usage)
 
 
 def _content(launch: Launch) -> str | list[dict[str, Any]]:

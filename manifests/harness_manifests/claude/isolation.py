@@ -4,6 +4,7 @@ import json
 
 from anyio import to_thread
 
+from harness_manifests.claude.conversations import keep_in_run
 from harness_manifests.launching import (
     CALL_TIMEOUT_S,
     SERVER_NAME,
@@ -11,6 +12,7 @@ from harness_manifests.launching import (
     Isolation,
     LaunchSettings,
 )
+from harness_manifests.local_model import refuse_local_model
 from harness_manifests.manifest import manifests
 from harness_manifests.program import Program, user_folder
 from harness_manifests.user_files import read_config, table_in
@@ -44,12 +46,14 @@ _CARRIED_SETTINGS = (
 
 
 async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
+    refuse_local_model(program.environment, "Claude Code")
     return await to_thread.run_sync(_isolate, launch, program)
 
 
 def _isolate(launch: LaunchSettings, program: Program) -> Isolation:
     path = user_folder(program.environment, "CLAUDE_CONFIG_DIR", ".claude") / "settings.json"
     settings = read_config(path)
+    keep_in_run(launch, program)
     carried = {key: settings[key] for key in _CARRIED_SETTINGS if key in settings}
     bridge = {
         "type": "http",

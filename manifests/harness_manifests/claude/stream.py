@@ -28,8 +28,15 @@ class StreamParser:
         # The model knows the tool as Agent, and this stream by its earlier name.
         self._kept = ("Agent", "Task") if has_subagents else ()
         self._unauthenticated = False
+        self._replies: dict[str, object] = {}
+        """The usage of each reply since the last result. A reply comes as several events."""
 
     def feed(self, event: dict[str, Any]) -> Iterator[Report]:
+        match event:
+            case {"type": "assistant", "message": {"id": str(reply), "usage": usage}}:
+                self._replies[reply] = usage
+            case {"type": "result"}:
+                self._replies.clear()
         match event:
             case {"type": "system", "subtype": "init"}:
                 yield Session(event["session_id"])
@@ -50,6 +57,10 @@ class StreamParser:
             case {"type": "result"}:
                 yield from _usage(event)
                 yield self._outcome(event)
+
+    def unreported_usage(self) -> Iterator[Report]:
+        for usage in self._replies.values():
+            yield from _usage({"usage": usage})
 
     def explain(self, stderr: str) -> Iterator[Report]:
         yield from ()

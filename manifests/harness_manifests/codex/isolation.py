@@ -20,6 +20,7 @@ from harness_manifests.launching import (
     LaunchSettings,
     link,
 )
+from harness_manifests.local_model import KEY_VARIABLE, PROVIDER, LocalModel, local_model
 from harness_manifests.program import Program, ProgramOutput, user_folder
 from harness_manifests.user_files import read_config, table_in
 
@@ -44,6 +45,7 @@ _ISOLATING_CONFIG = {
     "sandbox_mode": "read-only",
     "web_search": "disabled",
     "project_doc_max_bytes": 0,
+    "tool_output_token_limit": 12_000,  # or it cuts results for a model that is not in its catalog
     "analytics": {"enabled": False},
     "skills": {"include_instructions": False, "bundled": {"enabled": False}},
 }
@@ -56,16 +58,24 @@ _CARRIED_KEYS = (
 BRIDGE_SETTINGS = {"default_tools_approval_mode": "approve", "tool_timeout_sec": CALL_TIMEOUT_S}
 CONFIG_FILE = "codex-home/config.toml"
 _LOGIN_FILES = ("auth.json", ".env")
+_LOGIN_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
 
 async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
     user_home = user_folder(program.environment, "CODEX_HOME", ".codex")
     codex_home, empty_home = launch.private / "codex-home", launch.private / "home"
-    has_login = await to_thread.run_sync(_make_homes, user_home, codex_home, empty_home)
+    local = local_model(program.environment, launch.model)
+    logins = None if local else user_home
+    has_login = await to_thread.run_sync(_make_homes, logins, codex_home, empty_home)
     # With the real home, a `$name` in the prompt would pull in one of the user's skills.
     env = {**program.environment, "CODEX_HOME": str(codex_home), "HOME": str(empty_home)}
     catalog = await _catalog(launch.cache / "catalog.json", program, env)
-    carried = await to_thread.run_sync(_carried_config, user_home / "config.toml", env)
+    if local:
+        carried = _local_provider(local)
+        env = {name: value for name, value in env.items() if name not in _LOGIN_VARIABLES}
+        env[KEY_VARIABLE] = local.key
+    else:
+        carried = await to_thread.run_sync(_carried_config, user_home / "config.toml", env)
     await to_thread.run_sync(_write_config, launch, carried, catalog)
     options = ["--strict-config"]
     if launch.model:
@@ -74,15 +84,25 @@ async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
     return Isolation(options, env, lacks_login=not has_key)
 
 
-def _make_homes(user_home: Path, codex_home: Path, empty_home: Path) -> bool:
+def _local_provider(local: LocalModel) -> dict[str, Any]:
+    provider = {"name": PROVIDER, "base_url": local.url, "wire_api": "responses"}
+    if local.key:
+        provider["env_key"] = KEY_VARIABLE
+    return {"model_provider": PROVIDER, "model_providers": {PROVIDER: provider}}
+
+
+def _make_homes(user_home: Path | None, codex_home: Path, empty_home: Path) -> bool:
     """Make the private folders, with the user's login. Returns whether there is a login."""
     for folder in (codex_home, empty_home):
         folder.mkdir(mode=0o700, exist_ok=True)
     # Links, so that a refreshed login is written back and no copy of it is left behind.
-    logins = [name for name in _LOGIN_FILES if (user_home / name).exists()]
-    for name in logins:
-        link(codex_home / name, user_home / name)
-    return bool(logins)
+    has_login = False
+    for name in _LOGIN_FILES:
+        (codex_home / name).unlink(missing_ok=True)  # an earlier turn may have had another user's
+        if user_home and (user_home / name).exists():
+            link(codex_home / name, user_home / name)
+            has_login = True
+    return has_login
 
 
 def _write_config(launch: LaunchSettings, carried: dict[str, Any], catalog: str) -> None:

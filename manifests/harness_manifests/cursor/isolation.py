@@ -13,6 +13,7 @@ from harness_manifests.launching import (
     LaunchSettings,
     make_project_root,
 )
+from harness_manifests.local_model import refuse_local_model
 from harness_manifests.program import Program, user_folder, without_colours
 from harness_manifests.user_files import read_config
 
@@ -31,6 +32,7 @@ _LOGINS_IN_HOME = ("Library/Keychains", ".cursor/auth.json")
 
 
 async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
+    refuse_local_model(program.environment, "Cursor")
     env = await to_thread.run_sync(_private_environment, launch, program)
     await to_thread.run_sync(_write_config, launch, program, env[TOKEN_VARIABLE])
     await _enable_bridge(program, env)

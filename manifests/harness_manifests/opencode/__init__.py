@@ -2,6 +2,7 @@
 
 from harness_manifests.contract import Recipe, VerifiableAdapter
 from harness_manifests.opencode.attachment import attach, detach
+from harness_manifests.opencode.conversations import take_up
 from harness_manifests.opencode.headless import headless
 from harness_manifests.opencode.interface import interface
 from harness_manifests.opencode.isolation import isolate
@@ -10,7 +11,7 @@ from harness_manifests.opencode.verification import verification_setup
 
 ADAPTER = VerifiableAdapter(
     probes=PROBES,
-    recipe=Recipe(isolate=isolate, headless=headless, interface=interface),
+    recipe=Recipe(isolate=isolate, headless=headless, interface=interface, take_up=take_up),
     attach=attach,
     detach=detach,
     verification_setup=verification_setup,

@@ -31,5 +31,4 @@ def interface(launch: Launch, isolation: Isolation, program: Program) -> Interfa
     if launch.prompt:
         arguments.append(f"--prompt={launch.prompt}")
     env = {**isolation.env, "XDG_STATE_HOME": str((launch.private / _STATE).parent)}
-    data = Path(env["XDG_DATA_HOME"], "opencode")
-    return InterfacePlan(arguments, env, DatabaseWatcher(data / "opencode.db", program.cwd))
+    return InterfacePlan(arguments, env, DatabaseWatcher(Path(env["OPENCODE_DB"]), program.cwd))

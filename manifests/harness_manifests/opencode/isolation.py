@@ -15,8 +15,10 @@ from harness_manifests.launching import (
     LaunchSettings,
     make_project_root,
 )
+from harness_manifests.local_model import PROVIDER, LocalModel, local_model
 from harness_manifests.manifest import Mode, manifests
 from harness_manifests.opencode.abilities import require_abilities
+from harness_manifests.opencode.conversations import database
 from harness_manifests.opencode.user_config import carried_config, last_model
 from harness_manifests.program import Program, user_folder
 from harness_manifests.reports import value_at
@@ -40,13 +42,17 @@ async def isolate(launch: LaunchSettings, program: Program) -> Isolation:
 
 def _isolate(launch: LaunchSettings, program: Program) -> tuple[Isolation, str, bool]:
     """The isolation, the model, and whether the configuration says that it takes images."""
-    carried = carried_config(program.environment)
-    model = launch.model or carried.get("model") or last_model(program.environment)
+    model: str | None
+    if local := local_model(program.environment, launch.model):
+        carried, model = _local_provider(local), f"{PROVIDER}/{local.name}"
+    else:
+        carried = carried_config(program.environment)
+        model = launch.model or carried.get("model") or last_model(program.environment)
     if not model:
         # Left to choose, it may send the project to a free hosted model.
         raise RecipeError(
-            "OpenCode has no default model. Give the run a `model` (--model on the command line), "
-            "as PROVIDER/MODEL. `harness discover --json` lists them.",
+            "OpenCode has no default model. Name one as PROVIDER/MODEL, with --model or, in "
+            "Python, model=. `harness discover --json` lists them.",
             "no_model",
         )
     sees = launch.has_images and _declare_images(carried, model)
@@ -60,7 +66,17 @@ def _isolate(launch: LaunchSettings, program: Program) -> tuple[Isolation, str, 
     briefing = str(launch.write("briefing.md", launch.briefing))
     config = carried | {"mcp": {SERVER_NAME: bridge}, "instructions": [briefing]}
     options = ["--pure", "--agent", _AGENT, f"--model={model}"]
-    return Isolation(options, isolated_environment(program, config, launch.mode)), model, sees
+    env = isolated_environment(program, config, launch.mode)
+    env["OPENCODE_DB"] = str(database(launch.private, program))
+    return Isolation(options, env), model, sees
+
+
+def _local_provider(local: LocalModel) -> dict[str, Any]:
+    options = {"baseURL": local.url}
+    if local.key:
+        options["apiKey"] = local.key
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {local.name: {}}}
+    return {"provider": {PROVIDER: provider}, "enabled_providers": [PROVIDER]}
 
 
 def _isolating_config(mode: Mode) -> dict[str, Any]:

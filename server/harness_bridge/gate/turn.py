@@ -120,6 +120,10 @@ class Turn:
         unsent, self._unsent = self._unsent, ()
         return unsent
 
+    def forget_conversation(self) -> None:
+        self._state = replace(self._state, session=None, tokens=(0, 0, 0), given_instructions={})
+        self.forget_reads()
+
     def note_checks(self, checks: Sequence[Check]) -> None:
         self._state = replace(self._state, checks=tuple(checks))
 

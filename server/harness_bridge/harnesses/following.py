@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,8 +54,14 @@ async def follow_turn(
             # Again, since the plan may have brought in variables from the user's settings.
             env = without_proxy_for_loopback(plan.env)
             argv = wrap([*program.command, *plan.arguments])
-            async with spawn(argv, cwd=program.cwd, env=env, pipe_stdin=True) as process:
-                return await _follow(process, plan, hear, program)
+            try:
+                async with spawn(argv, cwd=program.cwd, env=env, pipe_stdin=True) as process:
+                    return await _follow(process, plan, hear, program)
+            except BaseException:
+                with suppress(OSError):  # which must not take the place of a cancel
+                    for report in await finish_in_thread(lambda: list(plan.unreported_usage())):
+                        hear(report)
+                raise
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from harness_bridge.mcp.server import BridgeServer
 from harness_bridge.runs.attached import images_in, with_attachments
 from harness_bridge.runs.briefing import briefing, with_news
 from harness_bridge.runs.limiting import within_limits
+from harness_bridge.runs.taking_up import take_up, with_earlier_prompts
 from harness_manifests import Manifest, reports
 from harness_manifests.launching import Launch
 from harness_manifests.manifest import Mode
@@ -46,6 +47,7 @@ async def prepare_launch(
         raise TurnError("not_installed", not_installed(manifest))
     verifiable = manifest.isolation == "verifiable"
     cache = await _verified(program, turn, mode) if verifiable else private
+    await take_up(program, gate, turn)
 
     def launch(prompt: str, url: str) -> Launch:
         return Launch(
@@ -73,6 +75,7 @@ async def run_harness(
     turn.start_counting()
     server, handler = BridgeServer(gate), _ReportHandler(turn)
     attachments = turn.take_attachments()
+    prompt = await with_earlier_prompts(prompt, turn, manifest)
     prompt = with_attachments(prompt, attachments, manifest)
     try:
         async with serve_http(server) as address:
