@@ -92,6 +92,11 @@ async def serve_asgi(app: "ASGIApp", listener: "socket.socket") -> AsyncIterator
     class Protocol(H11Protocol):
         """Uvicorn reads ahead for each pipelined request, and so would hold any number of them."""
 
+        def connection_made(self, transport: Any) -> None:
+            # A host's own uvicorn shares the logger, so `access_log=False` would silence that too.
+            self.access_log = False
+            super().connection_made(transport)
+
         def data_received(self, data: bytes) -> None:
             super().data_received(data)
             if self.flow.read_paused and len(self.conn.trailing_data[0]) > _MAX_PIPELINED_BYTES:

@@ -76,3 +76,10 @@ async def test_uvicorn_serves_without_signal_handlers_and_ends_open_requests():
             assert seen == ["http.request", "http.disconnect", "ended"]
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(address)
+
+
+async def test_our_requests_stay_out_of_a_hosts_access_log(project, caplog):
+    caplog.set_level("INFO", "uvicorn.access")
+    async with project.agent("read-only") as agent:
+        assert "fs_read" in await agent.tool_names()
+    assert [its.message for its in caplog.records if its.name == "uvicorn.access"] == []
