@@ -10,6 +10,7 @@ from functools import partial
 import anyio
 
 from harness_bridge import events
+from harness_bridge.base.callbacks import hosts_code
 from harness_bridge.base.requests import (
     Answer,
     Answering,
@@ -255,7 +256,8 @@ def _texts(things: Iterable[object]) -> tuple[str, ...]:
 async def _consult(approver: Approver, request: Request) -> Answer | None:
     """Ask an approver. Anything but a proper answer is a denial."""
     try:
-        answer = await approver(request)
+        with hosts_code():
+            answer = await approver(request)
     except ToolError:
         raise
     except Exception:

@@ -11,6 +11,7 @@ from datetime import date
 from pathlib import Path
 
 from harness_bridge.base.attempt import Attempt
+from harness_bridge.base.callbacks import hosts_code
 from harness_bridge.base.require import Require, verify_not_kept
 from harness_bridge.errors import BridgeError
 from harness_bridge.events import Notice, RunFinished
@@ -178,9 +179,10 @@ def attempt_of(turn: Turn, number: int, end: RunFinished) -> Attempt:
 async def ask_host(verify: Callable[[Attempt], object], attempt: Attempt) -> None:
     """Fail the turn unless the host's function returns None."""
     try:
-        problem = verify(attempt)
-        if inspect.isawaitable(problem):
-            problem = await problem
+        with hosts_code():
+            problem = verify(attempt)
+            if inspect.isawaitable(problem):
+                problem = await problem
     except Exception as error:  # its text may hold what only the host should see
         logger.exception("Require.verify failed in run %s", attempt.run)
         raise TurnError(

@@ -16,6 +16,7 @@ from pydantic.errors import PydanticUserError
 from pydantic.fields import FieldInfo
 
 from harness_bridge.base.arguments import expect_seconds
+from harness_bridge.base.callbacks import hosts_code
 from harness_bridge.errors import BridgeError
 from harness_bridge.ledger.queue import LIFETIME_S
 from harness_bridge.toolset.host_files import FileWrite, WriteFiles
@@ -91,7 +92,7 @@ class HostTool:
 
     async def _run(self, arguments: BaseModel) -> HostOutput:
         call = partial(self._function, **{name[1:]: value for name, value in arguments})
-        with anyio.move_on_after(self._timeout) as limit:
+        with anyio.move_on_after(self._timeout) as limit, hosts_code():
             if inspect.iscoroutinefunction(self._function):
                 value = await call()
             else:

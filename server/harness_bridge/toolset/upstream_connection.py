@@ -16,6 +16,7 @@ from mcp import Client, MCPError
 from mcp.client.oauth import BearerAuth
 from mcp.shared.message import SessionMessage
 
+from harness_bridge.base.callbacks import hosts_code
 from harness_bridge.base.credentials import Credentials, look_up
 from harness_bridge.errors import BridgeError
 from harness_bridge.project import Project
@@ -153,8 +154,9 @@ class UpstreamConnection:
         return Client(_stdio([program, *arguments], cwd, env), cache=None)
 
     async def _resolve(self, reference: str) -> str:
-        found = self._credentials(reference)
-        secret = await found if isinstance(found, Awaitable) else found
+        with hosts_code():
+            found = self._credentials(reference)
+            secret = await found if isinstance(found, Awaitable) else found
         if not (secret and isinstance(secret, str)):
             raise BridgeError(f"the credential {reference} is not set")
         self._secrets.append(secret)

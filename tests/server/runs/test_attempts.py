@@ -1,10 +1,11 @@
 """The host's own commands and function, and what goes back to the model when they fail."""
 
+import asyncio
 import json
 
 import pytest
 
-from harness_bridge import Bridge, BridgeError, Limits, Require, events
+from harness_bridge import Bridge, BridgeError, HostTool, Limits, Require, events
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import harnesses
 from tests.support.briefed import call, launch
@@ -148,3 +149,29 @@ async def test_mistakes_are_refused_before_a_model_starts(project):
             with pytest.raises(BridgeError, match="whole number from 1 to 20"):
                 await bridge.start("claude", "Go.", attempts=attempts)
         assert await bridge.runs() == []
+
+
+async def test_a_hosts_function_that_awaits_something_cancelled_has_only_failed(project):
+    async def stray(_):
+        future = asyncio.get_running_loop().create_future()
+        future.cancel()
+        await future
+
+    async def fetch() -> str:
+        """Fetch it."""
+        return await stray(None)
+
+    upstream = 'url = "http://127.0.0.1:9/mcp"\ntoken_from = "TOKEN"'
+    tools = [HostTool(fetch, category="read"), HostTool(fetch, namespace="asked")]
+    told = await launch(
+        project,
+        call("host__fetch"),
+        call("asked__fetch"),
+        policy=project.policy(f'extends = "coding"\n[upstreams.notes]\n{upstream}'),
+        bridge={"tools": tools, "approver": stray, "credentials": stray},
+        require=Require(verify=stray),
+    )
+    assert "awaited something cancelled" in told.notices
+    assert "failed unexpectedly (StrayCancelError)" in str(told.results[0])
+    assert "The approver failed." in str(told.results[1])
+    assert told.end.error.message == "Require.verify raised StrayCancelError. See the host's log."
