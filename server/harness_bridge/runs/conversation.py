@@ -145,7 +145,7 @@ class _Attempts:
                 # Without its conversation, the model would not know what it was asked.
                 if number == attempts or turn.state.session is None:
                     raise
-                await check_changed_files(turn)  # a check may have changed some too
+                await check_changed_files(turn)  # a failed check may have changed some
                 prompt = next_prompt(unmet, number + 1, attempts, self._manifest)
                 turn.emit(
                     AttemptStarted(
@@ -191,7 +191,8 @@ class _Attempts:
             ) as gate:
                 self.gates.append(gate)
                 await run_checks(gate, turn)
-            await finish_in_thread(self._check_completion)  # a check may change files too
+            await check_changed_files(turn)  # a check may change files too
+            await finish_in_thread(self._check_completion)
         if terms.require.verify is not None:
             attempt = await finish_in_thread(attempt_of, turn, number, self.end)
             await ask_host(terms.require.verify, attempt)

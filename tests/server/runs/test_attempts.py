@@ -93,8 +93,9 @@ async def test_the_limit_of_calls_spans_the_attempts(project):
 
 
 @needs_sandbox
-async def test_a_turn_that_a_check_took_past_its_limit_is_not_tried_again(project):
-    require = Require(commands=[["sh", "-c", "touch a b; false"]])
+@pytest.mark.parametrize("outcome", ["true", "false"])
+async def test_a_turn_that_a_check_took_past_its_limit_ends_there(project, outcome):
+    require = Require(commands=[["sh", "-c", f"touch a b; {outcome}"]])
     told = await launch(project, require=require, limits=Limits(changed_files=1), attempts=2)
     assert (told.end.error.code, told.prompt.endswith("Go.")) == ("limit", True)
 
