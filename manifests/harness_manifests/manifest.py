@@ -110,6 +110,8 @@ class Manifest:
     """What its recipe can honour, of what not all can. `docs/context.md` lists the names."""
     takes_prompt_as_text: bool = False
     """Whether it is tested that `@path` and the like do nothing in a headless turn's prompt."""
+    takes_local_model: bool = False
+    """Whether its recipe can lead it to an OpenAI-compatible address."""
     caveat: str | None = None
     """What a user should know before relying on our support for it."""
     dialog: Dialog | None = None

@@ -1,9 +1,10 @@
 """The judge: a second, read-only run that is asked whether the first did what was requested."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness_bridge.base.attachments import Attachment
+from harness_bridge.base.attachments import MAX_TEXT_BYTES, Attachment
 from harness_bridge.base.limits import Limits
 from harness_bridge.events import Usage
 from harness_bridge.gate import Gate
@@ -18,6 +19,7 @@ from harness_bridge.runs.recipes.applying import under_recipe
 from harness_bridge.runs.recipes.loading import read_recipe
 from harness_bridge.runs.setup import NewRun, PlannedRun, RunSetup
 from harness_bridge.toolset.run_changes import visible_changes
+from harness_manifests.local_model import URL_VARIABLE
 from harness_tools.results import clip, valid_unicode, withheld
 from harness_tools.text.quoting import quoted
 
@@ -44,7 +46,8 @@ def plan_judge(harness: str, setup: RunSetup, turn: Turn) -> PlannedRun:
     """A run in the same root under the same policy, that asks nobody and only reads. It blocks."""
     recipe = read_recipe(Path(__file__).with_name("recipes") / "judge.toml")
     judged = turn.state.terms
-    model = judged.model if harness == turn.record.harness else None
+    is_local = URL_VARIABLE in setup.project.environment.user
+    model = judged.model if is_local or harness == turn.record.harness else None
     limits = Limits(calls=_MAX_CALLS, cost_usd=turn.allowance.cost_left if turn.allowance else None)
     terms = Terms(policy=judged.policy, model=model, schema=_RULING, recipe=recipe, limits=limits)
     policy = setup.project.policy
@@ -75,9 +78,20 @@ def case_for_judge(request: str, answer: str, gate: Gate, turn: Turn) -> list[At
         "answer": shortened(answer, _MAX_TEXT_BYTES),
         "diff": (diff or "Nothing was changed.") + withheld(hidden),
     }
-    # Renamed, or one that is called `diff` could pass for ours.
-    given = (Attachment(f"with the request: {a.name[:200]}", a.content) for a in turn.attachments)
-    return [*(Attachment(name, text) for name, text in parts.items() if text), *given]
+    room = MAX_TEXT_BYTES - sum(len(text.encode()) for text in parts.values())
+    ours = (Attachment(name, text) for name, text in parts.items() if text)
+    return [*ours, *_fitted(turn.attachments, room)]
+
+
+def _fitted(attachments: Sequence[Attachment], room: int) -> Iterator[Attachment]:
+    """The request's attachments. If their texts take more than `room`, the longest are cut."""
+    sizes = sorted(len(a.content.encode()) for a in attachments if isinstance(a.content, str))
+    share = max(((room - sum(sizes[:n])) // (len(sizes) - n) for n in range(len(sizes))), default=0)
+    for attachment in attachments:
+        content = attachment.content
+        # Renamed, or one that is called `diff` could pass for ours.
+        name = f"with the request: {attachment.name[:200]}"
+        yield Attachment(name, shortened(content, share) if isinstance(content, str) else content)
 
 
 async def accept_ruling(judge: EventFeed, turn: Turn) -> None:
@@ -85,8 +99,10 @@ async def accept_ruling(judge: EventFeed, turn: Turn) -> None:
     async for event in judge.read():
         if isinstance(event, Usage) and turn.allowance:
             turn.allowance.spend(event.cost_usd)
-    fail_on_excess(turn)
     end = await judge.result()
+    # A provider's error comes with no cost, and is the cause that the host needs to hear.
+    if end.error is None or end.error.code == "limit":
+        fail_on_excess(turn)
     if end.status != "finished":
         cause = f"{end.error.code}: {end.error.message}" if end.error else end.status
         raise TurnError("check_failed", f"The judge gave no ruling in run {end.run}. {cause}")

@@ -26,6 +26,7 @@ from harness_bridge.runs.attempts import UnmetError, shortened
 from harness_bridge.runs.capabilities import check_capabilities
 from harness_bridge.runs.setup import PlannedRun
 from harness_bridge.undo import run_diff
+from harness_manifests.local_model import URL_VARIABLE
 from harness_policy import Facts
 from harness_policy.patterns import PathPatterns
 from harness_tools.errors import ToolError
@@ -112,6 +113,11 @@ async def ensure_verdict(planned: PlannedRun) -> None:
     if require.judge:
         judge = manifest_of(require.judge)
         check_capabilities(judge, Terms(limits=planned.terms.limits))
+        if URL_VARIABLE in project.environment.user and not judge.takes_local_model:
+            raise BridgeError(
+                f"{judge.name} cannot judge with the model at {URL_VARIABLE}. "
+                "Let Codex or OpenCode judge."
+            )
         # As `of_harness` gives them, but there is no private home yet.
         path = project.environment.process.get("PATH", os.defpath)
         variables = {"PATH": path, "HOME": os.devnull, **project.environment.user}

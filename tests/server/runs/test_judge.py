@@ -6,9 +6,10 @@ import json
 import anyio
 import pytest
 
-from harness_bridge import Attachment, Bridge, Limits, Require
+from harness_bridge import Attachment, Bridge, BridgeError, Limits, Require
 from harness_bridge.testing import Call, Fail, NativeCall, Say, ScriptedModel, Stall
 from tests.support import harnesses
+from tests.support.briefed import call, launch
 from tests.support.calc import BUGGY, FIXED, READ, WRONG_FIX, edit
 
 DONE = Say("Done.")
@@ -86,7 +87,8 @@ async def test_a_judge_cannot_write_fail_open_or_outlast_the_turn(buggy, claude)
         assert (await bridge.runs())[0].status == "cancelled"
         assert harnesses.survivors() == []
 
-        await run.follow_up("Once more.")
+        limits = Limits(cost_usd=5)  # a refused request has no cost, which is not the cause
+        run = await bridge.start("claude", "Once more.", resume=run.id, limits=limits)
         assert "harness_failed" in (await run.result()).error.message
         assert (run.root / "calc.py").read_text() == BUGGY, "the worktree is not the judge's"
         judge = (await bridge.runs())[0].id
@@ -114,3 +116,27 @@ async def test_a_judge_has_the_bridges_login_and_the_turns_model_and_budget(bugg
     }
     is_briefed = ["must pass all work" in json.dumps(r.body) for r in tenant.requests]
     assert is_briefed == [True, True, False, False, True, False, False]
+
+
+async def test_the_judges_message_fits_where_the_requests_did(project):
+    attachments = [Attachment("log", "a\n" * 490_000), Attachment("note", "b" * 19_000)]
+    write = call("fs_write", path="big.txt", content="c\n" * 50_000)
+    told = await launch(project, write, attachments=attachments, require=Require(judge="cursor"))
+    assert 900_000 < len(told.prompt) < 2**20, "Codex takes no more"
+    assert ("b" * 19_000 in told.prompt, told.prompt.count("+c\n")) == (True, 50_000)
+
+
+async def test_a_judge_uses_the_local_model_or_is_refused_at_the_start(project):
+    for harness in ("codex", "opencode"):
+        harnesses.install(harness)
+        await anyio.to_thread.run_sync(harnesses.recall_verification, harness)
+    harnesses.install("claude")
+    with ScriptedModel(DONE, ruling(True), DONE) as model:
+        env = {"HARNESS_BRIDGE_MODEL_URL": f"{model.url}/v1"}
+        async with Bridge(project.root, policy="coding", env=env) as bridge:
+            with pytest.raises(BridgeError, match="Claude Code cannot judge with the model at"):
+                await bridge.start("codex", "Go.", model="small", require=Require(judge="claude"))
+            judged = Require(judge="codex")
+            run = await bridge.start("opencode", "Go.", model="small", require=judged)
+            assert (await run.result()).error is None
+    assert [request.model for request in model.requests] == ["small"] * 3
