@@ -122,6 +122,7 @@ class Turn:
 
     def forget_conversation(self) -> None:
         self._state = replace(self._state, session=None, tokens=(0, 0, 0), given_instructions={})
+        self._unsent = self.attachments
         self.forget_reads()
 
     def note_checks(self, checks: Sequence[Check]) -> None:

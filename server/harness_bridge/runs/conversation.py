@@ -142,8 +142,7 @@ class _Attempts:
                 await self._work(prompt, number)
                 await self._take_verdict(number)
             except UnmetError as unmet:
-                # Without its conversation, the model would not know what it was asked.
-                if number == attempts or turn.state.session is None:
+                if number == attempts:
                     raise
                 await check_changed_files(turn)  # a failed check may have changed some
                 prompt = next_prompt(unmet, number + 1, attempts, self._manifest)
@@ -173,10 +172,13 @@ class _Attempts:
                     )
             if number == 1:
                 self._request = await expanded(prompt, gate, turn)
-                prompt = with_recipe(self._request, turn, manifest)
+                prompt, first = with_recipe(self._request, turn, manifest), ""
+            else:
+                first = with_recipe(self._request, turn, manifest)
             if output:
                 prompt = f"{prompt}\n\n{output.INSTRUCTION}"
-            text = await run_harness(manifest, prompt, gate, turn, self._setup.project.environment)
+            environment = self._setup.project.environment
+            text = await run_harness(manifest, prompt, gate, turn, environment, first)
             self.end = replace(self.end, text=text, output=output.value if output else None)
         if output and not output.given:
             raise UnmetError("no_output", "The model ended without a result that fits the schema.")

@@ -67,14 +67,19 @@ async def prepare_launch(
 
 
 async def run_harness(
-    manifest: Manifest, prompt: str, gate: Gate, turn: Turn, environment: Environment
+    manifest: Manifest, prompt: str, gate: Gate, turn: Turn, environment: Environment, first: str
 ) -> str:
-    """Run the harness for one turn. Returns the model's last message, or raises `TurnError`."""
+    """Run the harness for one attempt. Returns the model's last message, or raises `TurnError`.
+
+    In a further attempt, `first` is the turn's first message, which a new conversation lacks.
+    """
     mode: Mode = "subagents" if turn.state.terms.subagents else "headless"
     prepared = await prepare_launch(manifest, gate, turn, mode, environment)
     turn.start_counting()
     server, handler = BridgeServer(gate), _ReportHandler(turn)
     attachments = turn.take_attachments()
+    if first and turn.state.session is None:
+        prompt = f"{first}\n\n{prompt}"
     prompt = await with_earlier_prompts(prompt, turn, manifest)
     prompt = with_attachments(prompt, attachments, manifest)
     try:

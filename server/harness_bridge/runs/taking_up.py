@@ -29,9 +29,10 @@ async def take_up(program: InstalledProgram, gate: Gate, turn: Turn) -> None:
     if gate.instructions:
         await gate.instructions.start_over()
     name = program.manifest.name
-    turn.emit(
-        Notice(text=f"{name} has stored nothing of this run, so it begins a new conversation.")
-    )
+    text = f"{name} has stored nothing of this run, so it begins a new conversation."
+    if turn.record.turn > 1:
+        text += " It gets the earlier prompts, without any attachments."
+    turn.emit(Notice(text=text))
 
 
 async def with_earlier_prompts(prompt: str, turn: Turn, manifest: Manifest) -> str:

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from harness_bridge import Bridge, BridgeError, HostTool, Limits, Require, events
+from harness_bridge import Attachment, Bridge, BridgeError, HostTool, Limits, Require, events
 from harness_bridge.testing import Call, Say, ScriptedModel
 from tests.support import harnesses
-from tests.support.briefed import call, launch
+from tests.support.briefed import call, launch, marks
 from tests.support.calc import FIX, READ, WRONG_FIX, edit
 from tests.support.commands import needs_sandbox
 
@@ -176,3 +176,12 @@ async def test_a_hosts_function_that_awaits_something_cancelled_has_only_failed(
     assert "failed unexpectedly (StrayCancelError)" in str(told.results[0])
     assert "The approver failed." in str(told.results[1])
     assert told.end.error.message == "Require.verify raised StrayCancelError. See the host's log."
+
+
+async def test_an_attempt_in_a_new_conversation_gets_the_request_again(project, claude):
+    harnesses.write_home({".claude/projects": "a file, so that no conversation is stored"})
+    terms = {"attachments": [Attachment("a", "MARK_attached")], "require": Require(change=True)}
+    async with Bridge(project.root, policy="coding") as bridge:
+        await (await bridge.start("claude", "MARK_request", attempts=2, **terms)).result()
+    message = json.dumps(claude.requests[-1].body["messages"])
+    assert ("attempt 2 of 2" in message, marks(message)) == (True, ["request", "attached"])
