@@ -85,6 +85,16 @@ def check_variables(env: object) -> Variables | None:
             raise BridgeError(f"env[{name!r}] must be a string or a KeyringEntry, not {kind}.")
         if isinstance(value, str) and "\0" in value:
             raise BridgeError(f"env[{name!r}] holds a NUL, which no variable can. Remove it.")
+        if isinstance(value, str) and not _is_encodable(name + value):
+            raise BridgeError(f"env[{name!r}] is not valid Unicode. Check where it comes from.")
     if (home := env.get("HOME")) and not (isinstance(home, str) and os.path.isabs(home)):
         raise BridgeError("env['HOME'] must be a full path. Leave it out to get a private one.")
     return dict(env)
+
+
+def _is_encodable(text: str) -> bool:
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
+    return True

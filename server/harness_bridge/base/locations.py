@@ -27,6 +27,8 @@ def workspace_root(given: str | os.PathLike[str]) -> Path:
 
 def state_folder(given: str | os.PathLike[str] | None = None) -> Path:
     chosen = given or os.environ.get("HARNESS_BRIDGE_STATE_DIR")
+    if chosen and "\0" in os.fsdecode(chosen):
+        raise BridgeError("state_dir holds a NUL, which no path can. Remove it.")
     return Path(chosen or user_state_path(_APPLICATION)).expanduser().resolve()
 
 

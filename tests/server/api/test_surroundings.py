@@ -151,12 +151,25 @@ async def test_an_upstreams_credentials_come_from_env_or_the_keyring(project, va
 
 @pytest.mark.parametrize(
     "env",
-    [["A=hush"], {"A": b"hush"}, {"A=hush": ""}, {"A": "hush\0"}, {1: "hush"}, {"HOME": "hush"}],
+    [
+        ["A=hush"],
+        {"A": b"hush"},
+        {"A=hush": ""},
+        {"A": "hush\0"},
+        {1: "hush"},
+        {"HOME": "hush"},
+        {"A": "hush\ud800"},
+    ],
 )
 def test_a_wrong_environment_is_named_without_its_values(env):
     with pytest.raises(BridgeError, match="env") as raised:
         Bridge(env=env)
     assert "hush" not in str(raised.value)
+
+
+async def test_a_state_folder_that_cannot_be_a_path_is_named(project):
+    with pytest.raises(BridgeError, match="state_dir holds a NUL"):
+        await Bridge(project.root, state_dir="a\0").open()
 
 
 async def test_any_task_may_open_and_close_a_bridge(project):

@@ -127,6 +127,7 @@ async def test_a_recipe_that_loosens_or_is_faulty_is_refused(project):
         'require.checks = "yes"': 'write true, false or "if-any"',
         "require.checks = true": r'No check was detected.* "if-any" in .*r\.toml',
         'require.calls_before_write = [""]': r"r\.toml: .* is empty",
+        'read_only = true\nrequire.checks = "if-any"': "no change or check can be required",
         'require = "tests"': "require: ",
         f'[[deny]]\ncategory = "write"\npaths = ["{project.root}/a"]': "paths start at the root",
         f'instructions = "{"x" * 70_000}"': "over 64 kB",

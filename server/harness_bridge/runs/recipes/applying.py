@@ -30,9 +30,8 @@ def choose_recipe(
 def under_recipe(setup: RunSetup, recipe: TaskRecipe, terms: Terms) -> RunSetup:
     """The set-up with the recipe's rules on top of its policy. Compiling them may take a while."""
     project = setup.project
-    if recipe.is_read_only and any(
-        its.change or its.paths or its.checks or its.commands for its in terms.requirements
-    ):
+    needs_effects = any(its.change or its.paths or its.commands for its in terms.requirements)
+    if recipe.is_read_only and (needs_effects or terms.wants_checks):
         raise BridgeError(
             f"The recipe {recipe.name} is read-only, so no change or check can be required. "
             "Drop the requirement, or choose another recipe."
