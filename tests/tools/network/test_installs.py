@@ -1,5 +1,6 @@
 """Real package managers install from a mock registry, in the sandbox, after one approval."""
 
+import os
 import subprocess
 import sys
 
@@ -55,9 +56,11 @@ async def test_python(project, registry, manager):
 
 
 @pytest.mark.parametrize("manager", ["npm", "pnpm"])
-async def test_node(project, registry, manager):
+async def test_node(project, registry, manager, monkeypatch):
     if manager == "pnpm":
-        harnesses.link("pnpm", "pnpm/bin/pnpm.cjs")
+        # A link to its script alone would not bring its package along from a checkout in /tmp.
+        folder = harnesses.from_npm(".bin/pnpm").parent.resolve()
+        monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{folder}")
     project.write({"package.json": "{}"})
     await install(project, [manager, "add", "madeup", "--registry", registry.url])
     using = ["node", "-p", "require('madeup')"]
