@@ -46,14 +46,15 @@ def run_turn(
 ) -> int:
     """Run one turn, show it, and return the exit code."""
     require = None if check is None else Require(checks=check)
+    limits = None if max_calls is None else Limits(calls=max_calls)
     if latest:
         terms["resume"] = anyio.run(latest_run, terms["harness"], root or ".")
     if terms["resume"] is not None:
-        checkout, require = anyio.run(_look_up, terms["resume"], root or ".", check)
+        checkout, require, limits = anyio.run(
+            _look_up, terms["resume"], root or ".", check, max_calls
+        )
         root = checkout if root is None else root
-    if max_calls is not None:
-        kept = anyio.run(_limits, terms["resume"], root or ".") if terms["resume"] else Limits()
-        terms["limits"] = replace(kept, calls=max_calls)
+    terms["limits"] = limits
     terms["worktree"] &= repo is None  # a clone is already the run's own
     terms["schema"] = schema and _read_schema(schema)
     terms["require"] = require
@@ -116,17 +117,15 @@ def run_turn(
     return anyio.run(work)
 
 
-async def _look_up(run: str, root: str, check: bool | None) -> tuple[str, Require | None]:
-    """The root of a run to resume, and its requirements with only the checks changed."""
+async def _look_up(
+    run: str, root: str, check: bool | None, max_calls: int | None
+) -> tuple[str, Require | None, Limits | None]:
+    """The root of a run to resume, and its requirements and limits with only these changed."""
     async with records_for(run, root) as records:
         earlier = await records.get(run)
         require = None if check is None else replace(await earlier.requirements(), checks=check)
-    return str(earlier.checkout), require
-
-
-async def _limits(run: str, root: str) -> Limits:
-    async with records_for(run, root) as records:
-        return await (await records.get(run)).limits()
+        limits = None if max_calls is None else replace(await earlier.limits(), calls=max_calls)
+    return str(earlier.checkout), require, limits
 
 
 async def _watch(started: Run, view: LiveView, footer: Footer) -> None:

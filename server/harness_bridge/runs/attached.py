@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 
 from harness_bridge.base.attachments import Attachment
+from harness_bridge.runs.inert_text import inert
 from harness_manifests import Manifest
 from harness_manifests.launching import Image
 
@@ -28,11 +29,7 @@ def with_attachments(prompt: str, attachments: Sequence[Attachment], manifest: M
             images += 1
             sections.append(f'{opening} image="{images}"/>')
     attached = "\n\n".join(sections)
-    if not manifest.takes_prompt_as_text:
-        from harness_tools.project.slash_commands import as_plain_text
-
-        attached = as_plain_text(attached)
-    return f"{prompt}\n\n{attached}"
+    return f"{prompt}\n\n{inert(attached, manifest)}"
 
 
 def images_in(attachments: Sequence[Attachment]) -> list[Image]:

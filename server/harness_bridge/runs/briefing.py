@@ -4,6 +4,7 @@ from harness_bridge.errors import BridgeError
 from harness_bridge.events import Notice
 from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
+from harness_bridge.runs.inert_text import inert
 from harness_bridge.toolset.project_remember import recall
 from harness_manifests import SERVER_NAME, Manifest
 from harness_tools.errors import ToolError
@@ -42,11 +43,7 @@ def with_recipe(prompt: str, turn: Turn, manifest: Manifest) -> str:
         return prompt
     heading = f"Work on this message by the recipe `{recipe.name}`, and by no earlier one:"
     section = valid_unicode(f"{heading}\n\n{recipe.instructions}")
-    if not manifest.takes_prompt_as_text:
-        from harness_tools.project.slash_commands import as_plain_text
-
-        section = as_plain_text(section)
-    return f"{prompt}\n\n{section}"
+    return f"{prompt}\n\n{inert(section, manifest)}"
 
 
 async def expanded(prompt: str, gate: Gate, turn: Turn) -> str:

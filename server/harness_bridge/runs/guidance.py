@@ -8,6 +8,7 @@ from pathlib import Path
 from harness_bridge.base.arguments import expect
 from harness_bridge.base.attachments import decode_text, read_given_file
 from harness_bridge.errors import BridgeError
+from harness_bridge.runs.inert_text import inert
 from harness_manifests import manifests
 from harness_tools.project.skills import SKILL_FILE, Skill, hosts_skill
 from harness_tools.results import clip, valid_unicode
@@ -38,11 +39,7 @@ class Guidance:
             heading = "Skills for this work. Load one with project_skill when it fits your task:"
             sections.append("\n- ".join([heading, *map(_skill_line, self.skills)]))
         text = valid_unicode("\n\n".join(sections))
-        if text and harness and not manifests()[harness].takes_prompt_as_text:
-            from harness_tools.project.slash_commands import as_plain_text
-
-            return as_plain_text(text)
-        return text
+        return inert(text, manifests()[harness]) if text and harness else text
 
 
 def check_guidance(instructions: StrPath | None, skills: Iterable[StrPath]) -> list[StrPath]:

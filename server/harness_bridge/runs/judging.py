@@ -18,6 +18,7 @@ from harness_bridge.runs.limiting import fail_on_excess
 from harness_bridge.runs.recipes.applying import under_recipe
 from harness_bridge.runs.recipes.loading import read_recipe
 from harness_bridge.runs.setup import NewRun, PlannedRun, RunSetup
+from harness_bridge.runs.taking_up import earlier_prompts
 from harness_bridge.toolset.run_changes import visible_changes
 from harness_manifests.local_model import URL_VARIABLE
 from harness_tools.results import clip, valid_unicode, withheld
@@ -64,8 +65,6 @@ def plan_judge(harness: str, setup: RunSetup, turn: Turn) -> PlannedRun:
 def case_for_judge(request: str, answer: str, gate: Gate, turn: Turn) -> list[Attachment]:
     """What the judge is shown. It holds no file that the policy hides from a model. It blocks."""
     record, may_read = turn.record, gate.checker.reader("run_changes")
-    prompts = turn.ledger.runs.prompts(record.id)
-    earlier = "\n\n".join(prompt for number, prompt in prompts.items() if number < record.turn)
     diff, hidden = visible_changes(turn.ledger, record.id, may_read)
     diff = valid_unicode(diff)
     if len(diff.encode()) > _MAX_DIFF_BYTES:
@@ -73,7 +72,7 @@ def case_for_judge(request: str, answer: str, gate: Gate, turn: Turn) -> list[At
         rest = shortened("\n".join(names), _MAX_TEXT_BYTES)
         diff = f"{clip(diff, _MAX_DIFF_BYTES)}\n[Cut here. Read the changed files:]\n{rest}"
     parts = {
-        "earlier requests": shortened(earlier, _MAX_TEXT_BYTES),
+        "earlier requests": shortened(earlier_prompts(turn), _MAX_TEXT_BYTES),
         "request": shortened(request, _MAX_REQUEST_BYTES),
         "answer": shortened(answer, _MAX_TEXT_BYTES),
         "diff": (diff or "Nothing was changed.") + withheld(hidden),

@@ -7,6 +7,7 @@ from harness_bridge.gate import Gate
 from harness_bridge.gate.turn import Turn
 from harness_bridge.harnesses.following import launch_errors
 from harness_bridge.harnesses.installed import InstalledProgram
+from harness_bridge.runs.inert_text import inert
 from harness_manifests import Manifest, adapter
 from harness_tools.results import clip
 
@@ -35,18 +36,20 @@ async def take_up(program: InstalledProgram, gate: Gate, turn: Turn) -> None:
     turn.emit(Notice(text=text))
 
 
+def earlier_prompts(turn: Turn) -> str:
+    """What was asked in the turns before this one. It blocks."""
+    stored = turn.ledger.runs.prompts(turn.record.id)
+    return "\n\n".join(text for number, text in stored.items() if number < turn.record.turn)
+
+
 async def with_earlier_prompts(prompt: str, turn: Turn, manifest: Manifest) -> str:
     """The prompt, after those that a new conversation lacks. "Go on" means nothing alone."""
     if turn.state.session or turn.record.turn == 1:
         return prompt
-    stored = await anyio.to_thread.run_sync(turn.ledger.runs.prompts, turn.record.id)
-    earlier = "\n\n".join(text for number, text in stored.items() if number < turn.record.turn)
+    earlier = await anyio.to_thread.run_sync(earlier_prompts, turn)
     if not earlier:
         return prompt
-    if not manifest.takes_prompt_as_text:
-        from harness_tools.project.slash_commands import as_plain_text
-
-        earlier = as_plain_text(earlier)
+    earlier = inert(earlier, manifest)
     return (
         "The user wrote this earlier. The work on it was interrupted, and `run_changes` shows what "
         f"was done.\n\n{clip(earlier, _MAX_EARLIER_BYTES)}\n\nThe user's message now:\n\n{prompt}"

@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 _CHECK_BUDGET_S = 3600
 _MAX_OUTPUT_BYTES = 40 * 1024
 # No further attempt would change these.
-_NOT_RUN = ("denied", "approval_pending", "invalid", "limit")
+_NOT_RUN = ("denied", "approval_pending", "invalid")
 
 
 def ensure_checks(
